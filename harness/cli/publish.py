@@ -57,7 +57,14 @@ def _write_waivers(report: Report, manifest: Manifest, arguments: argparse.Names
         tell(f"wrote the suppressions {path}")
 
 
-def publish(folder: RunFolder, manifest: Manifest, arguments: argparse.Namespace, interrupted: bool = False) -> Exit:
+def publish(
+    folder: RunFolder,
+    manifest: Manifest,
+    arguments: argparse.Namespace,
+    interrupted: bool = False,
+    judged: Report | None = None,
+) -> Exit:
+    """`judged` spares a second reading of the records, where the caller has just judged them."""
     from harness.judge.gate import exit_status
     from harness.judge.run import judge_run
     from harness.report.console import make_console, print_report, say
@@ -65,7 +72,7 @@ def publish(folder: RunFolder, manifest: Manifest, arguments: argparse.Namespace
     from harness.report.markdown import render_matrix, render_summary
     from harness.report.page import render_page
 
-    report = judge_run(folder, manifest)
+    report = judged or judge_run(folder, manifest)
     report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
     write_json(folder.path / "report.json", report)
     write_whole(folder.path / "junit.xml", render_junit(report))

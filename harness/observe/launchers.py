@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.model.errors import InputError, MissingError
+from harness.observe.commands import split_command
 
 OPEN_MPI, MPICH = "Open MPI", "MPICH"
 
@@ -75,12 +75,7 @@ def mpirun(program: str | None, ranks: int) -> Launcher:
 
 def custom(text: str, ranks: int | None) -> Launcher:
     """The user's own launcher line. `{ranks}` in it stands for the world size."""
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"--launcher: {error}") from error
-    if not words or not shutil.which(words[0]):
-        raise InputError(f"--launcher: {words[0] if words else 'the command'} was not found")
+    words = split_command(text, "--launcher")
     if "{ranks}" in text and ranks is None:
         raise InputError("--launcher has {ranks} in it, so it needs --ranks")
     words = [word.replace("{ranks}", str(ranks)) for word in words]

@@ -181,3 +181,14 @@ def test_openacc_mappings_are_followed_where_the_runtime_reports_them(leakcov):
             events[event](None, (c_uint64 * 7)(event, 0, 0, 0, 1000, 0, address), None)
     """)
     assert [(item["kind"], item["bytes"]) for item in ran.items("leak")] == [("acc-mapping", 1000)]
+
+
+@pytest.mark.parametrize("option", ["--between", "--launcher"])
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("env 'open", "No closing quotation"), ("no-such-thing -x", "no-such-thing was not found")],
+)
+def test_a_bad_command_line_is_refused_before_the_program_runs(leakcov, option, text, said):
+    ran = leakcov.audit(COUNT_RUNS + LEAKY, option, text, tool="honest")
+    assert (ran.status, f"{option}: {said}" in ran.stderr) == (2, True)
+    assert not (leakcov.folder / "runs").exists()
