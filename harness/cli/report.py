@@ -32,6 +32,8 @@ def run(arguments: argparse.Namespace) -> Exit:
     with ExitStack() as stack:
         paths = dict.fromkeys(path.resolve() for path in arguments.runs or [assets.RECORDING])
         sources = [stack.enter_context(opened(path)) for path in paths]
+        for source in sources:
+            source.await_writers()
         out = RunFolder(arguments.out.resolve())
         if out in sources:
             stack.enter_context(out.locked())

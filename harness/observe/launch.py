@@ -9,20 +9,27 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from harness.model.errors import InputError
 from harness.observe.launchers import Launcher
 from harness.observe.order import Order
 from harness.observe.tree import descendants, signal_all
-from harness.store.runs import RankFolder
+from harness.store.runs import SEALING_SECONDS, RankFolder
 
 MARGIN_SECONDS = 180
 """How long a launcher may take beyond the wrappers' own time-out, for starting and for sealing."""
-SEALING_SECONDS = 20
 
 
 def script() -> str:
     return str(Path(__file__).with_name("rank.py"))
+
+
+def become_wrapper(order: Order) -> NoReturn:
+    """Under the user's own launcher, leakcov steps out, so that the launcher's signals reach the wrapper as sent."""
+    order.launched = True
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, script(), order.encode()])
 
 
 def _unsealed(folder: Path) -> bool:
@@ -78,11 +85,6 @@ class Launches:
     @staticmethod
     def _end(process: subprocess.Popen[bytes]) -> None:
         signal_all([*descendants(process.pid), process.pid], signal.SIGKILL)
-
-    def run_as_rank(self, order: Order) -> None:
-        """One rank's share of a pass, where the user's own launcher started leakcov."""
-        order.launched = True
-        self.call([sys.executable, script(), order.encode()], {}, order.timeout + MARGIN_SECONDS, None)
 
     def run(self, order: Order, launcher: Launcher | None, stdin: int | None = subprocess.DEVNULL) -> None:
         """One pass: launcher, rank wrapper, program."""

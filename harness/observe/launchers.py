@@ -59,8 +59,8 @@ def _consent() -> dict[str, str]:
     return root if os.geteuid() == 0 else {}
 
 
-def find_mpirun(search: str | None = None) -> str | None:
-    return shutil.which("mpirun", path=search) or shutil.which("mpiexec", path=search)
+def find_mpirun() -> str | None:
+    return shutil.which("mpirun") or shutil.which("mpiexec")
 
 
 def mpirun(program: str | None, ranks: int) -> Launcher:
@@ -70,7 +70,9 @@ def mpirun(program: str | None, ranks: int) -> Launcher:
     # Jobs run side by side, so they must not all be bound to the first cores.
     is_open_mpi = re.search(r"Open ?(MPI|RTE)|open-mpi", said.stdout + said.stderr)
     options = ["--oversubscribe", "--bind-to", "none"] if is_open_mpi else []
-    return Launcher([program, *options, "-n", str(ranks)], ranks, _consent())
+    # Called by its full path, Open MPI puts its own folders first on each rank's PATH and LD_LIBRARY_PATH.
+    name = Path(program).name
+    return Launcher([name if shutil.which(name) == program else program, *options, "-n", str(ranks)], ranks, _consent())
 
 
 def custom(text: str, ranks: int | None) -> Launcher:

@@ -159,7 +159,6 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
 def _observe(order: Order, parent: int) -> None:
     rank, world_size = (rank_from(os.environ) or (0, None)) if order.launched else (0, 1)
     folder = RankFolder(Path(order.folder, str(rank)))
-    folder.path.mkdir(parents=True)
     record = PassRecord(
         format=RECORD_FORMAT,
         rank=rank,
@@ -168,14 +167,15 @@ def _observe(order: Order, parent: int) -> None:
         ending="running",
         no_probe=order.no_probe,
     )
-    write_json(folder.record, record)
-    with tempfile.TemporaryDirectory(prefix="leakcov-") as work:
-        pid = _run(order, folder, record, Path(work), parent)
-        for process in seal(Path(work)):
-            process.is_child = process.pid != pid
-            write_json(folder.process(record.processes), process)
-            record.processes += 1
-    write_json(folder.record, record)
+    with folder.writing():
+        write_json(folder.record, record)
+        with tempfile.TemporaryDirectory(prefix="leakcov-") as work:
+            pid = _run(order, folder, record, Path(work), parent)
+            for process in seal(Path(work)):
+                process.is_child = process.pid != pid
+                write_json(folder.process(record.processes), process)
+                record.processes += 1
+        write_json(folder.record, record)
 
 
 def _relay(keeper: int) -> None:

@@ -1,7 +1,5 @@
 """The layout of a run folder."""
 
-import fcntl
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,8 +10,11 @@ from harness.model.errors import InputError
 from harness.model.manifest import Job, Manifest
 from harness.model.records import PassRecord, ProcessRecord
 from harness.store.files import read_json, write_json
+from harness.store.locks import try_lock
 
 REPORTS = ("junit.xml", "report.json", "report.html", "summary.md")
+SEALING_SECONDS = 20
+"""How long to wait for the wrappers of ranks that a launcher has killed, which outlive it."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,17 @@ class RankFolder:
 
     def process(self, index: int) -> Path:
         return self.path / f"process-{index}.json"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Make the folder, and mark it as being written."""
+        self.path.mkdir(parents=True)
+        with try_lock(self.path):
+            yield
+
+    def has_writer(self) -> bool:
+        with try_lock(self.path, shared=True) as free:
+            return not free
 
     def read(self) -> PassRecord | None:
         return read_json(self.record, PassRecord) if self.record.exists() else None
@@ -64,6 +76,12 @@ class RunFolder:
 
     def rank(self, job: Job, name: str, rank: int) -> RankFolder:
         return RankFolder(self.pass_folder(job, name) / str(rank))
+
+    def await_writers(self) -> None:
+        deadline = time.monotonic() + SEALING_SECONDS
+        for record in self.records.rglob("pass.json"):
+            while RankFolder(record.parent).has_writer() and time.monotonic() < deadline:
+                time.sleep(0.05)
 
     def manifest_paths(self) -> list[Path]:
         """Passes under an outside launcher each leave a manifest of their own."""
@@ -108,13 +126,7 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(f"cannot make the folder {self.path}: {error.strerror}") from error
-        descriptor = os.open(self.path / ".lock", os.O_RDWR | os.O_CREAT, 0o644)
-        try:
-            with suppress(OSError):  # some cluster file systems have no locks
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise InputError(f"another leakcov is writing to {self.path}; choose another --out") from None
+        with try_lock(self.path / ".lock") as free:
+            if not free:
+                raise InputError(f"another leakcov is writing to {self.path}; choose another --out")
             yield
-        finally:
-            os.close(descriptor)

@@ -78,8 +78,12 @@ def test_each_rank_has_its_own_verdict_and_equal_ranks_fold(leakcov, app):
     assert all(result["host"] and result["gpu_uuid"] for result in ran.results)
 
 
+def outside(flavour):
+    return [f"mpirun.{flavour}", *(["--oversubscribe"] if flavour == "openmpi" else []), "-n", "3"]
+
+
 def test_passes_under_an_outside_launcher_merge_to_the_same_findings(leakcov, app, flavour):
-    launcher = [f"mpirun.{flavour}", *(["--oversubscribe"] if flavour == "openmpi" else []), "-n", "3"]
+    launcher = outside(flavour)
     for name, options in (("probe", []), ("tool", ["--tool", leakcov.tool("honest")])):
         ran = leakcov(
             "audit", "--pass", name, *options, "--out", "a", "--", app, "one", prefix=launcher, env=ROOT_IS_FINE
@@ -103,6 +107,29 @@ def test_one_ranks_trouble_costs_no_rank_its_record(leakcov, app, trouble):
     assert [(result["program"], result["measured_bytes"]) for result in ran.results] == [("failed", 8 * MIB)] * 3
     assert (ran.status, leakcov.strays()) == (3, [])
     assert "passed" not in ran.junit.values()
+
+
+@pytest.mark.parametrize("trouble", ["abort", "crash"])
+def test_an_outside_launcher_that_kills_the_ranks_leaves_their_leaks_on_record(leakcov, app, flavour, trouble):
+    """Symbols are made slow, so that `report` starts while the killed ranks' records are being sealed."""
+    (leakcov.folder / "bin/addr2line").write_text("#!/bin/sh\nsleep 6\n")
+    (leakcov.folder / "bin/addr2line").chmod(0o755)
+    leakcov("audit", "--pass", "probe", "--out", "a", "--", app, trouble, prefix=outside(flavour), env=ROOT_IS_FINE)
+    ran = leakcov("report", "a", "--out", "merged")
+    assert [(result["program"], result["leaked_bytes"]) for result in ran.results] == [("failed", 8 * MIB)] * 3
+    assert (ran.status, leakcov.strays()) == (3, [])
+
+
+def test_ranks_get_the_search_paths_that_the_users_own_mpirun_would_give(leakcov, flavour):
+    """Called by its full path, Open MPI's launcher puts its own folders first, and so picks another `python3`."""
+    (leakcov.folder / "bin").mkdir()
+    (leakcov.folder / "bin/mpirun").symlink_to(require(f"mpirun.{flavour}"))
+    paths = {"PATH": f"{leakcov.folder}/first:{leakcov.folder}/bin:{leakcov.environment['PATH']}"}
+    program = ["sh", "-c", 'echo "$PATH $LD_LIBRARY_PATH"']
+    if flavour == "mpich":  # its launcher looks for its helper beside the link
+        (leakcov.folder / "bin/hydra_pmi_proxy").symlink_to(require("hydra_pmi_proxy"))
+    ran = leakcov("audit", "--ranks", 1, "--no-tool", "--out", "out", "--", *program, env=paths)
+    assert ran.stdout == f"{paths['PATH']} {leakcov.environment['LD_LIBRARY_PATH']}\n"
 
 
 @pytest.mark.parametrize("through_script", [False, True])

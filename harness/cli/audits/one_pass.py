@@ -12,6 +12,7 @@ from harness.cli.publish import interruptible
 from harness.model.errors import Exit, InputError, LeakcovError
 from harness.model.manifest import PROBE, REPROBE, Manifest
 from harness.observe import launchers
+from harness.observe.launch import become_wrapper
 from harness.store.runs import RunFolder
 
 
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> Exit:
     folder.remove_reports()
     canary = plan_canary(build_folder) if tool else None
     jobs = [*([canary.job] if canary else []), job]
-    # Before the pass, though that starts the driver: if a rank aborts, the launcher kills this process.
+    # This may start the driver, but it cannot wait for the probe's record: nothing here runs after the pass.
     environment = describe_machine(folder, build_folder, job, rank)
     folder.write_manifest(
         Manifest(mode="audit", environment=environment, tools=tools, jobs=jobs, policy=options.policy(arguments)), name
@@ -44,6 +45,6 @@ def run(arguments: argparse.Namespace) -> Exit:
             raise LeakcovError(tool.problem)
         if rank == 0:
             vouch(passes, canary, tools)
-        order = replace(passes.order(Plan(job), name, tool), capture=False, duration=arguments.duration)
-        launches.run_as_rank(order)
+    if not launches.interrupted:
+        become_wrapper(replace(passes.order(Plan(job), name, tool), capture=False, duration=arguments.duration))
     return Exit.OK
