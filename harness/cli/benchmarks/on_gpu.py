@@ -31,13 +31,13 @@ from harness.store.runs import RankFolder, RunFolder
 
 WORKLOADS = {
     "Long kernels": "kernels rounds=2000",
-    "A PyTorch training loop": "torch rounds=300",
+    "A PyTorch training loop": "torch rounds=3000",
     "200,000 empty launches": "launches rounds=200000",
     "3,000 `cudaMalloc`/`cudaFree` pairs": "malloc rounds=3000",
     "200,000 async pairs, 1 thread": "async rounds=200000",
     "200,000 async pairs, 8 threads": "async rounds=200000 threads=8",
 }
-TORCH_UNDER_TOOL = 15
+TORCH_UNDER_TOOL = 150
 """Under the tool a training step is so slow that one in this many is run, and the time scaled."""
 FOOTPRINTS = {
     "1 million async pairs": "async rounds=1000000",
@@ -91,7 +91,7 @@ def workloads(arguments: argparse.Namespace, work: Path) -> str:
         try:
             plan = bench.plan(words)
         except MissingError as error:
-            rows.append([name, str(error), "", "", ""])
+            rows.append([name, str(error), "", "", "", ""])
             continue
         # Interleaved, so that a drift in the machine's speed falls on all three alike.
         rounds = [[bench.seconds(plan, how) for how in ("plain", "idle", "probe")] for _ in range(arguments.repeats)]
@@ -101,8 +101,10 @@ def workloads(arguments: argparse.Namespace, work: Path) -> str:
         repeats = 0 if bench.tool.problem else arguments.tool_repeats
         under_tool = [scale * bench.seconds(plan, "tool", bench.tool) for _ in range(repeats)]
         ratio = f"{median(under_tool) / plain:.2f}x" if under_tool else "not found"
-        rows.append([name, f"{plain:.3f} s", f"{idle / plain:.2f}x", f"{probe / plain:.2f}x", ratio])
-    header = ["Workload", "Plain", "Empty callbacks", "Probe", bench.tool.label]
+        alone = sorted(times[0] / plain for times in rounds)
+        noise = f"{alone[0]:.2f}x to {alone[-1]:.2f}x"
+        rows.append([name, f"{plain:.3f} s", noise, f"{idle / plain:.2f}x", f"{probe / plain:.2f}x", ratio])
+    header = ["Workload", "Plain", "Its range", "Empty callbacks", "Probe", bench.tool.label]
     return f"{bench.environment.summary}\n\n{table(header, rows)}"
 
 
