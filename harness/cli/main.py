@@ -1,6 +1,8 @@
 """Chooses the command, and turns every error into a message and an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -48,6 +50,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # collecting garbage on the way out would be a quarter of a short audit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
