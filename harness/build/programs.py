@@ -17,11 +17,12 @@ from harness.assets import Entry
 from harness.build import compilers
 from harness.build.cache import Stamp, compile_to, read_stamp, write_stamp
 from harness.build.compilers import Choices, Recipe
-from harness.build.toolkit import find_toolkit
+from harness.build.toolkit import INSTALL_CUBLAS, find_toolkit
 from harness.model.errors import BuildError, LeakcovError, MissingError
 from harness.store.files import copy_whole
 
-_PACKAGES = {"torch": ("torch", "torch"), "cupy": ("cupy", "cupy-cuda13x"), "mpi": ("mpi4py", "mpi4py")}
+PACKAGES = {"mpi": ("mpi4py", "mpi4py"), "torch": ("torch", "torch"), "cupy": ("cupy", "cupy-cuda13x")}
+"""For each need of a Python case, its module and the package that has it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def source_digest(source: Path) -> str:
 
 
 def _python_program(entry: Entry) -> Program:
-    for module, package in (_PACKAGES[need] for need in entry.case.needs if need in _PACKAGES):
+    for module, package in (PACKAGES[need] for need in entry.case.needs if need in PACKAGES):
         if importlib.util.find_spec(module) is None:
             raise MissingError(f"needs {module}: pip install {package}")
     stamp = Stamp(
@@ -93,11 +94,10 @@ class Builder:
         if "nvtx" in needs:
             recipe.paths.append(f"-I{toolkit.include('nvtx3/nvToolsExtMem.h')}")
         if "cublas" in needs:
-            install = "pip install 'cuda-toolkit[cublas]==13.0.*'"
-            recipe.paths.append(f"-I{toolkit.include('cublas_v2.h', install)}")
+            recipe.paths.append(f"-I{toolkit.include('cublas_v2.h', INSTALL_CUBLAS)}")
             library = toolkit.library("libcublas.so.[0-9][0-9]")
             if library is None:
-                raise MissingError(f"needs cuBLAS: {install}")
+                raise MissingError(f"needs cuBLAS: {INSTALL_CUBLAS}")
             recipe.paths.append(f"-L{library.parent}")
             recipe.libraries.append(f"-l:{library.name}")
         if "mpi" in needs and Path(recipe.compiler).name == "nvcc":

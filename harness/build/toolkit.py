@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.model.errors import MissingError
 
 INSTALL = "pip install 'cuda-toolkit[nvcc,cudart,cupti,cccl,nvtx]==13.0.*'"
+INSTALL_CUBLAS = "pip install 'cuda-toolkit[cublas]==13.0.*'"
 
 _INCLUDES = ("include", "extras/CUPTI/include", "targets/*/include")
 _LIBRARIES = ("lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib", "lib/*-linux-gnu")

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 
 from harness.build import compilers
 from harness.build.compilers import Choices
-from harness.build.toolkit import find_toolkit
+from harness.build.programs import PACKAGES
+from harness.build.toolkit import INSTALL_CUBLAS, find_toolkit
 from harness.model.errors import Exit, MissingError
 from harness.observe import launchers, machine, tools
 from harness.report.text import visible
@@ -75,8 +76,8 @@ def _parts() -> Iterator[Part]:
         False,
         lambda: _need(launchers.find_mpirun() or compilers.find_program("mpirun"), compilers.INSTALL_MPI),
     )
-    yield _part("cublas", False, lambda: toolkit.include("cublas_v2.h", "pip install 'cuda-toolkit[cublas]==13.0.*'"))
-    for module, package in (("mpi4py", "mpi4py"), ("torch", "torch"), ("cupy", "cupy-cuda13x")):
+    yield _part("cublas", False, lambda: toolkit.include("cublas_v2.h", INSTALL_CUBLAS))
+    for module, package in PACKAGES.values():
         found = importlib.util.find_spec(module)
         yield Part(module, bool(found), False, "installed" if found else f"needed by some cases: pip install {package}")
 

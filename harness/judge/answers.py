@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from harness.judge.passes import Pass, last_words, read_pass
-from harness.judge.toollog import ToolLog, read_log
+from harness.judge.toollog import ToolLog, read_log, total_of
 from harness.model.errors import InputError
 from harness.model.machine import ToolBuild
 from harness.model.manifest import CANARY_ATTEMPTS, Job, canary_pass
@@ -39,7 +39,7 @@ def _problem(run: Pass, log: ToolLog, folder: RankFolder) -> str | None:
     if log.problem:
         ending = f"; it {run.failure}{last_words(folder.output)}" if run.failure else ""
         return f"the tool gave no complete summary: {log.problem}{ending}"
-    listed = sum(leak.bytes * count for leak, count in log.leaks.items())
+    listed = total_of(log.leaks)
     if listed != log.reported_bytes:
         return f"the tool's summary says {log.reported_bytes} bytes, but it lists {listed}"
     return None

@@ -36,7 +36,7 @@ def choose_meter(process: ProcessRecord, alone: bool, wants_device: bool) -> int
 
 
 def _live(process: ProcessRecord, *kinds: str) -> int:
-    return sum(h.bytes * h.count for h in process.holdings if h.kind in kinds and not h.on_host)
+    return sum(h.total for h in process.holdings if h.kind in kinds and not h.on_host)
 
 
 def _pool(sheet: Sheet, kind: str, reserved: int, cache: str) -> int:
@@ -76,7 +76,7 @@ def _reconcile(sheet: Sheet, measured: int) -> int:
     left -= _pool(sheet, "pooled", process.pool_reserved, "pool-cache")
     left -= _pool(sheet, "graph", process.graph_reserved, "graph-cache")
     # Small blocks may fit in pages that the context had from the start.
-    small = sum(h.bytes * h.count for h in process.holdings if h.kind in ("device", "array") and h.bytes < PAGE)
+    small = sum(h.total for h in process.holdings if h.kind in ("device", "array") and h.bytes < PAGE)
     rounding = max(min(left, _padding(process)), -min(small, PAGE))
     if rounding:
         sheet.add(ItemClass.OVERHEAD, "granularity", rounding, 1, None)

@@ -15,7 +15,7 @@ def _space(holding: Holding) -> Space:
 
 
 def _total(holdings: Sequence[Holding]) -> int:
-    return sum(holding.bytes * holding.count for holding in holdings)
+    return sum(holding.total for holding in holdings)
 
 
 def _group_key(sheet: Sheet, index: int) -> tuple[object, ...]:
@@ -61,7 +61,7 @@ def _add_growth(sheet: Sheet, sites: Sequence[int], rise: Rise, held: int, owner
 
 
 def _add_held(sheet: Sheet, holdings: Sequence[Holding], owner: str | None) -> Item:
-    largest = max(holdings, key=lambda holding: holding.bytes * holding.count)
+    largest = max(holdings, key=lambda holding: holding.total)
     blocks, origin = sum(holding.count for holding in holdings), sheet.origin(largest.site)
     if owner:
         return sheet.add(

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from harness.judge.advice import advise
 from harness.judge.answers import Answer, Sight
-from harness.judge.matching import Match, match_leaks, total_of
+from harness.judge.matching import Match, match_leaks
+from harness.judge.toollog import total_of
 from harness.judge.truth import Truth
 from harness.model.results import PASSING, TOOL_WRONG, Finding, Item, ItemClass
 from harness.model.units import plural, size

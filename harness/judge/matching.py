@@ -22,7 +22,7 @@ class Open:
 
     @property
     def total(self) -> int:
-        return self.block.holding.bytes * self.block.holding.count
+        return self.block.holding.total
 
     @property
     def left(self) -> int:
@@ -45,10 +45,6 @@ class Match:
     @property
     def leaks(self) -> list[Open]:
         return [entry for entry in self.entries if entry.block.is_leak]
-
-
-def total_of(leaks: Counter[ToolLeak]) -> int:
-    return sum(leak.bytes * count for leak, count in leaks.items())
 
 
 def _index(entries: Iterable[Open], keys: Callable[[Open], Iterable[Hashable]]) -> dict[Hashable, list[Open]]:

@@ -75,7 +75,7 @@ def _share(sheet: Sheet, holdings: Sequence[Holding], booked: dict[int, int], ca
 
 def _add_handles(sheet: Sheet, holdings: Sequence[Holding], cost: int) -> None:
     first, count = holdings[0], sum(holding.count for holding in holdings)
-    origin, mapped = sheet.origin(first.site), sum(holding.bytes * holding.count for holding in holdings)
+    origin, mapped = sheet.origin(first.site), sum(holding.total for holding in holdings)
     if origin.owner:
         item = sheet.add(ItemClass.RETAINED, first.kind, cost, count, first.site, owner=origin.owner) if cost else None
     elif mapped:

@@ -64,6 +64,10 @@ class ToolLog:
         return self.problem is None
 
 
+def total_of(leaks: Counter[ToolLeak]) -> int:
+    return sum(leak.bytes * count for leak, count in leaks.items())
+
+
 def _integer(text: str) -> int:
     return int(text) if text.isdecimal() else int(re.sub(r"\D", "", text))
 

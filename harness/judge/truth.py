@@ -98,7 +98,7 @@ def _sum_up(truth: Truth) -> None:
     balances = truth.balances
     truth.items = largest_first(item for each in balances for item in each.sheet.items)
     never_freed = (h for each in balances for h in each.sheet.process.holdings if h.kind in ALLOCATIONS)
-    truth.leaked = None if truth.stopped else sum(holding.bytes * holding.count for holding in never_freed)
+    truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
     metered = [each for each in balances if each.sheet.process.devices]
     if metered and all(each.measured is not None for each in metered):
         truth.measured = sum(each.measured or 0 for each in metered)

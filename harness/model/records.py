@@ -73,6 +73,10 @@ class Holding(Struct, frozen=True, omit_defaults=True):
     on_host: bool = False
     torn_down: bool = False
 
+    @property
+    def total(self) -> int:
+        return self.bytes * self.count
+
 
 class Cycles(Struct):
     """What all calls of one cause had cost, each time that one of them destroyed a handle."""
