@@ -160,7 +160,8 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on all Python, and mypy on the source."""
+    """Run ruff on all Python, mypy on the source, and import-linter on the layers."""
     install(session, *PROJECT["dependencies"], *EXTRAS["lint"])
     for words in (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy",)):
         session.run(python(session), "-m", *words, external=True)
+    session.run(str(Path(python(session)).with_name("lint-imports")), "--no-cache", external=True)

@@ -1,3 +1,6 @@
-"""leakcov. These modules are internal: the public interface is the command line and the files."""
+"""leakcov. These modules are internal: the public interface is the command line and the files.
+
+The package is `harness` in a checkout and `leakcov` once installed, so its imports are relative.
+"""
 
 __version__ = "0.1.0"

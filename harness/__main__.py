@@ -1,9 +1,9 @@
 import sys
+from importlib import import_module
 from pathlib import Path
 
+package = Path(__file__).resolve().parent
 if not __package__:  # run as a script, from any folder
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+    sys.path[0] = str(package.parent)
 
-from harness.cli.main import main
-
-sys.exit(main())
+sys.exit(import_module(f"{__package__ or package.name}.cli.main").main())

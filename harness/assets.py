@@ -1,19 +1,15 @@
-"""Finds the cases, the sources and the recording, in a checkout or in an installed wheel."""
+"""Finds and reads the cases."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.cases import Case, CaseFile
-from harness.model.errors import InputError
-from harness.store.files import read_toml
+from .model.cases import Case, CaseFile
+from .model.errors import InputError
+from .model.places import C_SOURCES, CASES
+from .store.files import read_toml
 
-PACKAGE = Path(__file__).resolve().parent
-ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
-CASES = ROOT / "cases"
-C_SOURCES = ROOT / "c_sources"
-RECORDING = CASES / "recording.tar.xz"
 SUFFIXES = (".c", ".cu", ".cpp", ".f90", ".py")
 
 

@@ -4,10 +4,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from harness import assets
 from harness.build.compilers import Choices
 from harness.build.probe import build_probe
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
+from harness.model import places
 from harness.store.archive import opened
 from harness.store.merge import read_run
 from tests.support import Leakcov, build_doubles, plain_environment
@@ -50,10 +50,10 @@ def bare(tmp_path):
 
 @pytest.fixture(scope="session")
 def recording():
-    with opened(assets.RECORDING) as folder:
+    with opened(places.RECORDING) as folder:
         yield folder
 
 
 @pytest.fixture(scope="session")
 def recorded(recording):
-    return judge_run(recording, read_run(recording))
+    return report_of(recording, read_run(recording))

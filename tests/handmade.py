@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from harness.judge.answers import CANARY_BYTES
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
+from harness.judge.tool.answers import CANARY_BYTES
 from harness.model.cases import CANARY, Case
 from harness.model.machine import Environment, Gpu, ToolBuild
 from harness.model.manifest import PROBE, Job, Manifest, Policy
-from harness.model.records import Device, Frame, Holding, PassRecord, ProcessRecord, Site, Step
+from harness.model.records import Account, Book, Device, Frame, Holding, Mark, Moment, PassRecord, Period
 from harness.store.files import write_json
 from harness.store.runs import RunFolder
 
@@ -33,34 +33,36 @@ def block(size, *stack, kind="device", count=1, freed=False, cause="", booked=0)
 
 def process(*blocks, unexplained=0, **fields):
     frames = list(dict.fromkeys(frame for each in blocks for frame in each["stack"]))
-    sites, holdings = [], []
+    accounts, holdings = [], []
     for b in blocks:
-        total = b["size"] * b["count"]
-        sites.append(
-            Site(
+        total, kept = b["size"] * b["count"], b["count"] * (not b["freed"])
+        accounts.append(
+            Account(
                 api="cuMemAlloc_v2",
                 kind=b["kind"],
                 cause=b["cause"],
+                on_host=b["kind"] == "pinned",
                 stack=[frames.index(f) for f in b["stack"]],
                 made=b["count"],
-                freed=b["count"] * b["freed"],
+                freed=b["count"] - kept,
                 smallest=b["size"],
                 largest=b["size"],
-                peak=Step(0, 0, total),
+                periods=[Period(Moment(), high_count=b["count"], kept_count=kept, kept_bytes=total * bool(kept))],
                 booked=(b["booked"],) * 2,
             )
         )
-        if not b["freed"]:
-            holdings.append(Holding(len(sites) - 1, b["kind"], b["size"], b["count"]))
+        if kept:
+            holdings.append(Holding(len(accounts) - 1, b["kind"], b["size"], kept, on_host=b["kind"] == "pinned"))
     held = sum(h.bytes * h.count for h in holdings if h.kind in ON_DEVICE)
     measured = held + unexplained + sum(each["booked"] for each in blocks)
     defaults = {"status": "attached", "readings": 2, "devices": [Device(0, "GPU-0", "Hand-made")]}
-    return ProcessRecord(
-        format=1,
+    defaults["marks"] = [Mark("exit", Moment())]
+    return Book(
+        format=2,
         pid=1,
         program="/bin/app",
         frames=frames,
-        sites=sites,
+        accounts=accounts,
         holdings=holdings,
         measured=(measured, measured),
         metered_ledger_bytes=held,
@@ -113,7 +115,7 @@ def make_run(path, record, text, *, mode="run", canary=(CANARY_BYTES,), leaks=No
 
 
 def judged(path, record, text, **options):
-    return judge_run(*make_run(path, record, text, **options)).results[0]
+    return report_of(*make_run(path, record, text, **options)).results[0]
 
 
 def classes(result):

@@ -6,18 +6,21 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from msgspec import Struct
 
-from harness.build.compilers import Recipe
-from harness.model.errors import BuildError, InputError, LeakcovError
-from harness.store.files import copy_whole, read_json, write_json
+from ..model.errors import BuildError, InputError, LeakcovError
+from ..store.files import copy_whole, read_json, write_json
+from .compilers import Recipe
 
 COMPILE_SECONDS = 600
 
 
 class Stamp(Struct, kw_only=True):
-    format: int = 1
+    FORMAT: ClassVar[int] = 1
+
+    format: int = FORMAT
     sources: str
     machine: str
     compiler: str
@@ -71,7 +74,8 @@ def compile_to(product: Path, recipe: Recipe, sources: Sequence[Path], extra: Se
     _stamp_path(product).unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(prefix="leakcov-") as folder:
         work = Path(folder)
-        (work / "source").symlink_to(sources[0].parent)
+        root = Path(os.path.commonpath([source.parent for source in sources]))
+        (work / "source").symlink_to(root)
         arguments = []
         for index, word in enumerate([*recipe.paths, *extra]):
             flag, path = (word[:2], word[2:]) if word.startswith(("-I/", "-L/")) else ("", word)
@@ -79,7 +83,7 @@ def compile_to(product: Path, recipe: Recipe, sources: Sequence[Path], extra: Se
                 (work / f"include-{index}").symlink_to(path)
                 path = f"include-{index}"
             arguments.append(flag + path)
-        names = [f"source/{source.name}" for source in sources]
+        names = [f"source/{source.relative_to(root)}" for source in sources]
         command = [recipe.compiler, *recipe.flags, *arguments, *names, "-o", "product", *recipe.libraries]
         try:
             done = subprocess.run(

@@ -4,14 +4,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import assets
-from harness.build.cache import Stamp, compile_to, read_stamp, write_stamp
-from harness.build.compilers import Choices, Recipe, c_compiler, version_of
-from harness.build.toolkit import Toolkit, find_toolkit
-from harness.model.errors import MissingError
-from harness.store.files import copy_whole
+from .. import assets
+from ..model import places
+from ..model.errors import MissingError
+from ..store.files import copy_whole
+from .cache import Stamp, compile_to, read_stamp, write_stamp
+from .compilers import Choices, Recipe, c_compiler, version_of
+from .toolkit import Toolkit, find_toolkit
 
-SOURCES = assets.C_SOURCES / "probe"
+SOURCES = places.C_SOURCES / "probe"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def probe_recipe(toolkit: Toolkit, choices: Choices) -> Recipe:
 def build_probe(folder: Path, choices: Choices, verify: bool = False) -> Probe:
     """Use the probe in the folder if its sources match. With `verify`, its compiler must match too."""
     probe = Probe(folder / "probe/libleakcov.so", folder / "probe/libcupti.so")
-    sources = assets.digest(sorted(SOURCES.glob("*.[ch]")))
+    sources = assets.digest(sorted(SOURCES.rglob("*.[ch]")))
     stamp = read_stamp(probe.library, sources) if probe.cupti.exists() else None
     if stamp and not verify:
         return probe
@@ -50,7 +51,7 @@ def build_probe(folder: Path, choices: Choices, verify: bool = False) -> Probe:
         toolkit=toolkit.version,
     )
     if stamp != wanted:
-        compile_to(probe.library, recipe, sorted(SOURCES.glob("*.c")))
+        compile_to(probe.library, recipe, sorted(SOURCES.rglob("*.c")))
         copy_whole(cupti, probe.cupti)
         write_stamp(probe.library, wanted)
     return probe

@@ -12,14 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness import assets
-from harness.assets import Entry
-from harness.build import compilers
-from harness.build.cache import Stamp, compile_to, read_stamp, write_stamp
-from harness.build.compilers import Choices, Recipe
-from harness.build.toolkit import INSTALL_CUBLAS, find_toolkit
-from harness.model.errors import BuildError, LeakcovError, MissingError
-from harness.store.files import copy_whole
+from .. import assets
+from ..assets import Entry
+from ..model import places
+from ..model.errors import BuildError, LeakcovError, MissingError
+from ..store.files import copy_whole
+from . import compilers
+from .cache import Stamp, compile_to, read_stamp, write_stamp
+from .compilers import Choices, Recipe
+from .toolkit import INSTALL_CUBLAS, find_toolkit
 
 PACKAGES = {"mpi": ("mpi4py", "mpi4py"), "torch": ("torch", "torch"), "cupy": ("cupy", "cupy-cuda13x")}
 """For each need of a Python case, its module and the package that has it."""
@@ -141,7 +142,7 @@ class Builder:
 
     def _product(self, entry: Entry) -> Path:
         source = entry.source
-        built_in = source.is_relative_to(assets.C_SOURCES)
+        built_in = source.is_relative_to(places.C_SOURCES)
         family = source.parent.name if built_in else _short_hash(f"{source.name} {entry.case.id.split('/')[0]}")
         variant = [need for need in sorted(entry.case.needs) if need in ("mpi", "openacc", "plugin", "cublas")]
         return self._folder / "bin" / family / "-".join([source.name.replace(".", "-"), *variant])

@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.errors import LeakcovError, MissingError
+from ..model.errors import LeakcovError, MissingError
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harness.model.errors import MissingError
+from ..model.errors import MissingError
 
 INSTALL = "pip install 'cuda-toolkit[nvcc,cudart,cupti,cccl,nvtx]==13.0.*'"
 INSTALL_CUBLAS = "pip install 'cuda-toolkit[cublas]==13.0.*'"

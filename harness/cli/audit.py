@@ -1,8 +1,11 @@
 import argparse
 
-from harness.cli import options
-from harness.cli.audits import one_pass, whole
-from harness.model.errors import Exit
+from ..conduct.audit import audit
+from ..conduct.one_pass import run_one_pass
+from ..conduct.requests import AuditRequest
+from ..model.errors import Exit
+from . import options
+from .showing import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,4 +34,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Exit:
-    return one_pass.run(arguments) if arguments.only else whole.run(arguments)
+    request = AuditRequest(
+        command=arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program,
+        no_tool=arguments.no_tool,
+        duration=arguments.duration,
+        between=arguments.between,
+        ranks=arguments.ranks,
+        only=arguments.only,
+        observation=options.observation(arguments),
+        gate=options.gate(arguments),
+        outputs=options.outputs(arguments),
+    )
+    if request.only:
+        run_one_pass(request)
+        return Exit.OK
+    # An audited program has the standard output to itself.
+    return show(audit(request), arguments.out, on_stderr=True)

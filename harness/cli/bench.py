@@ -3,10 +3,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness.cli import options
-from harness.cli.benchmarks import offline, on_gpu
-from harness.cli.messages import tell
-from harness.model.errors import Exit, InputError, MissingError
+from ..bench import offline, on_gpu
+from ..bench.accounts import accounts
+from ..bench.request import BenchRequest
+from ..conduct.messages import tell
+from ..model.errors import Exit, InputError, MissingError
+from . import options
 
 PARTS = {
     "workloads": on_gpu.workloads,
@@ -14,6 +16,7 @@ PARTS = {
     "memory": on_gpu.memory,
     "catalogue": on_gpu.catalogue,
     "merge": offline.merge,
+    "accounts": accounts,
     "log": offline.log,
 }
 DEFAULT = ("workloads", "startup", "memory")
@@ -38,11 +41,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Exit:
     if unknown := set(arguments.parts) - set(PARTS):
         raise InputError(f"{min(unknown)} is not one of {', '.join(PARTS)}")
+    request = BenchRequest(arguments.k, arguments.repeats, arguments.tool_repeats, arguments.tool, arguments.build_dir)
     status = Exit.OK
     for part in arguments.parts or DEFAULT:
         with tempfile.TemporaryDirectory(prefix="leakcov-") as work:
             try:
-                print(PARTS[part](arguments, Path(work)), end="\n\n", flush=True)
+                print(PARTS[part](request, Path(work)), end="\n\n", flush=True)
             except MissingError as error:
                 tell(f"{part}: {error}")
                 status = Exit.UNCHECKED

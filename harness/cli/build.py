@@ -1,14 +1,14 @@
 import argparse
 
-from harness.assets import load_catalogue
-from harness.build.probe import build_probe
-from harness.build.programs import Builder
-from harness.cli import options
-from harness.cli.messages import tell
-from harness.model.cases import CANARY
-from harness.model.errors import BuildError, Exit, LeakcovError, MissingError
-from harness.model.units import plural
-from harness.report.console import make_console, progress, say
+from ..assets import load_catalogue
+from ..build.probe import build_probe
+from ..build.programs import Builder
+from ..conduct.messages import tell
+from ..model.cases import CANARY
+from ..model.errors import BuildError, Exit, LeakcovError, MissingError
+from ..model.units import plural
+from ..report.console import make_console, progress, say
+from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

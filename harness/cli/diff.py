@@ -1,15 +1,12 @@
 import argparse
 from pathlib import Path
 
-from harness.judge.run import judge_run
-from harness.model.errors import Exit
-from harness.model.results import Finding, Report
-from harness.model.units import plural
-from harness.report.diff import differences, setting_changes
-from harness.report.text import visible
-from harness.store.archive import opened
-from harness.store.files import read_json
-from harness.store.merge import read_run
+from ..conduct.judging import report_at
+from ..model.errors import Exit
+from ..model.results import Finding
+from ..model.units import plural
+from ..report.diff import differences, setting_changes
+from ..report.text import visible
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,17 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def _load(path: Path) -> Report:
-    """Records are judged afresh, so that only the runs differ. A report alone is taken as it is."""
-    report = path if path.suffix == ".json" else path / "report.json"
-    if report.is_file() and (report == path or not (path / "records").exists()):
-        return read_json(report, Report)
-    with opened(path) as folder:
-        return judge_run(folder, read_run(folder))
-
-
 def run(arguments: argparse.Namespace) -> Exit:
-    before, after = _load(arguments.before), _load(arguments.after)
+    before, after = report_at(arguments.before), report_at(arguments.after)
     lines = differences(before, after)
     for line in (*setting_changes(before, after), *lines):
         print(visible(line))

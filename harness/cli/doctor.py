@@ -5,13 +5,13 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
-from harness.build import compilers
-from harness.build.compilers import Choices
-from harness.build.programs import PACKAGES
-from harness.build.toolkit import INSTALL_CUBLAS, find_toolkit
-from harness.model.errors import Exit, MissingError
-from harness.observe import launchers, machine, tools
-from harness.report.text import visible
+from ..build import compilers
+from ..build.compilers import Choices
+from ..build.programs import PACKAGES
+from ..build.toolkit import INSTALL_CUBLAS, find_toolkit
+from ..model.errors import Exit, MissingError
+from ..observe import launchers, machine, tools
+from ..report.text import visible
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@ import json
 
 import msgspec
 
-from harness.assets import load_catalogue
-from harness.cli import options
-from harness.cli.messages import tell
-from harness.model.errors import Exit
-from harness.report.text import visible
+from ..assets import load_catalogue
+from ..conduct.messages import tell
+from ..model.errors import Exit
+from ..report.text import visible
+from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

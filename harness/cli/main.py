@@ -10,9 +10,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from harness import __version__
-from harness.cli.messages import tell
-from harness.model.errors import Exit, LeakcovError
+from .. import __version__
+from ..conduct.messages import tell
+from ..model.errors import Exit, LeakcovError
 
 COMMANDS = {
     "doctor": "say what is here, what is missing, and how to get it",
@@ -43,7 +43,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, epilog=_EPILOG, allow_abbrev=False)
         if name in words[:1]:
-            module = importlib.import_module(f"harness.cli.{name}")
+            module = importlib.import_module(f".{name}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run)
     return parser.parse_args(words)

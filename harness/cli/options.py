@@ -2,21 +2,15 @@
 
 import argparse
 import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec.structs import replace
-
-from harness.build.cache import private_cache
-from harness.build.compilers import Choices, parse_architectures
-from harness.model.errors import InputError
-from harness.model.manifest import FAIL_ON, MAY_FAIL_ON, Policy
-from harness.model.units import parse_size
-from harness.model.waivers import Baseline, Suppressions
-from harness.observe.tools import VARIANTS
-from harness.store.files import read_toml
+from ..build.compilers import Choices, parse_architectures
+from ..conduct.requests import Gate, Observation, Outputs, build_folder_at
+from ..model.manifest import FAIL_ON, MAY_FAIL_ON
+from ..model.units import parse_size
+from ..observe.tools import VARIANTS
 
 T = TypeVar("T")
 OUT = Path("leakcov-out")
@@ -117,7 +111,10 @@ def add_observation(parser: argparse.ArgumentParser, timeout: int) -> None:
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--threshold", type=byte_count, metavar="SIZE", help="for blind spots and handles; default: 16MiB"
+        "--threshold",
+        type=byte_count,
+        metavar="SIZE",
+        help="for blind spots, handles and unexplained memory; default: 16MiB",
     )
     parser.add_argument("--baseline", type=Path, metavar="F", help="known misses, which then show as skipped")
     parser.add_argument(
@@ -133,28 +130,43 @@ def add_gate(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help=f"any of {', '.join(MAY_FAIL_ON)}, or none; default: {','.join(FAIL_ON)}",
     )
+    parser.add_argument(
+        "--max-peak", type=byte_count, metavar="SIZE", help="fail if a rank ever holds more GPU memory than this"
+    )
     parser.add_argument("--suppressions", type=Path, metavar="F", help="rules that waive known items")
     parser.add_argument("--write-suppressions", type=Path, metavar="F", help="draft rules for what fails now")
 
 
 def build_folder(arguments: argparse.Namespace) -> Path:
-    named = arguments.build_dir or os.environ.get("LEAKCOV_BUILD_DIR")
-    if named and Path(named).exists() and not Path(named).is_dir():
-        raise InputError(f"--build-dir: {named} is not a folder")
-    return Path(named).resolve() if named else private_cache()
+    return build_folder_at(arguments.build_dir)
 
 
 def choices(arguments: argparse.Namespace, strict: bool = False) -> Choices:
     return Choices(tuple(sorted(set(arguments.arch))), arguments.acc_compiler, arguments.mpicc, strict)
 
 
-def policy(arguments: argparse.Namespace, stored: Policy | None = None) -> Policy:
-    """What the options say, over what was stored with a run."""
+def observation(arguments: argparse.Namespace) -> Observation:
+    return Observation(
+        tools=arguments.tool,
+        variants=arguments.variant,
+        launcher=arguments.launcher,
+        timeout=arguments.timeout,
+        skip_hooks=arguments.disable_hook,
+        build_folder=arguments.build_dir,
+    )
+
+
+def gate(arguments: argparse.Namespace) -> Gate:
     given = vars(arguments)
-    changes = {
-        "threshold": given.get("threshold"),
-        "fail_on": given.get("fail_on") and tuple(word for word in given["fail_on"] if word != "none"),
-        "baseline": given.get("baseline") and read_toml(given["baseline"], Baseline),
-        "suppressions": given.get("suppressions") and read_toml(given["suppressions"], Suppressions),
-    }
-    return replace(stored or Policy(), **{name: value for name, value in changes.items() if value is not None})
+    return Gate(
+        threshold=arguments.threshold,
+        fail_on=given.get("fail_on") and tuple(word for word in given["fail_on"] if word != "none"),
+        max_peak=given.get("max_peak"),
+        baseline=arguments.baseline,
+        suppressions=given.get("suppressions"),
+    )
+
+
+def outputs(arguments: argparse.Namespace) -> Outputs:
+    given = vars(arguments)
+    return Outputs(arguments.out, arguments.write_baseline, given.get("write_suppressions"), given.get("matrix"))

@@ -3,12 +3,13 @@ import json
 import sys
 from pathlib import Path
 
-from harness.cli import options
-from harness.judge.toollog import ToolLog, parse_log, read_log
-from harness.model.errors import Exit
-from harness.model.manifest import Policy
-from harness.model.results import FLAGGED, Finding
-from harness.model.units import plural, size
+from ..judge.tool.toollog import ToolLog, parse_log, read_log
+from ..model.errors import Exit
+from ..model.manifest import Policy
+from ..model.results import FLAGGED, Finding
+from ..model.units import plural, size
+from ..report.sentences import sentence
+from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,16 +44,17 @@ def run(arguments: argparse.Namespace) -> Exit:
     else:
         log = read_log(Path(arguments.log), with_leaks=False)
     finding = None if arguments.lost is None else _against(log, arguments.lost, arguments.threshold)
+    problem = sentence(log.problem) if log.problem else None
     if arguments.json:
         reading = {"reported_bytes": log.reported_bytes, "allocations": log.allocations, "complete": log.complete}
         judged = {"lost_bytes": arguments.lost, "finding": finding} if finding else {}
-        print(json.dumps(reading | {"problem": log.problem, "summaries": log.summaries} | judged))
+        print(json.dumps(reading | {"problem": problem, "summaries": log.summaries} | judged))
     else:
         if log.allocations is not None:
             blocks = plural(log.allocations, "allocation")
             runs = f", summed over {log.summaries} summaries" if log.summaries > 1 else ""
             print(f"reported {size(log.reported_bytes)} ({log.reported_bytes} bytes) in {blocks}{runs}")
-        print("complete" if log.complete else f"incomplete: {log.problem}")
+        print("complete" if log.complete else f"incomplete: {problem}")
         if finding:
             print(f"{finding}: reported {size(log.reported_bytes)}, against {size(arguments.lost)} lost")
     return Exit.FAILED if finding in FLAGGED else Exit.OK if log.complete else Exit.UNCHECKED

@@ -1,11 +1,11 @@
 import argparse
 import shlex
 
-from harness.build.releases import RELEASES, fetch
-from harness.cli import options
-from harness.cli.messages import tell
-from harness.model.errors import Exit, InputError, LeakcovError
-from harness.observe.tools import identify
+from ..build.releases import RELEASES, fetch
+from ..conduct.messages import tell
+from ..model.errors import Exit, InputError, LeakcovError
+from ..observe.tools import identify
+from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

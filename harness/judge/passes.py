@@ -1,30 +1,23 @@
-"""Reads one rank's pass, and says in words what went wrong with it."""
+"""Reads one rank's pass, and says what went wrong with it."""
 
-import signal
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from harness.model.errors import InputError
-from harness.model.records import PassRecord
-from harness.store.files import NewerFormatError
-from harness.store.runs import RankFolder
-
-_ENDINGS = {
-    "running": "was killed together with its wrapper, and left an unfinished record",
-    "killed": "was ended from outside, as a launcher does when another rank fails",
-    "timeout": "timed out after {seconds:.0f} s",
-    "duration": "was stopped after --duration",
-    "interrupted": "was interrupted",
-}
+from ..model.errors import InputError
+from ..model.reasons import Reason, Why
+from ..model.records import PassRecord
+from ..store.files import NewerFormatError
+from ..store.runs import RankFolder
 
 
 @dataclass(frozen=True)
 class Pass:
     record: PassRecord | None
-    problem: str | None
+    problem: Reason | None
     """Why nothing can be learnt from it."""
-    failure: str | None = None
-    """How it ended, if not with status 0, as the rest of a sentence."""
+    failure: Reason | None = None
+    """How it ended, if not with status 0."""
 
 
 def excerpt(path: Path, limit: int) -> str:
@@ -40,33 +33,37 @@ def excerpt(path: Path, limit: int) -> str:
     return data.decode(errors="replace")
 
 
-def last_words(path: Path) -> str:
+def last_words(path: Path) -> str | None:
     lines = [line.strip() for line in excerpt(path, 4096).splitlines() if line.strip("- ")]
-    return f" (it last printed: {lines[-1][:200]})" if lines else ""
+    return lines[-1][:200] if lines else None
 
 
-def _failure(record: PassRecord) -> str | None:
+def _failure(record: PassRecord) -> Reason | None:
     if record.ending == "exited":
-        return f"exited with status {record.status}" if record.status else None
-    if record.ending == "signalled":
-        names = {number.value: number.name for number in signal.Signals}
-        return f"was killed by {names.get(record.status or 0, f'signal {record.status}')}"
-    return _ENDINGS.get(record.ending, "did not start").format(seconds=record.seconds)
+        return Why.EXITED(status=record.status) if record.status else None
+    return {
+        "signalled": Why.SIGNALLED(signal=record.status or 0),
+        "running": Why.DIED_WITH_WRAPPER(),
+        "killed": Why.KILLED_FROM_OUTSIDE(),
+        "timeout": Why.TIMED_OUT(seconds=round(record.seconds)),
+        "duration": Why.STOPPED(),
+        "interrupted": Why.INTERRUPTED(),
+    }.get(record.ending, Why.NOT_STARTED())
 
 
-def read_pass(folder: RankFolder, name: str, rank: int, world_size: int) -> Pass:
+def read_pass(folder: RankFolder, whose: Literal["probe", "tool"], rank: int, world_size: int) -> Pass:
     try:
         record = folder.read()
     except NewerFormatError:
         raise
     except InputError as error:
-        return Pass(None, f"the record of {name} is damaged: {error}")
+        return Pass(None, Why.PASS_DAMAGED(whose=whose, error=str(error)))
     if record is None:
-        who = "this rank" if world_size > 1 else "the program"
-        return Pass(None, f"{who} left no record of {name}{last_words(folder.path.parent / 'launcher.txt')}")
-    problem = record.problem or None
+        why = Why.RANK_LEFT_NO_RECORD if world_size > 1 else Why.LEFT_NO_RECORD
+        return Pass(None, why(whose=whose, last_words=last_words(folder.path.parent / "launcher.txt")))
+    problem = Why.QUOTED(text=record.problem) if record.problem else None
     if record.ending == "running":
-        problem = f"{name} {_ENDINGS['running']}"
+        problem = Why.PASS_UNFINISHED(whose=whose, failure=_failure(record))
     elif record.rank != rank or record.world_size not in (None, world_size):
-        problem = f"{name} ran as rank {record.rank} of {record.world_size}, not {rank} of {world_size}"
+        problem = Why.WRONG_RANK(whose=whose, ran=record.rank, of=record.world_size, rank=rank, size=world_size)
     return Pass(record, problem, _failure(record))

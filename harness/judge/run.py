@@ -1,188 +1,160 @@
 """Judges a whole run folder."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterator, Sequence
 
-from harness.judge import gate
-from harness.judge.advice import promise
-from harness.judge.answers import Answer, Sight, canary_answer, read_answer, sight_of
-from harness.judge.baselines import apply_baseline
-from harness.judge.declarations import disagreement, hidden_leaks
-from harness.judge.findings import Judgement, Trial, judge_tool
-from harness.judge.passes import excerpt, last_words, read_pass
-from harness.judge.program import judge_program
-from harness.judge.suppressions import Suppressor
-from harness.judge.truth import Truth, find_truth, largest_first
-from harness.model.cases import CANARY
-from harness.model.machine import ToolBuild
-from harness.model.manifest import PROBE, REPROBE, Job, Manifest
-from harness.model.results import CaseNote, Finding, Report, Result, Verdict
-from harness.store.runs import RunFolder
+from ..model.cases import CANARY
+from ..model.machine import ToolBuild
+from ..model.manifest import PROBE, REPROBE, Job, Manifest
+from ..model.reasons import Reason, Why
+from ..model.results import CaseNote, Finding, Report, Result, Verdict
+from ..model.rulings import Details, Ruling, Rulings
+from ..model.statements import Line
+from ..store.runs import RunFolder
+from .doubts import find_doubts, find_notes
+from .passes import last_words, read_pass
+from .policy import gate
+from .policy.baselines import apply_baseline
+from .policy.program import judge_program
+from .policy.suppressions import Suppressor
+from .tool.answers import Sight, canary_answer, read_answer, sight_of
+from .tool.declarations import disagreement, hidden_leaks
+from .tool.findings import Judgement, Trial, judge_tool
+from .tool.promises import promise
+from .truth import Truth, find_truth, largest_first
 
-LOG_EXCERPT = 12_000
-OUTPUT_EXCERPT = 2_000
-MAX_DETAILED = 64
-"""Of one job's ranks that differ, this many keep a timeline and a log in the report."""
+
+def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
+    result = Result(case=job.id, world_size=job.world_size, rank=rank)
+    if tool:
+        result.tool, result.tool_version, result.tool_variant = tool.name, tool.version, tool.variant
+    return result
 
 
 class _Judge:
     def __init__(self, folder: RunFolder, manifest: Manifest) -> None:
         self._folder, self._manifest, self._policy = folder, manifest, manifest.policy
-        self.report = Report(
-            environment=manifest.environment,
-            results=[],
-            mode=manifest.mode,
-            recorded=manifest.recorded,
-            input_errors=list(manifest.input_errors),
-        )
-        self.suppressor = Suppressor(manifest.policy.suppressions, self.report.stacks)
+        self.suppressor = Suppressor(manifest.policy.suppressions)
         self._canary = next((job for job in manifest.jobs if job.id == CANARY and job.world_size == 1), None)
         self._sight = {tool.key: sight_of(folder, self._canary, tool) for tool in manifest.tools}
         self._context_bytes = self._canary_context()
 
     def _canary_context(self) -> int | None:
-        processes = self._folder.rank(self._canary, PROBE, 0).processes_if_whole() if self._canary else []
-        return next((process.context_bytes for process in processes), None)
+        books = self._folder.rank(self._canary, PROBE, 0).processes_if_whole() if self._canary else []
+        return next((book.context_bytes for book in books), None)
 
     def _truth(self, job: Job, name: str, rank: int, alone: bool) -> Truth:
-        folder = self._folder.rank(job, name, rank)
-        run = read_pass(folder, "the probe's pass", rank, job.world_size)
-        return find_truth(
-            run,
-            folder,
-            self.report.stacks,
-            alone=alone,
-            context_bytes=self._context_bytes,
-            wants_device=bool(job.case and job.case.exclusive),
-        )
+        folder, wants_device = self._folder.rank(job, name, rank), bool(job.case and job.case.exclusive)
+        run = read_pass(folder, "probe", rank, job.world_size)
+        return find_truth(run, folder, alone=alone, context_bytes=self._context_bytes, wants_device=wants_device)
 
-    def _obstacle(self, job: Job, truth: Truth, rank: int) -> str | None:
-        if truth.run.failure and (not job.case.crashes if job.case else truth.died or truth.stopped):
-            return f"the program {truth.run.failure}{last_words(self._folder.rank(job, PROBE, rank).output)}"
-        crash = f"the program {truth.run.failure}" if truth.run.failure and job.case else None
+    def _last_words(self, job: Job, rank: int, truth: Truth) -> str | None:
+        return last_words(self._folder.rank(job, PROBE, rank).output) if truth.run.failure else None
+
+    def _obstacle(self, job: Job, truth: Truth, rank: int) -> Reason | None:
+        failure = truth.run.failure
+        if failure and (not job.case.crashes if job.case else truth.died or truth.stopped):
+            return Why.PROGRAM_FAILED(failure=failure, last_words=self._last_words(job, rank, truth), problem=None)
+        crash = Why.PROGRAM_FAILED(failure=failure, last_words=None, problem=None) if failure and job.case else None
         return (None if truth.problem else disagreement(job.case, truth, rank, job.world_size)) or crash
 
-    def _result(self, job: Job, rank: int, tool: ToolBuild | None, truth: Truth, judgement: Judgement | None) -> Result:
-        record = truth.run.record
-        result = Result(
-            case=job.id,
-            world_size=job.world_size,
-            rank=rank,
-            leaked_bytes=truth.leaked,
-            meter=truth.meter,
-            measured_bytes=truth.measured,
-            unexplained_bytes=truth.unexplained,
-            gpu_uuid=truth.gpu,
-            host=record.host if record else None,
-            seconds=record.seconds if record else 0.0,
-            items=largest_first(truth.items + judgement.extra) if judgement else truth.items,
-        )
-        words = last_words(self._folder.rank(job, PROBE, rank).output) if truth.run.failure else ""
-        result.program, result.program_reason = judge_program(truth, result.items, self._policy.threshold, words)
-        result.reason = result.program_reason
-        if tool and judgement:
-            result.tool, result.tool_version, result.tool_variant = tool.name, tool.version, tool.variant
-            result.finding, result.reason = judgement.finding, judgement.reason
-            result.tool_blind = self._sight[tool.key] is Sight.BLIND
-            result.unconfirmed = any(item.unconfirmed for item in judgement.extra)
-            torn_down = all(block.holding.torn_down for block in truth.blocks if block.is_leak)
-            result.promised, result.promise = promise(tool.name, judgement.overlooked or result.items, torn_down)
-        self.suppressor.waive(result.items)
+    def _on_program(
+        self, result: Result, job: Job, truth: Truth, doubts: Sequence[Reason], extra: Sequence[Line]
+    ) -> Ruling:
+        record, lines = truth.run.record, largest_first([*truth.lines, *extra]) if extra else truth.lines
+        result.leaked_bytes, result.measured_bytes = truth.leaked, truth.measured
+        result.unexplained_bytes, result.peak_bytes = truth.unexplained, truth.peak_bytes
+        result.meter, result.gpu_uuid = truth.meter, truth.gpu
+        result.host, result.seconds = (record.host, record.seconds) if record else (None, 0.0)
+        said = self._last_words(job, result.rank, truth)
+        result.program, reason = judge_program(truth, lines, doubts, self._policy.threshold, said)
+        # A doubt that the verdict does not give is still worth knowing.
+        unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
+        notes = [*unsaid, *find_notes(truth)]
+        return Ruling(result, reason, reason, lines, truth.peak, notes=notes, suppressed=self.suppressor.waive(lines))
+
+    def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
+        result, truth, answer = ruling.result, trial.truth, trial.answer
+        result.finding, ruling.reason = judgement.finding, judgement.reason
+        result.reported_bytes, result.tool_blind = answer.log.reported_bytes, trial.sight is Sight.BLIND
+        result.unconfirmed = bool(judgement.extra)
+        torn_down = all(block.holding.torn_down for block in truth.blocks if block.is_leak)
+        result.promised, ruling.promise = promise(tool.name, judgement.overlooked or ruling.lines, torn_down)
+        ran = answer.run.record is not None and answer.run.record.ending in ("exited", "signalled", "timeout")
+        result.tool_crashed = ran and not truth.run.failure and not truth.problem and bool(answer.run.failure)
+
+    def _check(
+        self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], sees: bool
+    ) -> None:
         if self._manifest.mode == "audit":
-            overlooked = judgement.overlooked if judgement else []
-            sees = tool is not None and self._sight[tool.key] is Sight.SEES
-            result.checks = gate.audit_checks(result, truth, overlooked, self._policy, sees)
-        else:
-            crashed = bool(
-                job.case and job.case.crashes and truth.run.failure and not truth.problem and not truth.stopped
-            )
-            result.checks = [gate.case_check(result, crashed and not result.reason.startswith("harness error"))]
-        return result
+            ruling.checks = gate.audit_checks(ruling, truth, doubts, overlooked, self._policy, sees)
+            return
+        crashed = bool(job.case and job.case.crashes and truth.run.failure)
+        was_recorded = not truth.problem and not truth.stopped and ruling.reason.why is not Why.DECLARATION_DISAGREES
+        ruling.checks = [gate.case_check(ruling, expected_crash=crashed and was_recorded)]
 
-    def _keep(self, text: str) -> str | None:
-        key = hashlib.sha256(text.encode()).hexdigest()[:12]
-        if text:
-            self.report.texts[key] = text
-        return key if text else None
-
-    def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[tuple[Result, Truth, Answer | None]]:
-        truth = self._truth(job, PROBE, rank, alone)
-        if not self._manifest.tools_of(job):
-            yield self._result(job, rank, None, truth, None), truth, None
+    def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Ruling]:
+        truth, tools = self._truth(job, PROBE, rank, alone), self._manifest.tools_of(job)
+        doubts, output = find_doubts(truth, self._policy.threshold), self._folder.rank(job, PROBE, rank).output
+        if not tools:
+            ruling = self._on_program(_result(job, rank, None), job, truth, doubts, ())
+            ruling.details = Details(truth.timeline, None, output)
+            self._check(ruling, job, truth, doubts, (), sees=False)
+            yield ruling
+            return
         probed_again = self._folder.rank(job, REPROBE, rank).path.exists()
         second = self._truth(job, REPROBE, rank, alone) if probed_again else None
         obstacle, hidden = self._obstacle(job, truth, rank), hidden_leaks(job.case, rank, job.world_size)
-        for tool in self._manifest.tools_of(job):
+        for tool in tools:
             is_canary = job is self._canary
             answer = canary_answer(self._folder, job, tool) if is_canary else read_answer(self._folder, job, tool, rank)
-            trial = Trial(truth, answer, self._sight[tool.key], self._policy.threshold, hidden, obstacle, second)
-            result = self._result(job, rank, tool, truth, judge_tool(trial))
-            result.reported_bytes = answer.log.reported_bytes
-            ran = answer.run.record is not None and answer.run.record.ending in ("exited", "signalled", "timeout")
-            result.tool_crashed = ran and not truth.run.failure and not truth.problem and bool(answer.run.failure)
-            yield result, truth, answer
+            trial = Trial(
+                truth, answer, self._sight[tool.key], self._policy.threshold, hidden, obstacle, second, doubts
+            )
+            judgement = judge_tool(trial)
+            ruling = self._on_program(_result(job, rank, tool), job, truth, doubts, judgement.extra)
+            self._on_tool(ruling, tool, trial, judgement)
+            ruling.details = Details(truth.timeline, answer.folder.log, output)
+            self._check(ruling, job, truth, doubts, judgement.overlooked, trial.sight is Sight.SEES)
+            yield ruling
 
-    def _not_run(self, job: Job) -> Iterator[Result]:
-        finding = Finding.SKIPPED if job.skipped else Finding.INCONCLUSIVE
+    def _not_run(self, job: Job) -> Iterator[Ruling]:
         for tool in self._manifest.tools_of(job):
-            result = Result(
-                case=job.id,
-                world_size=job.world_size,
-                tool=tool.name,
-                tool_version=tool.version,
-                tool_variant=tool.variant,
-                finding=finding,
-                program=Verdict.UNKNOWN,
-                reason=job.skipped or job.error or "",
-                program_reason="the program did not run",
-            )
-            result.checks = [gate.case_check(result, expected_crash=False)]
             for rank in range(job.world_size):
-                result = copy(result)
-                result.rank = rank
-                yield result
+                ruling = Ruling(_result(job, rank, tool), Why.QUOTED(text=job.skipped or job.error), Why.NOT_RUN())
+                ruling.result.finding = Finding.SKIPPED if job.skipped else Finding.INCONCLUSIVE
+                ruling.checks = [gate.case_check(ruling, expected_crash=False)]
+                yield ruling
 
-    def job(self, job: Job) -> None:
-        report, case = self.report, job.case
-        report.cases.append(
-            CaseNote(
-                case=job.id,
-                world_size=job.world_size,
-                claim=case.claim if case else "",
-                sibling_of=case.sibling_of if case else None,
-                repeat=job.repeat,
-                census=job.census,
-            )
-        )
+    def job(self, job: Job) -> Iterator[Ruling]:
         if job.skipped or job.error:
-            report.results += self._not_run(job)
+            yield from self._not_run(job)
             return
         sharing = Counter((seat.host, seat.gpu) for seat in job.census)
         alone = {seat.rank for seat in job.census if sharing[seat.host, seat.gpu] == 1}
-        shown: set[object] = set()
         for rank in range(job.world_size):
-            for result, truth, answer in self._rank(job, rank, job.world_size == 1 or rank in alone):
-                report.results.append(result)
-                signature = result.signature
-                if signature in shown or len(shown) >= MAX_DETAILED * max(len(self._manifest.tools), 1):
-                    continue
-                shown.add(signature)
-                if truth.timeline:
-                    result.timeline = f"{job.id} {job.world_size} {rank}"
-                    report.timelines[result.timeline] = truth.timeline
-                result.log = self._keep(excerpt(answer.folder.log, LOG_EXCERPT)) if answer else None
-                result.output = self._keep(excerpt(self._folder.rank(job, PROBE, rank).output, OUTPUT_EXCERPT))
+            yield from self._rank(job, rank, job.world_size == 1 or rank in alone)
 
 
-def judge_run(folder: RunFolder, manifest: Manifest) -> Report:
-    judge = _Judge(folder, manifest)
-    for job in manifest.jobs:
-        if job.reported:
-            judge.job(job)
-    report = judge.report
-    report.notes += judge.suppressor.notes()
+def _note(job: Job) -> CaseNote:
+    claim, sibling = (job.case.claim, job.case.sibling_of) if job.case else ("", None)
+    return CaseNote(
+        case=job.id, world_size=job.world_size, claim=claim, sibling_of=sibling, repeat=job.repeat, census=job.census
+    )
+
+
+def judge_run(folder: RunFolder, manifest: Manifest) -> Rulings:
+    judge, jobs = _Judge(folder, manifest), [job for job in manifest.jobs if job.reported]
+    report = Report(
+        environment=manifest.environment,
+        results=[],
+        mode=manifest.mode,
+        recorded=manifest.recorded,
+        cases=list(map(_note, jobs)),
+        input_errors=list(manifest.input_errors),
+    )
+    rulings = Rulings(report, [ruling for job in jobs for ruling in judge.job(job)])
+    rulings.notes += judge.suppressor.notes()
     if manifest.policy.baseline:
-        apply_baseline(report, manifest.policy.baseline)
-    return report
+        apply_baseline(rulings, manifest.policy.baseline)
+    return rulings

@@ -1,51 +1,74 @@
 """What one rank really lost, from its probe pass."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from posixpath import basename
+from typing import Literal, NamedTuple
 
-from harness.judge.balance import Balance, balance, choose_meter
-from harness.judge.passes import Pass
-from harness.judge.sheet import ALLOCATIONS, Block, Sheet, process_name
-from harness.model.errors import InputError
-from harness.model.records import DEVICE_METER, PassRecord, ProcessRecord
-from harness.model.results import Item, ItemClass, Sample
-from harness.store.files import NewerFormatError
-from harness.store.runs import RankFolder
+from ..model.errors import InputError
+from ..model.reasons import Reason, Why
+from ..model.records import ALLOCATIONS, DEVICE_METER, Book, Holding, PassRecord
+from ..model.results import ItemClass, Sample
+from ..model.statements import Line, Origin, Share, Statement
+from ..store.files import NewerFormatError
+from ..store.runs import RankFolder
+from .memory.balance import choose_meter
+from .memory.statement import statement
+from .passes import Pass
 
 _DETACHED = {
-    "starting": "the program died while the probe was starting",
-    "no-cupti": "the probe could not load CUPTI",
-    "refused": "the probe could not attach: CUPTI gave error {error}",
-    "displaced": "the probe stood aside, because the program uses CUPTI itself and CUPTI takes one subscriber",
-    "full": "the probe ran out of room for its scratch file; free some disk, or set TMPDIR",
-    "unreadable": "the probe's scratch file could not be written or was damaged; is TMPDIR full?",
+    "starting": Why.DIED_STARTING,
+    "no-cupti": Why.NO_CUPTI,
+    "refused": Why.CUPTI_REFUSED,
+    "displaced": Why.DISPLACED,
+    "full": Why.SCRATCH_FULL,
+    "unreadable": Why.SCRATCH_UNREADABLE,
 }
 _MULTIPLE_SUBSCRIBERS = 39
+
+
+class Process(NamedTuple):
+    book: Book
+    meter: int | None
+    statement: Statement
+
+
+class Block(NamedTuple):
+    """A holding that a tool might report, and the line that it is part of."""
+
+    holding: Holding
+    origin: Origin
+    is_leak: bool
+    line: Line
 
 
 @dataclass
 class Truth:
     run: Pass
-    problem: str | None = None
+    problem: Reason | None = None
     """Why the ledger is missing or incomplete."""
-    items: list[Item] = field(default_factory=list)
-    balances: list[Balance] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
     leaked: int | None = None
     measured: int | None = None
     unexplained: int | None = None
+    peak_bytes: int | None = None
+    peak: list[Share] = field(default_factory=list)
     meter: Literal["device", "process", "outside"] | None = None
     gpu: str | None = None
     timeline: list[Sample] = field(default_factory=list)
 
-    @property
+    @cached_property
     def blocks(self) -> list[Block]:
-        return [block for each in self.balances for block in each.sheet.blocks]
+        lines = (line for process in self.processes for line in process.statement.lines)
+        return [Block(*part, line) for line in lines for part in line.parts if part.holding.kind != "acc-mapping"]
 
     @property
     def stopped(self) -> bool:
-        return any(each.sheet.process.stopped for each in self.balances)
+        return any(process.book.stopped for process in self.processes)
 
     @property
     def died(self) -> bool:
@@ -64,25 +87,27 @@ class Truth:
         return sizes
 
 
-def largest_first(items: Iterable[Item]) -> list[Item]:
+def largest_first(lines: Iterable[Line]) -> list[Line]:
     """With overhead last."""
-    return sorted(items, key=lambda i: (i.item_class is ItemClass.OVERHEAD, -i.bytes, i.item_class, i.site or ""))
+    return sorted(lines, key=lambda n: (n.item_class is ItemClass.OVERHEAD, -n.bytes, n.item_class, n.origin.path))
 
 
-def _detached(process: ProcessRecord) -> str | None:
-    if process.status == "refused" and process.error == _MULTIPLE_SUBSCRIBERS:
-        return "the probe could not attach, because the program already uses CUPTI, which takes one subscriber"
-    return _DETACHED[process.status].format(error=process.error) if process.status in _DETACHED else None
+def _detached(book: Book) -> Reason | None:
+    if book.status == "refused" and book.error == _MULTIPLE_SUBSCRIBERS:
+        return Why.CUPTI_TAKEN()
+    return _DETACHED[book.status](error=book.error) if book.status in _DETACHED else None
 
 
-def _samples(each: Balance) -> list[Sample]:
-    process, meter = each.sheet.process, each.sheet.meter
-    host = process.timeline[0].host_private if process.timeline else 0
+def _samples(process: Process) -> list[Sample]:
+    points, meter = process.book.checkpoints, process.meter
     return [
         Sample(
-            p.microseconds / 1e6, None if meter is None else p.measured[meter], p.ledger_bytes, p.host_private - host
+            point.at.microseconds / 1e6,
+            None if meter is None else point.measured[meter],
+            point.ledger_bytes,
+            point.host_private - points[0].host_private,
         )
-        for p in process.timeline
+        for point in points
     ]
 
 
@@ -92,55 +117,69 @@ def _from_outside(truth: Truth, record: PassRecord, context_bytes: int | None) -
     settled = [held for _, held in record.outside if context_bytes and held >= context_bytes]
     truth.measured = settled[-1] - context_bytes if settled and context_bytes else None
     truth.meter, truth.unexplained = "outside" if truth.measured is not None else None, truth.measured
+    truth.peak_bytes, truth.peak = None, []
+
+
+def _at_the_peak(processes: Sequence[Process]) -> list[Process]:
+    """Of the processes that were alive at once, those whose peaks are largest together."""
+    spans = [(p.book.started_microseconds or 0, p.book.end.microseconds, p.book.peak_bytes or 0) for p in processes]
+    changes = [(start, False, peak) for start, _, peak in spans]
+    changes += [(start + length, True, -peak) for start, length, peak in spans]
+    changes.sort()
+    totals = list(accumulate(change for _, _, change in changes))
+    when = changes[totals.index(max(totals))][0]
+    return [each for each, (start, length, _) in zip(processes, spans, strict=True) if start <= when <= start + length]
 
 
 def _sum_up(truth: Truth) -> None:
-    balances = truth.balances
-    truth.items = largest_first(item for each in balances for item in each.sheet.items)
-    never_freed = (h for each in balances for h in each.sheet.process.holdings if h.kind in ALLOCATIONS)
+    processes = truth.processes
+    lines = (line for process in processes for line in process.statement.lines)
+    truth.lines = largest_first(line for line in lines if line.bytes or line.item_class is not ItemClass.OVERHEAD)
+    never_freed = (h for process in processes for h in process.book.holdings if h.kind in ALLOCATIONS)
     truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
-    metered = [each for each in balances if each.sheet.process.devices]
-    if metered and all(each.measured is not None for each in metered):
-        truth.measured = sum(each.measured or 0 for each in metered)
-        truth.unexplained = sum(each.unexplained or 0 for each in metered)
-        truth.meter = "device" if metered[0].sheet.meter == DEVICE_METER else "process"
-    truth.timeline = _samples(
-        max(balances, key=lambda each: (abs(each.measured or 0), len(each.sheet.process.timeline)))
-    )
+    metered = [process for process in processes if process.book.devices]
+    if metered and all(process.meter is not None for process in metered):
+        truth.measured = sum(process.statement.measured or 0 for process in metered)
+        truth.unexplained = sum(process.statement.unexplained or 0 for process in metered)
+        truth.meter = "device" if metered[0].meter == DEVICE_METER else "process"
+    if all(process.book.peak_bytes is not None for process in processes):
+        together = _at_the_peak(processes)
+        truth.peak_bytes = sum(process.book.peak_bytes or 0 for process in together)
+        truth.peak = sorted((share for each in together for share in each.statement.peak), key=lambda s: -s.bytes)
+    truth.timeline = _samples(max(processes, key=lambda p: (abs(p.statement.measured or 0), len(p.book.checkpoints))))
 
 
-def find_truth(
-    run: Pass,
-    folder: RankFolder,
-    stacks: dict[str, list[str]],
-    *,
-    alone: bool,
-    wants_device: bool,
-    context_bytes: int | None,
-) -> Truth:
+def _named(found: Statement, name: str) -> Statement:
+    lines = tuple(replace(line, process=name) for line in found.lines)
+    return replace(found, lines=lines, peak=tuple(share._replace(process=name) for share in found.peak))
+
+
+def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None) -> Truth:
     """`alone` says that leakcov put nothing else on this rank's GPU."""
     truth = Truth(run, run.problem)
     if run.record is None or run.record.ending in ("running", "not-started"):
         return truth
     try:
-        processes = folder.read_processes(run.record)
+        books = folder.read_processes(run.record)
     except NewerFormatError:
         raise
     except InputError as error:
-        truth.problem = f"a process's record is missing or damaged: {error}"
+        truth.problem = Why.BOOK_DAMAGED(error=str(error))
         return truth
-    detached = run.record.no_probe or next(filter(None, map(_detached, processes)), None)
-    users = [process for process in processes if process.status == "attached" and (process.devices or process.sites)]
-    truth.gpu = next((device.uuid for process in processes for device in process.devices), None)
-    for index, process in enumerate(users):
-        meter = choose_meter(process, alone and len(users) == 1, wants_device)
-        name = process_name(process, index) if len(processes) > 1 or process.is_child else None
-        truth.balances.append(balance(Sheet(process, meter, name, stacks)))
+    users = [book for book in books if book.status == "attached" and (book.devices or book.accounts)]
+    truth.gpu = next((device.uuid for book in books for device in book.devices), None)
+    for number, book in enumerate(users, start=1):
+        meter = choose_meter(book, alone and len(users) == 1, wants_device)
+        found = statement(book, meter)
+        if len(books) > 1 or book.is_child:
+            found = _named(found, f"{basename(book.program) or 'process'} #{number}")
+        truth.processes.append(Process(book, meter, found))
     if users:
         _sum_up(truth)
-    if detached:
+    no_probe = Why.QUOTED(text=run.record.no_probe) if run.record.no_probe else None
+    if detached := no_probe or next(filter(None, map(_detached, books)), None):
         truth.problem, truth.leaked = truth.problem or detached, None
         _from_outside(truth, run.record, context_bytes)
-    elif not any(process.devices or process.holdings for process in users):
-        truth.problem, truth.leaked = (truth.problem or "the program never used the GPU: it made no CUDA context", None)
+    elif not any(book.devices or book.holdings for book in users):
+        truth.problem, truth.leaked, truth.peak_bytes = truth.problem or Why.NO_GPU_USE(), None, None
     return truth

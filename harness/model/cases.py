@@ -1,6 +1,6 @@
 """A case: a reproducer, and a declaration of what the program does."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -58,5 +58,7 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class CaseFile(Struct, forbid_unknown_fields=True):
+    FORMAT: ClassVar[int] = 1
+
     case: list[Case]
-    format: int = 1
+    format: int = FORMAT

@@ -1,13 +1,13 @@
 """What a run expects to find in its folder. It is written first, so a missing record is noticed."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
-from harness.model.cases import Case, CaseId
-from harness.model.machine import Environment, Seat, ToolBuild
-from harness.model.units import MIB
-from harness.model.waivers import Baseline, Suppressions
+from .cases import Case, CaseId
+from .machine import Environment, Seat, ToolBuild
+from .units import MIB
+from .waivers import Baseline, Suppressions
 
 MANIFEST_FORMAT = 1
 
@@ -15,8 +15,8 @@ PROBE = "probe"
 REPROBE = "probe.2"
 CANARY_ATTEMPTS = 3
 
-FAIL_ON = ("leak", "growth", "handle", "missed", "partial", "false-alarm")
-MAY_FAIL_ON = (*FAIL_ON, "retained", "unexplained", "blind-spot")
+FAIL_ON = ("leak", "growth", "handle", "peak", "missed", "partial", "false-alarm")
+MAY_FAIL_ON = (*FAIL_ON, "device-growth", "host-growth", "retained", "unexplained", "blind-spot")
 
 
 def canary_pass(tool: ToolBuild, attempt: int) -> str:
@@ -48,11 +48,14 @@ class Job(Struct, kw_only=True, omit_defaults=True):
 class Policy(Struct, kw_only=True):
     threshold: int = 16 * MIB
     fail_on: tuple[str, ...] = FAIL_ON
+    max_peak: int | None = None
     baseline: Baseline | None = None
     suppressions: Suppressions | None = None
 
 
 class Manifest(Struct, kw_only=True):
+    FORMAT: ClassVar[int] = MANIFEST_FORMAT
+
     format: int = MANIFEST_FORMAT
     mode: Literal["run", "audit"]
     environment: Environment

@@ -1,10 +1,11 @@
 """What one rank leaves behind from one pass. Records state facts; the judge interprets them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-RECORD_FORMAT = 1
+PASS_FORMAT = 1
+BOOK_FORMAT = 2
 
 Count = Annotated[int, Meta(ge=0, le=1 << 62)]
 Signed = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
@@ -17,14 +18,17 @@ Kind = Literal[
     "imported", "stream", "event", "texture", "surface", "module", "library", "graph-exec", "context",
     "green-context", "pool", "external", "acc-mapping",
 ]  # fmt: skip
-"""In the order of `enum kind` in the probe's ledger.h."""
+ALLOCATIONS = frozenset({"device", "managed", "pinned", "registered", "pooled", "graph", "array", "mipmap", "vmm"})
+"""The driver's own blocks, which are what a tool can be held to."""
+MAPPINGS = frozenset({"ipc", "imported"})
+"""Handles to memory that another process allocated."""
 
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
 Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
 """`killed` is by the launcher or the batch system; the last three are by leakcov."""
 
 
-class Frame(Struct, frozen=True, omit_defaults=True):
+class Frame(Struct, frozen=True, omit_defaults=True, gc=False):
     module: str = ""
     offset: int = 0
     function: str = ""
@@ -32,46 +36,87 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     line: int = 0
 
 
-class Step(Struct, frozen=True, array_like=True):
-    work: Count
-    launches: Count
-    bytes: Signed
+class Moment(Struct, frozen=True, array_like=True, gc=False):
+    microseconds: Count = 0
+    launches: Count = 0
+    copies: Count = 0
+    waits: Count = 0
+
+    @property
+    def calls(self) -> int:
+        return self.launches + self.copies + self.waits
 
 
-class Site(Struct, omit_defaults=True):
-    """One driver call, reached through one stack. Stacks are indices into the process's frames."""
+class Period(Struct, frozen=True, array_like=True, gc=False):
+    """Some consecutive steps of one account. A step is a birth after work, or after a pause."""
+
+    began: Moment
+    low_count: Count = 0
+    low_bytes: Signed = 0
+    """The least that the account held."""
+    high_count: Count = 0
+    kept_count: Count = 0
+    kept_bytes: Signed = 0
+    """Born in this period, and never released."""
+    let_go_count: Count = 0
+    let_go_bytes: Signed = 0
+    """Born in this period, and released after the account's last birth."""
+
+
+class Burst(Struct, frozen=True, array_like=True, gc=False):
+    """A run of releases with no launch or copy in between."""
+
+    count: Count
+    at: Moment
+
+
+class Account(Struct, omit_defaults=True, gc=False):
+    """One call and kind, reached through one whole stack. Stacks are indices into the book's frames."""
 
     api: str
     cause: str = ""
     kind: Kind = "none"
+    on_host: bool = False
     stack: list[Count] = []
     python_stack: list[Count] = []
-    detail: str = ""
+    stackless: bool = False
+    """The table of accounts was full, so this one stands for all further stacks of its call."""
+    label: str = ""
     made: Count = 0
     freed: Count = 0
     smallest: Count = 0
     largest: Count = 0
-    live_bytes: Signed = 0
-    peak: Step | None = None
-    held_until: Count | None = None
-    """The work clock when the peak was given up."""
-    history: list[Step] = []
+    periods: list[Period] = []
+    release: Burst | None = None
+    """The largest since its last birth."""
+    read: Count = 0
+    """How many of its blocks were copied from after its last birth."""
+    peak_count: Signed = 0
+    peak_bytes: Signed = 0
+    """What it held at the process's peak."""
     booked: Pair = (0, 0)
+    """The meters' change during its calls."""
+    disturbed: Count = 0
+    """Calls during which another thread moved memory."""
     local_bytes: Signed = 0
     stack_bytes: Count = 0
     heap_bytes: Count = 0
 
 
-class Holding(Struct, frozen=True, omit_defaults=True):
-    """Equal blocks or handles from one site that were never given back."""
+class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Equal blocks or handles of one account that were never given back."""
 
-    site: Count
+    account: Count
     kind: Kind
     bytes: Count
     count: Annotated[int, Meta(gt=0, le=1 << 40)]
     device: int = 0
     on_host: bool = False
     torn_down: bool = False
+    price: Count = 0
+    """What the meter showed for each handle."""
+    unpriced: bool = False
+    """Some of its readings are missing, so the price is a lower bound."""
 
     @property
     def total(self) -> int:
@@ -86,14 +131,21 @@ class Cycles(Struct):
     floors: tuple[list[Signed], list[Signed]]
 
 
-class Point(Struct, frozen=True, array_like=True):
-    microseconds: Count
-    work: Count
+class Checkpoint(Struct, frozen=True, array_like=True):
+    at: Moment
     measured: Pair
     ledger_bytes: Signed
     host_private: Signed
     host_data: Signed
-    site: Count | None
+    account: Count | None
+    """The call that happened to be running."""
+
+
+class Mark(Struct, frozen=True, omit_defaults=True):
+    name: Literal["exit", "out-of-memory"]
+    at: Moment
+    bytes: Count = 0
+    account: Count | None = None
 
 
 class Device(Struct, frozen=True):
@@ -106,7 +158,11 @@ class Device(Struct, frozen=True):
     cuda_version: int = 0
 
 
-class ProcessRecord(Struct, kw_only=True, omit_defaults=True):
+class Book(Struct, kw_only=True, omit_defaults=True):
+    """All that the probe knows of one process."""
+
+    FORMAT: ClassVar[int] = BOOK_FORMAT
+
     format: int
     pid: int
     program: str
@@ -116,8 +172,14 @@ class ProcessRecord(Struct, kw_only=True, omit_defaults=True):
     """The program started it; it is not the program itself."""
     stopped: bool = False
     """leakcov stopped it, so what it holds is live rather than leaked."""
-    work: Count = 0
-    launches: Count = 0
+    started_microseconds: Count | None = None
+    """By the node's monotonic clock. Every moment is counted from here."""
+    end: Moment = Moment()
+    contexts: Count = 1
+    peak_bytes: Count | None = None
+    accounts_full: bool = False
+    unnamed: list[str] = []
+    """Modules whose symbols could not be read."""
     devices: list[Device] = []
     scratch_bytes: Count = 0
     """The probe's own memory."""
@@ -135,20 +197,23 @@ class ProcessRecord(Struct, kw_only=True, omit_defaults=True):
     torn_down_bytes: Count = 0
     """Blocks that died with a context while another context kept the device metered."""
     frames: list[Frame] = []
-    sites: list[Site] = []
+    accounts: list[Account] = []
     holdings: list[Holding] = []
     cycles: list[Cycles] = []
-    timeline: list[Point] = []
+    checkpoints: list[Checkpoint] = []
+    marks: list[Mark] = []
 
     def __post_init__(self) -> None:
-        sites = [holding.site for holding in self.holdings]
-        sites += [point.site for point in self.timeline if point.site is not None]
-        frames = (index for site in self.sites for index in (*site.stack, *site.python_stack))
-        if max(sites, default=-1) >= len(self.sites) or max(frames, default=-1) >= len(self.frames):
-            raise ValueError("it refers to a site or a frame that it does not hold")
+        entries: list[Holding | Checkpoint | Mark] = [*self.holdings, *self.checkpoints, *self.marks]
+        accounts = (entry.account for entry in entries if entry.account is not None)
+        frames = (max(stack) for each in self.accounts for stack in (each.stack, each.python_stack) if stack)
+        if max(accounts, default=-1) >= len(self.accounts) or max(frames, default=-1) >= len(self.frames):
+            raise ValueError("it refers to an account or a frame that it does not hold")
 
 
 class PassRecord(Struct, kw_only=True, omit_defaults=True):
+    FORMAT: ClassVar[int] = PASS_FORMAT
+
     format: int
     rank: int
     world_size: int | None

@@ -1,11 +1,13 @@
 """report.json: the judge's output, from which every other report derives."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from harness.model.machine import Environment, Seat, tool_label
+from .frames import step_name
+from .machine import Environment, Seat, tool_label
+from .units import PAGE
 
 REPORT_FORMAT = 1
 
@@ -56,7 +58,7 @@ class Outcome(StrEnum):
 Space = Literal["device", "host", "managed", "mapped"]
 
 
-class Item(Struct, kw_only=True, omit_defaults=True, rename={"item_class": "class"}):
+class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_class": "class"}):
     item_class: ItemClass
     api: str
     bytes: int
@@ -69,6 +71,14 @@ class Item(Struct, kw_only=True, omit_defaults=True, rename={"item_class": "clas
     function: str | None = None
     library: str | None = None
     process: str | None = None
+    path: tuple[str, ...] = ()
+    """The user's frames, innermost first."""
+    allocator: str | None = None
+    label: str | None = None
+    released: bool = False
+    """It piled up, and was given back when the work was over."""
+    at_least: bool = False
+    """The count is a lower bound."""
     blocks: int | None = None
     """Where a library call made several blocks each time."""
     rate: str | None = None
@@ -78,17 +88,33 @@ class Item(Struct, kw_only=True, omit_defaults=True, rename={"item_class": "clas
     """A key of the report's `stacks`."""
     unconfirmed: bool = False
     waived: str | None = None
+    blamed: bool = False
+    """It is why the program's check fails."""
 
     @property
-    def place(self) -> str:
-        where = self.site or ""
-        return f"{self.function} ({where})" if self.function and where else where or self.function or ""
+    def steps(self) -> tuple[str, ...]:
+        """Its path. A report of the first release has only the innermost frame."""
+        return self.path or ((step_name(self.function, self.site),) if self.site else ())
+
+
+class PeakShare(Struct, kw_only=True, omit_defaults=True):
+    """What one path held at the peak."""
+
+    bytes: int
+    count: int
+    call: str
+    path: tuple[str, ...] = ()
+    library: str | None = None
+    process: str | None = None
+
+
+Subject = Literal["tool", "program", "peak", "completion"]
 
 
 class Check(Struct, frozen=True):
     """One JUnit case."""
 
-    subject: Literal["tool", "program", "completion"]
+    subject: Subject
     outcome: Outcome
     message: str
 
@@ -107,7 +133,10 @@ class Result(Struct, kw_only=True):
     leaked_bytes: int | None = None
     measured_bytes: int | None = None
     unexplained_bytes: int | None = None
+    peak_bytes: int | None = None
     items: list[Item] = []
+    peak_paths: list[PeakShare] = []
+    notes: list[str] = []
     program_reason: str = ""
     meter: Literal["device", "process", "outside"] | None = None
     host: str | None = None
@@ -139,25 +168,37 @@ class Result(Struct, kw_only=True):
 
     @property
     def lost_bytes(self) -> int | None:
-        """All that was not given back, in every memory space, less one-time overhead."""
+        """What leaked or piled up, in every memory space, and what is unexplained."""
         if self.leaked_bytes is None and not self.items:
             return self.measured_bytes
-        lost = self.total(ItemClass.LEAK, ItemClass.HANDLE, ItemClass.RETAINED, ItemClass.GROWTH)
+        classes = ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH
+        lost = sum(i.bytes for i in self.items if i.item_class in classes and i.kind != "unexplained-growth")
         return lost + max(self.unexplained_bytes or 0, 0)
+
+    @property
+    def held_bytes(self) -> int:
+        """Caches and reserves, and what a stopped program was using."""
+        return self.total(ItemClass.RETAINED, ItemClass.LIVE)
+
+    @property
+    def unreturned_bytes(self) -> int | None:
+        """All that a leak checker might have spoken of: lost, or retained."""
+        return None if self.lost_bytes is None else self.lost_bytes + self.total(ItemClass.RETAINED)
 
     @property
     def signature(self) -> tuple[object, ...]:
         """Equal for ranks that can be shown as one."""
         items = tuple(
-            (item.item_class, item.api, item.bytes, item.count, item.site, item.stack)
+            (item.item_class, item.api, item.bytes, item.count, item.site, item.path, item.stack)
             for item in self.items
             if item.item_class is not ItemClass.OVERHEAD
         )
         outcomes = tuple(check.outcome for check in self.checks)
         trouble = self.finding is Finding.INCONCLUSIVE or self.program in (Verdict.FAILED, Verdict.UNKNOWN)
         reasons = (self.reason, self.program_reason) if trouble else None
-        figures = self.finding, self.program, self.reported_bytes, self.leaked_bytes
-        return self.case, self.world_size, self.tool_label, figures, items, outcomes, reasons
+        unexplained = self.unexplained_bytes if abs(self.unexplained_bytes or 0) > PAGE else 0
+        figures = self.finding, self.program, self.reported_bytes, self.leaked_bytes, unexplained
+        return self.case, self.world_size, self.tool_label, figures, items, outcomes, reasons, tuple(self.notes)
 
 
 class Sample(Struct, frozen=True, array_like=True):
@@ -177,6 +218,8 @@ class CaseNote(Struct, kw_only=True, omit_defaults=True):
 
 
 class Report(Struct, kw_only=True):
+    FORMAT: ClassVar[int] = REPORT_FORMAT
+
     format: int = REPORT_FORMAT
     environment: Environment
     results: list[Result]

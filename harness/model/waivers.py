@@ -1,11 +1,11 @@
 """Baselines and suppressions: what a project has chosen to live with."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
-from harness.model.results import Finding, ItemClass
-from harness.model.units import parse_size
+from .results import Finding, ItemClass
+from .units import parse_size
 
 Reason = Annotated[str, Meta(pattern=r"\S")]
 
@@ -35,7 +35,9 @@ class Scope(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Baseline(Struct, forbid_unknown_fields=True):
-    format: int = 1
+    FORMAT: ClassVar[int] = 1
+
+    format: int = FORMAT
     scope: list[Scope] = []
 
 
@@ -44,13 +46,15 @@ class Rule(
 ):
     library: str | None = None
     function: str | None = None
+    site: str | None = None
+    path: tuple[str, ...] | None = None
     item_class: ItemClass | None = None
     max_bytes: Annotated[int, Meta(ge=0)] | str
     reason: Reason
 
     def __post_init__(self) -> None:
-        if not (self.library or self.function or self.item_class):
-            raise ValueError("a rule needs `library`, `function` or `class`")
+        if not (self.library or self.function or self.site or self.path or self.item_class):
+            raise ValueError("a rule needs `library`, `function`, `site`, `path` or `class`")
         try:
             parse_size(str(self.max_bytes))
         except ValueError as error:
@@ -61,10 +65,14 @@ class Rule(
         return parse_size(str(self.max_bytes))
 
     def __str__(self) -> str:
-        keys = {"library": self.library, "function": self.function, "class": self.item_class}
+        path = " < ".join(self.path or ())
+        keys = {"library": self.library, "function": self.function, "site": self.site, "path": path}
+        keys["class"] = self.item_class
         return ", ".join(f"{key} = {value}" for key, value in keys.items() if value)
 
 
 class Suppressions(Struct, forbid_unknown_fields=True):
-    format: int = 1
+    FORMAT: ClassVar[int] = 1
+
+    format: int = FORMAT
     rule: list[Rule] = []

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import msgspec
 
-from harness.model.errors import LeakcovError
-from harness.model.machine import Seat
-from harness.observe.launch import Launches, script
-from harness.observe.launchers import Launcher, rank_from
-from harness.observe.machine import NoGpuError, visible_gpus
+from ..model.errors import LeakcovError
+from ..model.machine import Seat
+from .launch import Launches, script
+from .launchers import Launcher, rank_from
+from .machine import NoGpuError, visible_gpus
 
 _MARK = b"leakcov-census "
 _WITHOUT_MPI = "LEAKCOV_CENSUS_WITHOUT_MPI"

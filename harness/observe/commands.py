@@ -3,7 +3,7 @@
 import shlex
 import shutil
 
-from harness.model.errors import InputError
+from ..model.errors import InputError
 
 
 def split_command(text: str, option: str) -> list[str]:

@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from harness.model.errors import InputError
-from harness.observe.launchers import Launcher
-from harness.observe.order import Order
-from harness.observe.tree import descendants, signal_all
-from harness.store.runs import SEALING_SECONDS, RankFolder
+from ..model.errors import InputError
+from ..store.runs import SEALING_SECONDS, RankFolder
+from .launchers import Launcher
+from .order import Order
+from .tree import descendants, signal_all
 
 MARGIN_SECONDS = 180
 """How long a launcher may take beyond the wrappers' own time-out, for starting and for sealing."""

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.model.errors import InputError, MissingError
-from harness.observe.commands import split_command
+from ..model.errors import InputError, MissingError
+from .commands import split_command
 
 OPEN_MPI, MPICH = "Open MPI", "MPICH"
 

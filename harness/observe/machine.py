@@ -13,10 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness import __version__, assets
-from harness.model.machine import Environment, Gpu
-from harness.model.records import Device
-from harness.observe.nvml import start_nvml
+from .. import __version__
+from ..model.machine import Environment, Gpu
+from ..model.places import ROOT
+from ..model.records import Device
+from .nvml import start_nvml
 
 
 class NoGpuError(Exception):
@@ -56,7 +57,7 @@ def visible_gpus() -> list[Gpu]:
 def _places(folders: Mapping[Path, str]) -> dict[str, str]:
     """Later entries win where two are the same folder."""
     places = {Path(tempfile.gettempdir()): "<tmp>", Path(os.environ.get("HOME", "/")): "<home>", Path.cwd(): "<work>"}
-    places |= {Path(sys.base_prefix): "<python>", Path(sys.prefix): "<python>", assets.ROOT: "<leakcov>", **folders}
+    places |= {Path(sys.base_prefix): "<python>", Path(sys.prefix): "<python>", ROOT: "<leakcov>", **folders}
     public = {Path("/"), Path("/usr"), Path("/usr/local")}
     return {str(form): label for path, label in places.items() for form in {path.absolute(), path.resolve()} - public}
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from harness.model.machine import Gpu
+from ..model.machine import Gpu
 
 
 def start_nvml() -> Any:

@@ -5,7 +5,7 @@ import json
 
 import msgspec
 
-from harness.model.machine import ToolBuild
+from ..model.machine import ToolBuild
 
 
 class Order(msgspec.Struct, kw_only=True):

@@ -1,15 +1,13 @@
 """What a launcher starts in each rank. It is a script, so that it works from any folder."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 if __name__ == "__main__":
-    sys.path[0] = str(Path(__file__).resolve().parents[2])
+    package = Path(__file__).resolve().parents[1]
+    sys.path[0] = str(package.parent)
     if sys.argv[1] == "census":
-        from harness.observe.census import answer
-
-        sys.exit(answer())
-    from harness.observe.order import Order
-    from harness.observe.wrapper import carry_out
-
-    carry_out(Order.decode(sys.argv[1]))
+        sys.exit(import_module(f"{package.name}.observe.census").answer())
+    order = import_module(f"{package.name}.observe.order").Order.decode(sys.argv[1])
+    import_module(f"{package.name}.observe.wrapper").carry_out(order)

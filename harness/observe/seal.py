@@ -1,4 +1,4 @@
-"""Turns scratch files into records with symbols, on the node that has the binaries."""
+"""Turns scratch files into books with symbols, on the node that has the binaries."""
 
 import re
 import subprocess
@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.model.records import Frame, ProcessRecord
-from harness.observe.scratch import headers, read_scratch
+from ..model.records import Book, Frame
+from .books import read_book
+from .scratch import headers
 
 SYMBOL_SECONDS = 120
 
@@ -52,37 +53,38 @@ def _symbolize(module: str, offsets: list[int]) -> dict[Frame, list[Frame]]:
     return found
 
 
-def _add_symbols(record: ProcessRecord) -> None:
+def _add_symbols(book: Book) -> None:
     by_module: dict[str, list[int]] = {}
-    for frame in record.frames:
+    for frame in book.frames:
         if frame.module and not _OURS.search(frame.module) and not _OPAQUE.search(frame.module):
             by_module.setdefault(frame.module, []).append(frame.offset)
     symbols: dict[Frame, list[Frame]] = {}
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(_symbolize, by_module, by_module.values()):
+        for module, found in zip(by_module, pool.map(_symbolize, by_module, by_module.values()), strict=True):
             symbols |= found
+            book.unnamed += [] if found else [module]
     table: dict[Frame, int] = {}
     expanded = [
         [] if _OURS.search(frame.module) else [table.setdefault(f, len(table)) for f in symbols.get(frame, [frame])]
-        for frame in record.frames
+        for frame in book.frames
     ]
-    for site in record.sites:
-        site.stack = [new for old in site.stack for new in expanded[old]]
-        site.python_stack = [new for old in site.python_stack for new in expanded[old]]
-    record.frames = list(table)
+    for account in book.accounts:
+        account.stack = [new for old in account.stack for new in expanded[old]]
+        account.python_stack = [new for old in account.python_stack for new in expanded[old]]
+    book.frames = list(table)
 
 
-def _demangle_kernels(record: ProcessRecord) -> None:
-    sites = [site for site in record.sites if re.fullmatch(r"_Z\w+", site.detail, re.ASCII)]
-    names = _run(["c++filt"], [site.detail for site in sites]) if sites else []
-    for site, name in zip(sites, names, strict=False):
-        site.detail = name[:400]
+def _demangle_kernels(book: Book) -> None:
+    accounts = [account for account in book.accounts if re.fullmatch(r"_Z\w+", account.label, re.ASCII)]
+    names = _run(["c++filt"], [account.label for account in accounts]) if accounts else []
+    for account, name in zip(accounts, names, strict=False):
+        account.label = name[:400]
 
 
-def seal(folder: Path) -> Iterator[ProcessRecord]:
-    """One record for each process that started the driver, in the order in which they did."""
+def seal(folder: Path) -> Iterator[Book]:
+    """One book for each process that started the driver, in the order in which they did."""
     for path, header in sorted(headers(folder), key=lambda found: found[1].started_ns if found[1] else 0):
-        record = read_scratch(path, header)
-        _add_symbols(record)
-        _demangle_kernels(record)
-        yield record
+        book = read_book(path, header)
+        _add_symbols(book)
+        _demangle_kernels(book)
+        yield book

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.model.machine import ToolBuild
+from ..model.machine import ToolBuild
 
 NAMES = ("compute-sanitizer", "cuda-memcheck")
 INSTALL = "pip install nvidia-cuda-sanitizer-api==13.5.76"

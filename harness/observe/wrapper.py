@@ -15,15 +15,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from harness.model.records import RECORD_FORMAT, Ending, PassRecord
-from harness.observe import scratch
-from harness.observe.launchers import rank_from, wrong_mpi
-from harness.observe.nvml import OutsideMeter
-from harness.observe.order import Order
-from harness.observe.seal import seal
-from harness.observe.tree import GRACE_SECONDS, STOP_SIGNALS, Tree, signal_all
-from harness.store.files import write_json
-from harness.store.runs import RankFolder
+from ..model.records import PASS_FORMAT, Ending, PassRecord
+from ..store.files import write_json
+from ..store.runs import RankFolder
+from . import scratch
+from .launchers import rank_from, wrong_mpi
+from .nvml import OutsideMeter
+from .order import Order
+from .seal import seal
+from .tree import GRACE_SECONDS, STOP_SIGNALS, Tree, signal_all
 
 POLL_SECONDS = 0.05
 MAX_OUTSIDE_READINGS = 256
@@ -136,7 +136,7 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
         record.problem = record.problem or f"{command[0]} does not exist, or is not executable"
         return None
     if order.tool:
-        from harness.observe.tools import tool_command
+        from .tools import tool_command
 
         environment.pop("CUDA_INJECTION64_PATH", None)
         command = tool_command(order.tool, folder.log, command)
@@ -160,7 +160,7 @@ def _observe(order: Order, parent: int) -> None:
     rank, world_size = (rank_from(os.environ) or (0, None)) if order.launched else (0, 1)
     folder = RankFolder(Path(order.folder, str(rank)))
     record = PassRecord(
-        format=RECORD_FORMAT,
+        format=PASS_FORMAT,
         rank=rank,
         world_size=world_size,
         host=socket.gethostname(),

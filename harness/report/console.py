@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from harness.model.results import Finding, ItemClass, Outcome, Report
-from harness.model.units import PAGE, plural, size
-from harness.report.text import Fold, counts, figures, fold, item_line, matrix, notable, title, tool_labels, visible
+from ..model.results import Finding, ItemClass, Outcome, Report, Result
+from ..model.units import PAGE, plural, size
+from .items import group_items, notable, peak_lines
+from .text import Fold, counts, figures, fold, matrix, title, tool_labels, visible
 
 MAX_SHEETS = 8
 MAX_SHEET_ITEMS = 10
+MAX_CALLERS = 8
+MAX_PEAK_PATHS = 3
 
 _STYLES = {Outcome.PASSED: "green", Outcome.FAILURE: "bold red", Outcome.ERROR: "yellow", Outcome.SKIPPED: "dim"}
 _WORDS = {Outcome.PASSED: "ok", Outcome.FAILURE: "FAIL", Outcome.ERROR: "UNCHECKED", Outcome.SKIPPED: "skipped"}
@@ -87,10 +90,10 @@ def _print_matrix(console: Console, report: Report) -> None:
     for (case, _), cells in matrix(folds).items():
         groups = next(iter(cells.values()))
         if any(group.first.finding is not Finding.SKIPPED for group in groups):
-            lost = "\n".join(size(group.first.lost_bytes) for group in groups[:MAX_SHEETS])
+            lost = "\n".join(size(group.first.unreturned_bytes) for group in groups[:MAX_SHEETS])
             table.append([Text(visible(case)), Text(lost), *(_cell(cells.get(tool, [])) for tool in tools)])
     if table:
-        _print_table(console, ["case", "lost", *(f"{tool}\nfinding, reported" for tool in tools)], table)
+        _print_table(console, ["case", "lost or held", *(f"{tool}\nfinding, reported" for tool in tools)], table)
     for (outcome, message), cases in reasons.items():
         names = list(dict.fromkeys(cases))
         which = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
@@ -102,18 +105,31 @@ def _print_matrix(console: Console, report: Report) -> None:
         _print_table(console, ["tool", *reversed(Finding)], totals)
 
 
+def _print_memory(console: Console, result: Result) -> None:
+    groups = group_items(notable(result))
+    for group in groups[:MAX_SHEET_ITEMS]:
+        style = "red" if group.first.blamed else ""
+        say(console, f"  {group.headline}", style)
+        for line in group.callers(MAX_CALLERS):
+            say(console, f"    {line}", style)
+        say(console, f"      {group.advice}", "dim")
+    if len(groups) > MAX_SHEET_ITEMS:
+        say(console, f"  and {plural(len(groups) - MAX_SHEET_ITEMS, 'more item')} in report.html")
+    if (overhead := result.total(ItemClass.OVERHEAD)) >= PAGE:
+        say(console, f"  overhead {size(overhead)}: paid once, and not counted as lost", "dim")
+    if result.peak_paths:
+        say(console, "  at the peak:", "dim")
+    for line in peak_lines(result, MAX_PEAK_PATHS):
+        say(console, f"    {line}", "dim")
+    for note in result.notes:
+        say(console, f"  note: {note}")
+
+
 def _print_sheet(console: Console, group: Fold, with_items: bool) -> None:
     result = group.first
     say(console, f"\n{group.heading}: {figures(result)}", "bold")
-    items = notable(result) if with_items else []
-    for item in items[:MAX_SHEET_ITEMS]:
-        faulty = item.item_class in (ItemClass.LEAK, ItemClass.GROWTH) and not item.waived
-        say(console, f"  {item_line(item)}", "red" if faulty else "")
-        say(console, f"      {'; '.join(filter(None, (item.cause, item.remedy)))}", "dim")
-    if len(items) > MAX_SHEET_ITEMS:
-        say(console, f"  and {plural(len(items) - MAX_SHEET_ITEMS, 'more item')} in report.html")
-    if with_items and (overhead := result.total(ItemClass.OVERHEAD)) >= PAGE:
-        say(console, f"  overhead {size(overhead)}: paid once, and not counted as lost", "dim")
+    if with_items:
+        _print_memory(console, result)
     for check in result.checks:
         if check.subject == "tool" or with_items:
             say(console, f"  {check.subject}: {_WORDS[check.outcome]}: {check.message}", _STYLES[check.outcome])

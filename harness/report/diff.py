@@ -1,9 +1,22 @@
 """What changed between two runs."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from harness.model.results import Report, Result
-from harness.model.units import size
+from ..model.results import Item, ItemClass, Report, Result
+from ..model.units import PAGE, size
+from .paths import full_path
+
+METER_NOISE = 2 * PAGE
+"""What a figure from the meter may move by between two runs of one program."""
+PEAK_NOISE = 0.02
+SAMPLED_NOISE = 0.25
+"""The share by which a figure that rests on samples or on timing may move."""
+MAX_CHANGED_PATHS = 50
+
+_COMPARED = (ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH, ItemClass.RETAINED)
+_SAMPLED = ("host-growth", "unexplained-growth", "contended")
+_EXACT = ("cache", "device", "managed", "pinned", "registered", "pooled", "graph", "array", "mipmap", "vmm", "ipc")
 
 _Key = tuple[str, int, int, str]
 
@@ -25,6 +38,46 @@ def _upgrades(before: Report, after: Report) -> dict[str, str]:
     return pairs
 
 
+def _change(name: str, before: int | None, after: int | None) -> str:
+    alike = size(before) == size(after)
+    return f"{name} {before} B -> {after} B" if alike else f"{name} {size(before)} -> {size(after)}"
+
+
+def _name(item: Item, whole_path: bool) -> tuple[str, tuple[str, ...]]:
+    """A sample locates only a loop, and a cache's line is whichever happened to fill it."""
+    if item.kind in _SAMPLED or item.item_class is ItemClass.RETAINED:
+        return " ".join(filter(None, (item.item_class, item.allocator, item.kind))), ()
+    return f"{item.item_class} from {item.call or item.api}", item.steps if whole_path else item.steps[:1]
+
+
+def _is_noise(item: Item, before: int, after: int) -> bool:
+    if item.kind in _SAMPLED:
+        return abs(after - before) <= SAMPLED_NOISE * max(before, after) + METER_NOISE * (item.kind == "contended")
+    is_exact = item.item_class is ItemClass.LEAK or (item.kind in _EXACT and not item.allocator)
+    return abs(after - before) <= (0 if is_exact else METER_NOISE)
+
+
+def _item_changes(old: Result, new: Result) -> list[str]:
+    """A report of the first release has no paths, so then only the innermost frames are compared."""
+    whole_path = all(item.path or not item.site for item in (*old.items, *new.items))
+    examples, sizes, counts = {}, (Counter[object](), Counter[object]()), (Counter[object](), Counter[object]())
+    for side, result in enumerate((old, new)):
+        for item in (item for item in result.items if item.item_class in _COMPARED):
+            key = _name(item, whole_path)
+            examples[key] = item
+            sizes[side][key] += item.bytes
+            counts[side][key] += item.count * (item.item_class is ItemClass.HANDLE)
+    changes = []
+    for key in sorted(examples, key=lambda key: -abs(sizes[1][key] - sizes[0][key])):
+        name = f"{key[0]} at {full_path(key[1])}" if key[1] else key[0]
+        if not _is_noise(examples[key], sizes[0][key], sizes[1][key]):
+            changes.append(_change(f"{name}:", sizes[0][key], sizes[1][key]))
+        elif counts[0][key] != counts[1][key]:
+            changes.append(f"{name}: {counts[0][key]:,} -> {counts[1][key]:,} objects")
+    more = len(changes) - MAX_CHANGED_PATHS
+    return changes[:MAX_CHANGED_PATHS] + [f"and {more:,} more paths"] * (more > 0)
+
+
 def _changes(old: Result, new: Result) -> Iterator[str]:
     """Measured bytes are left out: they move by a page or two from run to run."""
     for name, was, now in (("finding", old.finding, new.finding), ("program", old.program, new.program)):
@@ -35,8 +88,11 @@ def _changes(old: Result, new: Result) -> Iterator[str]:
         ("leaked", old.leaked_bytes, new.leaked_bytes),
     ):
         if before != after:
-            alike = size(before) == size(after)
-            yield f"{name} {before} B -> {after} B" if alike else f"{name} {size(before)} -> {size(after)}"
+            yield _change(name, before, after)
+    if old.peak_bytes is not None and new.peak_bytes is not None:
+        noise = max(PAGE, PEAK_NOISE * old.peak_bytes)
+        if abs(new.peak_bytes - old.peak_bytes) > noise:
+            yield _change("peak", old.peak_bytes, new.peak_bytes)
 
 
 def setting_changes(before: Report, after: Report) -> list[str]:
@@ -56,6 +112,8 @@ def differences(before: Report, after: Report) -> list[str]:
         if key not in old or key not in new:
             result, side = (old[key], "first") if key in old else (new[key], "second")
             lines.append(f"{name}: only in the {side} run ({result.finding or result.program})")
-        elif changes := list(_changes(old[key], new[key])):
-            lines.append(f"{name}: {'; '.join(changes)}")
+            continue
+        figures, paths = "; ".join(_changes(old[key], new[key])), _item_changes(old[key], new[key])
+        if figures or paths:
+            lines.append("\n  ".join([f"{name}: {figures}".rstrip(), *paths]))
     return lines

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import jinja2
 
-from harness.model.machine import Environment
-from harness.model.manifest import Job
-from harness.model.results import FLAGGED, TOOL_WRONG, Finding, Item, ItemClass, Result
-from harness.model.units import size
-from harness.report import markdown
-from harness.report.text import fold, item_line, notable
+from ..model.machine import Environment
+from ..model.manifest import Job
+from ..model.results import FLAGGED, TOOL_WRONG, Finding, Item, ItemClass, Result
+from ..model.units import size
+from . import markdown
+from .items import group_items, notable
+from .text import fold
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -105,7 +106,7 @@ def _version_rows(subject: Subject) -> list[list[str]]:
             affected,
             finding,
             size(result.reported_bytes),
-            size(result.lost_bytes),
+            size(result.unreturned_bytes),
         ]
         rows.append(
             [*map(markdown.escape, cells), f"{agreeing[result.key, result.finding]} of {runs[result.key]} runs"]
@@ -115,9 +116,7 @@ def _version_rows(subject: Subject) -> list[list[str]]:
 
 def _unseen_by_the_meter(items: Sequence[Item]) -> int:
     return sum(
-        item.bytes
-        for item in items
-        if item.space != "device" or item.kind in ("hidden", "heap-block") or "freed before" in item.cause
+        item.bytes for item in items if item.space != "device" or item.kind in ("hidden", "heap-block") or item.released
     )
 
 
@@ -145,7 +144,7 @@ def render_bundle(subject: Subject) -> dict[str, str]:
         "versions": markdown.table(header, _version_rows(subject)),
         "size": size,
         "log": "\n".join(subject.logs.get((lead.tool_label, lead.rank), "").splitlines()[-40:]),
-        "items": [(item_line(item), item.cause) for item in notable(lead)[:20]],
+        "items": [(group.headline, group.first.cause) for group in group_items(notable(lead))[:20]],
         "unseen": _unseen_by_the_meter(notable(lead)),
         "needs": job.case.needs if job.case else (),
     }

@@ -5,16 +5,18 @@ from xml.etree import ElementTree
 
 from junit_xml import TestCase, TestSuite
 
-from harness.model.results import Check, Outcome, Report, Result
-from harness.report.text import explanation, fold, title, visible
+from ..model.results import Check, Outcome, Report, Result
+from .text import explanation, fold, title, visible
 
 MAX_MESSAGE = 600
 BODY_BUDGET = 8_000_000
 """Characters for full explanations. GitLab refuses a file over 30 MB."""
 
+_EXPLAINED = (Outcome.FAILURE, Outcome.ERROR)
 _AUDIT_NAMES = {
     "program": "the program does not leak",
     "tool": "the tool told the truth",
+    "peak": "the peak is within its budget",
     "completion": "the program ran to its end",
 }
 
@@ -28,7 +30,9 @@ def _test_case(report: Report, result: Result, check: Check, body: str) -> TestC
         name, group = f"{result.case}{rank} [{result.tool_label}]", result.case.partition("/")[0]
     where = ", ".join(f"{key} {value}" for key, value in (("host", result.host), ("GPU", result.gpu_uuid)) if value)
     message, body = visible(check.message)[:MAX_MESSAGE] or check.outcome, visible(body)
-    passed = f"{message}\n" if check.outcome is Outcome.PASSED else ""
+    passed = (
+        "".join(f"{visible(line)}\n" for line in (message, *result.notes)) if check.outcome is Outcome.PASSED else ""
+    )
     case = TestCase(visible(name), visible(f"leakcov.{group}"), result.seconds, stdout=passed + visible(where) or None)
     if check.outcome is Outcome.FAILURE:
         case.add_failure_info(message, body, result.finding if check.subject == "tool" else result.program)
@@ -47,11 +51,13 @@ def _suites(report: Report) -> dict[str, list[TestCase]]:
     chosen: dict[object, tuple[Result, Check, str]] = {}
     budget = BODY_BUDGET
     for group in fold(report.results):
-        full = explanation(group.first, repeats.get((group.first.case, group.first.world_size), []))
+        repeat = repeats.get((group.first.case, group.first.world_size), [])
+        explained = (check.subject for check in group.first.checks if check.outcome in _EXPLAINED)
+        bodies = {subject: explanation(group.first, subject, repeat) for subject in explained}
         for result in group.results:
             for check in result.checks:
-                body = full if budget > 0 else f"See rank {group.first.rank} in report.html."
-                budget -= len(body) if check.outcome in (Outcome.FAILURE, Outcome.ERROR) else 0
+                body = bodies.get(check.subject, "") if budget > 0 else f"See rank {group.first.rank} in report.html."
+                budget -= len(body)
                 key = result.key if check.subject == "tool" else (*result.key[:3], check.subject)
                 if key not in chosen or severity.index(check.outcome) > severity.index(chosen[key][1].outcome):
                     chosen[key] = result, check, body

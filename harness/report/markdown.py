@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.model.results import TOOL_WRONG, Finding, Outcome, Report
-from harness.model.units import plural, size
-from harness.report.text import Fold, counts, figures, fold, item_line, matrix, notable, title, tool_labels, visible
+from ..model.results import TOOL_WRONG, Finding, Outcome, Report
+from ..model.units import plural, size
+from .items import group_items, notable, peak_lines
+from .text import Fold, counts, figures, fold, matrix, title, tool_labels, visible
 
 MAX_ROWS = 200
 
@@ -35,10 +36,19 @@ def counts_table(report: Report) -> str:
     return table(["Tool", *findings], rows)
 
 
+def _bullet(line: str) -> str:
+    """Nested as deeply as the line is indented."""
+    return f"{line[: len(line) - len(line.lstrip())]}- {escape(line)}"
+
+
 def _audit_section(group: Fold) -> str:
     result = group.first
     lines = [f"- **{check.subject}, {check.outcome}:** {escape(check.message)}" for check in result.checks]
-    lines += [f"- {escape(item_line(item))}" for item in notable(result)[:10]]
+    for items in group_items(notable(result))[:10]:
+        lines += [_bullet(items.headline), *(_bullet(f"  {line}") for line in items.callers(10))]
+    if result.peak_paths:
+        lines += ["- at the peak:", *(_bullet(f"  {line}") for line in peak_lines(result, 3))]
+    lines += [_bullet(f"note: {note}") for note in result.notes]
     return f"## {escape(group.heading)}\n\nGPU memory: {figures(result)}.\n\n" + "\n".join(lines)
 
 
@@ -84,12 +94,12 @@ def render_matrix(report: Report) -> str:
         " An empty cell was not run.",
         counts_table(report),
     ]
-    header = ["Case", "Lost", *(escape(tool.removeprefix("compute-sanitizer ")) for tool in tools)]
+    header = ["Case", "Lost or held", *(escape(tool.removeprefix("compute-sanitizer ")) for tool in tools)]
     for family, rows in families.items():
         lines = []
         for (case, world_size), cells in rows.items():
             name = escape(case.partition("/")[2] or case) + (f", {world_size} ranks" if world_size > 1 else "")
-            lost = dict.fromkeys(size(group.first.lost_bytes) for group in next(iter(cells.values())))
+            lost = dict.fromkeys(size(group.first.unreturned_bytes) for group in next(iter(cells.values())))
             lines.append(
                 [f"{name}: {escape(claims[case])}", ", ".join(lost), *(_matrix_cell(cells.get(t, [])) for t in tools)]
             )

@@ -11,10 +11,10 @@ import jinja2
 import pygal
 from markupsafe import Markup
 
-from harness.model.results import CaseNote, Finding, Report, Sample
-from harness.model.units import MIB, size
-from harness.report import text
-from harness.report.text import Fold
+from ..model.results import CaseNote, Finding, Report, Sample
+from ..model.units import MIB, size
+from . import items, text
+from .text import Fold
 
 MAX_FOLDS = 64
 MAX_POINTS = 96
@@ -108,6 +108,7 @@ def render_page(report: Report) -> str:
     return page_template().render(
         report=report,
         text=text,
+        items=items,
         rows=_rows(report),
         tools=text.tool_labels(report),
         findings=list(reversed(Finding)),

@@ -5,12 +5,15 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from harness.model.machine import Seat
-from harness.model.results import Finding, Item, ItemClass, Outcome, Report, Result
-from harness.model.units import plural, rank_list, size
+from ..model.machine import Seat
+from ..model.results import Finding, Outcome, Report, Result, Subject
+from ..model.units import plural, rank_list, size
+from .items import group_items, notable, peak_lines
 
 MAX_ITEMS = 20
+MAX_PATHS = 200
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -26,9 +29,10 @@ class Fold:
 
     results: list[Result]
 
-    @property
+    @cached_property
     def first(self) -> Result:
-        return self.results[0]
+        """The rank that speaks for all: the first of those with the highest peak."""
+        return max(self.results, key=lambda result: result.peak_bytes or 0)
 
     @property
     def ranks(self) -> str:
@@ -89,39 +93,34 @@ def title(report: Report) -> str:
 
 
 def figures(result: Result) -> str:
-    reported = f", reported by the tool {size(result.reported_bytes)}" if result.tool else ""
-    return f"lost {size(result.lost_bytes)}{reported}, unexplained {size(result.unexplained_bytes)}"
-
-
-def call_of(item: Item) -> str:
-    call = item.call or item.api
-    return f"{call} [{item.library}]" if item.library and call else call or item.library or ""
-
-
-def item_line(item: Item) -> str:
-    where = "".join(f" {word} {text}" for word, text in (("at", item.place), ("in", item.process)) if text)
-    notes = (
-        item.space != "device" and f"{item.space} memory",
-        item.rate,
-        item.unconfirmed and "unconfirmed",
-        item.waived and f"suppressed: {item.waived}",
+    parts = (
+        f"lost {size(result.lost_bytes)}",
+        result.tool and f"reported by the tool {size(result.reported_bytes)}",
+        f"unexplained {size(result.unexplained_bytes)}",
+        result.held_bytes and f"held {size(result.held_bytes)}",
+        result.peak_bytes is not None and f"peak {size(result.peak_bytes)}",
     )
-    extra = "; ".join(note for note in notes if note)
-    made = f" from {item.count:,} x {call_of(item)}" if call_of(item) else ""
-    return f"{item.item_class} {size(item.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
+    return ", ".join(part for part in parts if part)
 
 
-def notable(result: Result) -> list[Item]:
-    return [item for item in result.items if item.item_class is not ItemClass.OVERHEAD]
+def _item_lines(result: Result, subject: Subject) -> list[str]:
+    """A failure of the program names only what it blames."""
+    blamed = [item for item in result.items if item.blamed and subject == "program"]
+    groups, room = group_items(blamed or notable(result)), MAX_PATHS
+    lines: list[str] = []
+    for at, group in enumerate(groups):
+        if room <= 0:
+            return [*lines, f"and {plural(len(groups) - at, 'more item')} in report.json"]
+        lines += [group.headline, *(f"    {line}" for line in group.callers(room)), f"  cause: {group.first.cause}"]
+        lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
+        room -= len(group.items)
+    return lines
 
 
-def explanation(result: Result, repeat: list[str]) -> str:
-    """All that someone needs to act on a result."""
-    lines = [figures(result)]
-    items = notable(result)
-    for item in items[:MAX_ITEMS]:
-        lines += [item_line(item), f"  cause: {item.cause}", *([f"  remedy: {item.remedy}"] if item.remedy else [])]
-    lines += [f"and {plural(len(items) - MAX_ITEMS, 'more item')} in report.json"] if len(items) > MAX_ITEMS else []
+def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
+    """All that someone needs to act on a check."""
+    lines = [figures(result), *(peak_lines(result, MAX_ITEMS) if subject == "peak" else _item_lines(result, subject))]
+    lines += [f"Note: {note}" for note in result.notes]
     lines += [f"Promised: {'yes' if result.promised else 'no'}; {result.promise}"] if result.promise else []
     return "\n".join([*lines, *([f"Repeat: {shlex.join(repeat)}"] if repeat else [])])
 

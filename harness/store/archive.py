@@ -11,13 +11,13 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec.structs import replace
 
-from harness.model.errors import InputError
-from harness.model.records import PassRecord
-from harness.model.units import GIB, size
-from harness.store.files import read_json, write_whole
-from harness.store.merge import read_run
-from harness.store.privacy import Scrubber
-from harness.store.runs import RunFolder
+from ..model.errors import InputError
+from ..model.records import PassRecord
+from ..model.units import GIB, size
+from .files import read_json, write_whole
+from .merge import read_run
+from .privacy import Scrubber
+from .runs import RunFolder
 
 MAX_UNPACKED_BYTES = 8 * GIB
 

@@ -6,19 +6,18 @@ import re
 import shutil
 import tomllib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from harness.model.errors import InputError
-from harness.model.units import MIB, size
+from ..model.errors import InputError
+from ..model.units import MIB, size
 
 T = TypeVar("T")
 
-NEWEST_FORMAT = 1
 MAX_JSON_BYTES = 256 * MIB
 MAX_TOML_BYTES = 8 * MIB
 
@@ -62,23 +61,25 @@ def _read(path: Path, limit: int) -> bytes:
     return data
 
 
-def _check_format(path: Path, number: object) -> None:
-    if isinstance(number, int) and number > NEWEST_FORMAT:
-        raise NewerFormatError(
-            f"{path}: format {number} is newer than this leakcov reads ({NEWEST_FORMAT}); upgrade leakcov"
-        )
-    if number != NEWEST_FORMAT:
+def _check_format(path: Path, number: object, kind: type, older: Mapping[int, object]) -> None:
+    """Each kind of file has its own number, which its type holds as FORMAT."""
+    newest = vars(kind)["FORMAT"]
+    if isinstance(number, int) and number > newest:
+        raise NewerFormatError(f"{path}: format {number} is newer than this leakcov reads ({newest}); upgrade leakcov")
+    if number not in (newest, *older):
         raise InputError(f"{path}: `format` is {number!r}, which is not a format of leakcov's")
 
 
-def read_json(path: Path, kind: type[T]) -> T:
-    data = _read(path, MAX_JSON_BYTES)
+def read_json(path: Path, kind: type[T], migrations: Mapping[int, Callable[[bytes], T]] | None = None) -> T:
+    """`migrations` has a reader for each of the kind's older formats."""
+    data, older = _read(path, MAX_JSON_BYTES), migrations or {}
     try:
         if not data.startswith(b'{"'):
             data = data.decode(encoding_of(data)).encode()
-        _check_format(path, msgspec.json.decode(data, type=_Versioned).format)
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        number = msgspec.json.decode(data, type=_Versioned).format
+        _check_format(path, number, kind, older)
+        return older[number](data) if number in older else msgspec.json.decode(data, type=kind)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
@@ -96,7 +97,7 @@ def read_toml(path: Path, kind: type[T]) -> T:
     data = _read(path, MAX_TOML_BYTES)
     try:
         table = _parse_toml(data.decode(encoding_of(data)))
-        _check_format(path, table.get("format", NEWEST_FORMAT))
+        _check_format(path, table.get("format", 1), kind, {})
         return msgspec.convert(table, kind)
     except UnicodeError as error:
         raise InputError(f"{path}: not UTF-8 or UTF-16 text ({error})") from error

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.model.cases import CANARY
-from harness.model.errors import InputError
-from harness.model.manifest import Job, Manifest
-from harness.store.files import copy_whole
-from harness.store.runs import RunFolder
+from ..model.cases import CANARY
+from ..model.errors import InputError
+from ..model.manifest import Job, Manifest
+from .files import copy_whole
+from .runs import RunFolder
 
 
 def _join(known: Job, other: Job) -> Job:

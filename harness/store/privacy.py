@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from harness.model.machine import Environment
+from ..model.machine import Environment
 
 _HOME = re.compile(r"(?<![\w>])(?:/home/[^/\s\"']+|/Users/[^/\s\"']+|/root(?=/))")
 _UUID = re.compile(r"(?:GPU|MIG)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

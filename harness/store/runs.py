@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.model.errors import InputError
-from harness.model.manifest import Job, Manifest
-from harness.model.records import PassRecord, ProcessRecord
-from harness.store.files import read_json, write_json
-from harness.store.locks import try_lock
+from ..model.errors import InputError
+from ..model.manifest import Job, Manifest
+from ..model.records import Book, PassRecord
+from .files import read_json, write_json
+from .locks import try_lock
+from .migrations import BOOK_MIGRATIONS
 
 REPORTS = ("junit.xml", "report.json", "report.html", "summary.md")
 SEALING_SECONDS = 20
@@ -52,10 +53,10 @@ class RankFolder:
     def read(self) -> PassRecord | None:
         return read_json(self.record, PassRecord) if self.record.exists() else None
 
-    def read_processes(self, record: PassRecord) -> list[ProcessRecord]:
-        return [read_json(self.process(index), ProcessRecord) for index in range(record.processes)]
+    def read_processes(self, record: PassRecord) -> list[Book]:
+        return [read_json(self.process(index), Book, BOOK_MIGRATIONS) for index in range(record.processes)]
 
-    def processes_if_whole(self) -> list[ProcessRecord]:
+    def processes_if_whole(self) -> list[Book]:
         """For hints only: nothing if a record is missing or damaged. The judge says why when it reads the pass."""
         with suppress(InputError):
             if record := self.read():

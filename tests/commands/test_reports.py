@@ -12,7 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select
 
-from harness.cli.benchmarks.offline import replicate
+from harness.bench.offline import replicate
 from harness.cli.main import main
 from harness.report.junit import render_junit
 from harness.report.page import render_page

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from harness.judge.gate import exit_status
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
+from harness.judge.policy.gate import exit_status
 from harness.model.cases import DeclaredLeak
 from harness.model.records import Frame
 from harness.store.files import write_json
@@ -134,7 +134,7 @@ listed = st.lists(
 def test_taking_evidence_away_never_turns_a_failure_into_a_pass(made, leaks, mode, data):
     with tempfile.TemporaryDirectory() as name:
         folder, manifest = make_run(Path(name), process(*made), log(*leaks), mode=mode)
-        before = exit_status(judge_run(folder, manifest))
+        before = exit_status(report_of(folder, manifest))
         victim = data.draw(st.sampled_from(sorted(folder.records.rglob("*"))))
         if victim.is_dir():
             shutil.rmtree(victim)
@@ -142,7 +142,7 @@ def test_taking_evidence_away_never_turns_a_failure_into_a_pass(made, leaks, mod
             victim.unlink()
         else:
             victim.write_bytes(victim.read_bytes()[: data.draw(st.integers(0, victim.stat().st_size - 2))])
-        after = exit_status(judge_run(folder, manifest))
+        after = exit_status(report_of(folder, manifest))
     assert after != 0, f"it was {before} with {victim} whole"
 
 
@@ -168,7 +168,7 @@ def test_the_meter_read_from_outside_can_show_a_loss_but_never_a_pass(tmp_path, 
     write_pass(folder, manifest.jobs[0], "probe", process(context_bytes=500 * MIB))
     probed = folder.rank(manifest.jobs[1], "probe", 0)
     write_json(probed.record, replace(probed.read(), outside=[(1, 100 * MIB), (2, 756 * MIB), (3, 6 * MIB)]))
-    (result,) = judge_run(folder, manifest).results
+    (result,) = report_of(folder, manifest).results
     assert (result.finding, result.program) == (finding, "unknown")
     assert (result.measured_bytes, result.leaked_bytes) == (256 * MIB, None)
 
@@ -183,5 +183,5 @@ def test_an_audits_blind_spot_is_a_passing_note_only_where_a_pass_is_possible(tm
     write_json(probed.record, replace(probed.read(), outside=[(1, 756 * MIB)]))
     if doubt == "canary":
         folder.rank(canary, manifest.tools[0].key, 0).log.unlink()
-    (result,) = judge_run(folder, manifest).results
+    (result,) = report_of(folder, manifest).results
     assert (result.finding, result.checks[1].outcome) == ("blind-spot", outcome)

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.cli.main import main
-from harness.judge import logtext
-from harness.judge.toollog import ToolLeak, parse_log
+from harness.judge.tool import logtext
+from harness.judge.tool.toollog import ToolLeak, parse_log
 from harness.model.errors import InputError
+from harness.report.sentences import sentence
 from tests import handmade
 from tests.support import LOGS, MIB
 
@@ -122,7 +123,7 @@ def test_a_pasted_fragment_gives_its_figures_and_is_complete_only_with_both_summ
 )
 def test_a_log_with_no_summary_says_why_and_reports_null(text, cause):
     log = read(text)
-    assert cause in log.problem
+    assert cause in sentence(log.problem)
     assert log.reported_bytes is None
 
 

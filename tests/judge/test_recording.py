@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from harness import assets
 from harness.build.programs import source_digest
-from harness.judge.gate import exit_status
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
+from harness.judge.policy.gate import exit_status
+from harness.model import places
 from harness.model.manifest import Policy
 from harness.model.waivers import Baseline
 from harness.report.markdown import render_matrix
@@ -49,7 +50,7 @@ def test_the_recording_is_of_todays_catalogue(recording):
             None,
         )
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 3
-    assert assets.RECORDING.stat().st_size < 3_000_000
+    assert places.RECORDING.stat().st_size < 3_000_000
 
 
 def test_the_recording_names_no_machine(recording):
@@ -77,7 +78,7 @@ def test_the_recording_names_no_machine(recording):
 )
 def test_the_headline_findings(current, case, finding, reported, lost):
     result = current[case]
-    assert (result.finding, result.reported_bytes, result.lost_bytes) == (finding, reported * MIB, lost * MIB)
+    assert (result.finding, result.reported_bytes, result.unreturned_bytes) == (finding, reported * MIB, lost * MIB)
 
 
 def test_correct_siblings_are_clean(current):
@@ -119,7 +120,7 @@ def test_findings_stay_the_same_without_declarations(recording, recorded):
     """Except where the declaration is the only witness."""
     manifest = read_run(recording)
     jobs = [replace(job, case=replace(job.case, leaks=None)) for job in manifest.jobs]
-    undeclared = judge_run(recording, replace(manifest, jobs=jobs))
+    undeclared = report_of(recording, replace(manifest, jobs=jobs))
     hidden = {e.case.id for e in CATALOGUE.entries if any(leak.hidden for leak in e.case.leaks)}
     changed = {
         (a.case, a.tool_label)
@@ -132,7 +133,7 @@ def test_findings_stay_the_same_without_declarations(recording, recorded):
 
 def test_an_audit_finds_the_same_leaks_with_no_case_to_go_by(recording, recorded):
     manifest = read_run(recording)
-    audit = judge_run(recording, replace(manifest, mode="audit", jobs=[replace(j, case=None) for j in manifest.jobs]))
+    audit = report_of(recording, replace(manifest, mode="audit", jobs=[replace(j, case=None) for j in manifest.jobs]))
     for case, alone in zip(recorded.results, audit.results, strict=True):
         assert (alone.leaked_bytes, alone.unexplained_bytes) == (case.leaked_bytes, case.unexplained_bytes), case.key
 
@@ -177,8 +178,8 @@ def test_each_of_four_ranks_is_charged_its_own_leak(recorded, prefix, name, bloc
 
 
 def test_the_shipped_baseline_turns_the_recording_green_and_changes_no_finding(recording, recorded):
-    policy = Policy(baseline=read_toml(assets.CASES / "baselines/sm_90-580.toml", Baseline))
-    waived = judge_run(recording, replace(read_run(recording), policy=policy))
+    policy = Policy(baseline=read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline))
+    waived = report_of(recording, replace(read_run(recording), policy=policy))
     assert (exit_status(recorded), exit_status(waived)) == (1, 0)
     assert Counter(r.finding for r in waived.results) == Counter(r.finding for r in recorded.results)
 

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.assets import load_catalogue
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
 from harness.model.cases import CaseFile
 from harness.model.errors import InputError
 from harness.model.manifest import PROBE
-from harness.model.records import ProcessRecord
+from harness.model.records import Book
 from harness.model.results import Report
 from harness.model.units import parse_size, rank_list
 from harness.model.waivers import Baseline, Suppressions
@@ -49,7 +49,7 @@ def test_a_fuzzed_record_is_judged_or_called_damaged(samples, tmp_path_factory, 
         for key in parents:
             holder = holder[key]
         holder[last] = json.loads(json.dumps(data.draw(values)))
-    (result,) = judge_run(*make_run(tmp_path_factory.mktemp("fuzz"), record, log())).results
+    (result,) = report_of(*make_run(tmp_path_factory.mktemp("fuzz"), record, log())).results
     assert result.finding != "skipped"
     assert "damaged" not in result.reason or result.finding == "inconclusive"
 
@@ -58,35 +58,35 @@ def test_a_fuzzed_record_is_judged_or_called_damaged(samples, tmp_path_factory, 
 def test_a_record_reads_back_as_it_was_written(tmp_path_factory, blocks):
     path = tmp_path_factory.mktemp("record") / "process.json"
     write_json(path, process(*blocks))
-    assert read_json(path, ProcessRecord) == process(*blocks)
+    assert read_json(path, Book) == process(*blocks)
 
 
 def test_unknown_keys_in_records_are_ignored(tmp_path):
     record = msgspec.to_builtins(process(block(MIB))) | {"added_later": [1]}
-    assert judge_run(*make_run(tmp_path, record, log(MIB))).results[0].finding == "detected"
+    assert report_of(*make_run(tmp_path, record, log(MIB))).results[0].finding == "detected"
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "pass.json", "process-0.json"])
 def test_a_newer_format_is_refused_clearly(tmp_path, name):
     folder, manifest = make_run(tmp_path, process(), log())
     path = folder.path / name if name == "manifest.json" else folder.rank(manifest.jobs[1], PROBE, 0).path / name
-    path.write_text('{"format": 2, "anything": "else"}')
-    with pytest.raises(InputError, match=f"{name}: format 2 is newer .* upgrade leakcov"):
-        judge_run(folder, read_run(folder))
+    path.write_text('{"format": 3, "anything": "else"}')
+    with pytest.raises(InputError, match=f"{name}: format 3 is newer .* upgrade leakcov"):
+        report_of(folder, read_run(folder))
 
 
 def test_a_record_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(files.MAX_JSON_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit of 256 MiB"):
-        read_json(tmp_path / "huge.json", ProcessRecord)
+        read_json(tmp_path / "huge.json", Book)
 
 
 @pytest.mark.parametrize("folder", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
 def test_what_each_format_stored_still_opens_whole(folder):
     stored = read_json(folder / "report.json", Report)
     with opened(folder / "run.tar.xz") as run:
-        fresh = judge_run(run, read_run(run))
+        fresh = report_of(run, read_run(run))
     keys = ("key", "finding", "program", "reported_bytes", "leaked_bytes", "measured_bytes")
     assert [[getattr(r, key) for key in keys] for r in fresh.results] == [
         [getattr(r, key) for key in keys] for r in stored.results

@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from harness.judge.baselines import update_baseline
-from harness.judge.gate import exit_status
-from harness.judge.run import judge_run
+from harness.conduct.judging import report_of
+from harness.judge.policy.baselines import update_baseline
+from harness.judge.policy.gate import exit_status
 from harness.model.records import Frame
 from harness.model.waivers import Baseline, Rule, Suppressions
 from tests.handmade import at, block, log, make_run, process
@@ -15,7 +15,7 @@ LEAKY = process(block(MIB))
 
 
 def report(path, record, text, **options):
-    return judge_run(*make_run(path, record, text, **options))
+    return report_of(*make_run(path, record, text, **options))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def test_a_cache_that_is_freed_at_exit_is_growth_with_its_rate_and_line(leakcov,
 STEADY = {
     "a working set": "repeat(100, add); repeat(100, launch)",
     "a working set filled as it is made": "repeat(100, add, copy); launch()",
-    "a working set that kernels fill": "repeat(50, add, launch); repeat(50, launch)",
+    "a working set that kernels fill": "repeat(50, add, launch); repeat(250, launch)",
     "buffers that are collected as they are freed": "repeat(32, add, copy, launch); repeat(32, copy, drop)",
     "a ring buffer": "repeat(40, add, launch); repeat(160, add, launch, drop)",
     "a sawtooth": "repeat(30, lambda: repeat(33, add, launch), lambda: repeat(33, drop))",

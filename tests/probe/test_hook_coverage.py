@@ -39,7 +39,7 @@ def calls():
     toolkit = find_toolkit()
     includes = [f"-I{toolkit.include(name)}" for name in ("cuda.h", "cupti.h", "crt/host_defines.h")]
     expanded = subprocess.run(
-        ["cc", "-E", *includes, SOURCES / "hooks.c"], capture_output=True, text=True, check=True
+        ["cc", "-E", *includes, SOURCES / "sources/driver/hooks.c"], capture_output=True, text=True, check=True
     ).stdout
     listed = re.findall(r"CUPTI_DRIVER_TRACE_CBID_(cu\w+)\s*=", toolkit.header("cupti_driver_cbid.h").read_text())
     return set(listed), re.findall(r'\{"(cu\w+)"', expanded)

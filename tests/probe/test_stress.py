@@ -7,18 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import assets
 from harness.build.probe import SOURCES
-from harness.observe.scratch import headers, read_scratch
+from harness.model import places
+from harness.observe.books import read_book
+from harness.observe.scratch import headers
 from tests.support import ROOT, build_doubles, compile_c
 
 
 def build_all(folder, *flags):
     build_doubles(folder, *flags)
-    compile_c(folder / "probe.so", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", *flags, *SOURCES.glob("*.c"))
+    compile_c(folder / "probe.so", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", *flags, *SOURCES.rglob("*.c"))
     link = (*flags, f"-L{folder}", "-lcuda")
     compile_c(folder / "stress", ROOT / "tests/probe/stress.c", *link)
-    compile_c(folder / "vmm", assets.C_SOURCES / "vmm/references.c", *link)
+    compile_c(folder / "vmm", places.C_SOURCES / "vmm/references.c", *link)
     return folder
 
 
@@ -39,7 +40,7 @@ def record_of(folder, scratch, program, *words):
     )
     assert (done.returncode, done.stderr) == (0, "")
     ((path, header),) = headers(scratch)
-    return read_scratch(path, header)
+    return read_book(path, header)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_threads_leave_an_exact_ledger_and_the_sanitizer_finds_nothing(tmp_path,
     folder = build_all(tmp_path / "built", f"-fsanitize={sanitizer}")
     record = record_of(folder, tmp_path / "threads", "stress", 2000, 1500)
     assert {(holding.bytes, holding.torn_down) for holding in record.holdings} == {(24, True)}
-    assert (sum(holding.count for holding in record.holdings), record.launches, record.measured) == (
+    assert (sum(holding.count for holding in record.holdings), record.end.launches, record.measured) == (
         12000,
         16000,
         (0, 0),
@@ -63,7 +64,7 @@ def test_threads_leave_an_exact_ledger_and_the_sanitizer_finds_nothing(tmp_path,
 def test_the_scratch_file_follows_what_is_live_not_how_many_calls_ran(plain, tmp_path):
     few, many, live = (record_of(plain, tmp_path / str(n), "stress", *n) for n in ((1000, 0), (50_000, 0), (0, 12_500)))
     assert many.scratch_bytes < 1.5 * few.scratch_bytes
-    assert len(many.timeline) <= 256
+    assert len(many.checkpoints) <= 256
     assert live.scratch_bytes / 100_000 < 200
 
 
@@ -83,11 +84,11 @@ def test_a_damaged_scratch_file_gives_a_record_or_says_unreadable(scratch_bytes,
     folder = tmp_path_factory.mktemp("damaged")
     (folder / "scratch-1").write_bytes(damaged[: data.draw(st.sampled_from([len(damaged), len(damaged) // 2, 100]))])
     ((path, header),) = headers(folder)
-    record = read_scratch(path, header)
-    assert record.status == "unreadable" or all(holding.site < len(record.sites) for holding in record.holdings)
+    record = read_book(path, header)
+    assert record.status == "unreadable" or all(holding.account < len(record.accounts) for holding in record.holdings)
 
 
 def test_another_threads_allocation_is_never_booked_to_a_call(plain, tmp_path):
     record = record_of(plain, tmp_path, "stress", 5000, 0)
-    assert sum(site.made for site in record.sites if site.cause == "stream") == 400
-    assert sum(abs(amount) for site in record.sites for amount in site.booked) <= 2 * 800 * (2 << 20)
+    assert sum(account.made for account in record.accounts if account.cause == "stream") == 400
+    assert sum(abs(amount) for account in record.accounts for amount in account.booked) <= 2 * 800 * (2 << 20)

@@ -1,0 +1,58 @@
+/* Memory over time, in a fixed number of checkpoints. */
+#include "../track.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static struct checkpoints *timeline;
+static int64_t last_opened_ns;
+
+/* The scratch file is a shared mapping, so the probe's own memory is in neither figure. */
+static void read_host(struct checkpoint *point)
+{
+    char text[256] = "";
+    long resident, shared, data;
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (read(fd, text, sizeof text - 1) > 0 &&
+        sscanf(text, "%*d %ld %ld %*d %*d %ld", &resident, &shared, &data) == 3) {
+        point->host_private = (resident - shared) * getpagesize();
+        point->host_data = data * getpagesize();
+    }
+    close(fd);
+}
+
+static void thin_out(void)
+{
+    for (int i = 1; i < MAX_CHECKPOINTS / 2; i++)
+        timeline->points[i] = timeline->points[2 * i];
+    timeline->count = MAX_CHECKPOINTS / 2;
+    int64_t span = timeline->points[timeline->count - 1].at.ns - timeline->points[0].at.ns;
+    timeline->interval_ns = span / timeline->count;
+}
+
+int64_t track_checkpoint(struct account *running)
+{
+    if (!timeline && !(timeline = scratch_add(CHUNK_CHECKPOINTS, sizeof *timeline)))
+        return 0;
+    struct checkpoint point = {
+        .at = rough_moment(),
+        .total = {scratch->total[METER_DEVICE], scratch->total[METER_PROCESS]},
+        .ledger_bytes = scratch->ledger_bytes + scratch->pool_reserved + scratch->graph_reserved,
+        .account = scratch_position(running),
+    };
+    point.at.ns = now_ns() - scratch->started_ns;
+    read_host(&point);
+    if (timeline->count && point.at.ns - last_opened_ns < timeline->interval_ns) {
+        timeline->points[timeline->count - 1] = point;
+    } else {
+        if (timeline->count == MAX_CHECKPOINTS)
+            thin_out();
+        timeline->points[timeline->count] = point;
+        STORE(timeline->count, timeline->count + 1);
+        last_opened_ns = point.at.ns;
+    }
+    return timeline->interval_ns;
+}

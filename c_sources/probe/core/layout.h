@@ -1,0 +1,154 @@
+/* The layout of the scratch file: a header, followed by typed chunks.
+ *
+ * This is its only description. harness/observe/layout.py reads this text, so keep to what is here
+ * already: enums, fixed-width integers, pointers, arrays and earlier structures. A `position` is an
+ * offset from the start of the file, and 0 is none. Pointers mean nothing outside the process. */
+#ifndef LEAKCOV_LAYOUT_H
+#define LEAKCOV_LAYOUT_H
+
+#include <stdint.h>
+
+enum { LAYOUT_MAGIC = 0x324b424c, FIRST_CHUNK = 1008 };
+enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_MARKS = 16, MAX_FLOORS = 32 };
+
+enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_NO_CUPTI, STATUS_REFUSED, STATUS_DISPLACED, STATUS_FULL };
+enum freeze { RUNNING, STOPPED, KILLED };
+enum meter { METER_DEVICE, METER_PROCESS, METERS };
+enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
+                  CHUNK_CAUSE, CHUNK_DEVICE };
+enum mark_type { MARK_EXIT, MARK_OUT_OF_MEMORY };
+enum state { UNUSED, LIVE, TORN_DOWN };
+
+enum trait {
+    IN_PEAK = 1,       /* its bytes are on the device, and count towards the peak */
+    IN_METER = 2,      /* the meters are expected to show exactly its bytes */
+    ON_HOST = 4,
+    PRICED = 8,        /* a handle: its bytes are what the meter showed for it */
+    PRICE_UNKNOWN = 16, /* another thread disturbed that reading */
+    UNLISTED = 32,     /* a source's own bookkeeping */
+    OUTLIVES = 64,     /* its context's teardown does not end it, and it is priced afresh in the next */
+};
+
+struct chunk {
+    int64_t type, size; /* the size includes these two fields */
+};
+
+struct moment {
+    int64_t ns, launches, copies, waits;
+};
+
+/* Each of the first three cache lines has its own writers, so that they do not slow each other. */
+struct header {
+    int64_t magic, status, error;
+    int64_t frozen, frozen_ns;  /* set from outside just before the program is stopped */
+    int64_t started_ns, exiting, peak_serial;
+
+    int64_t launches, copies, waits;
+    int64_t pid, parent, used, contexts, accounts_full;
+
+    int64_t held_bytes, peak_bytes;
+    int64_t readings;
+    int64_t failed[METERS];     /* readings that a meter could not give */
+    int64_t total[METERS];      /* change since context creation, summed over lifetimes */
+    int64_t shared;             /* another process was seen on one of the devices */
+
+    int64_t context_bytes;      /* what the process held just after its first context was made */
+    int64_t pool_reserved, graph_reserved, ledger_bytes; /* as of the last reading */
+    int64_t torn_down;          /* device bytes that died with a context while another lived on */
+    char program[512];
+};
+
+/* A live block or handle. */
+struct entry {
+    uint64_t key;
+    int64_t bytes;
+    int64_t step;           /* of its account, at which it was born */
+    uint64_t context;       /* whose teardown ends it; 0 if none does */
+    struct entry *next;
+    struct entry *target, *sibling; /* for the source: what it is a part or a view of */
+    uint32_t account;       /* position */
+    uint32_t read_at;       /* how many its account had made when it was last copied from */
+    int32_t references;
+    uint8_t state, keys, device, traits;
+};
+
+struct tally {
+    int64_t count, bytes;
+};
+
+/* Some consecutive steps of one account. */
+struct period {
+    struct moment began;
+    struct tally low;    /* the least that the account held */
+    int64_t high;        /* the most entries that it held */
+    struct tally kept;   /* born in it, and never released */
+    struct tally let_go; /* born in it, and released after the account's last birth */
+};
+
+struct frame {
+    int64_t module, offset; /* the module's position */
+};
+
+/* Followed by its frames, its label and its Python stack. */
+struct account {
+    char api[64], cause[16], kind[16];
+    int64_t ready, traits, stackless;
+    int64_t frame_count, label_size, python_size;
+    int64_t made, freed, smallest, largest;
+    struct tally live;
+    struct tally held, at_peak; /* its share of the process's total; `held` if the serial is old */
+    int64_t peak_serial;
+
+    int64_t periods, period_room; /* position and capacity */
+    int64_t steps, shift;         /* a period covers 1 << shift steps */
+    struct moment last_step;
+    int64_t let_go_from, let_go_to; /* the periods that have any */
+    /* Since its last birth. A burst is a run of releases with no launch or copy in between. */
+    int64_t read, burst, burst_work, largest_burst;
+    struct moment largest_burst_at;
+
+    int64_t booked[METERS];   /* the meters' change during its calls */
+    int64_t disturbed;        /* calls during which another thread moved memory */
+    int64_t local_bytes, stack_bytes, heap_bytes; /* limits that the call raised or relied on */
+
+    uint64_t hash;
+    struct account *next;
+    int64_t lock;
+};
+
+struct checkpoint {
+    struct moment at;
+    int64_t total[METERS], ledger_bytes;
+    int64_t host_private, host_data; /* resident private memory; the size of writable mappings */
+    int64_t account;                 /* position of the call that happened to be running */
+};
+
+struct checkpoints {
+    int64_t count, interval_ns;
+    struct checkpoint points[MAX_CHECKPOINTS];
+};
+
+struct mark {
+    int64_t type, bytes, account;
+    struct moment at;
+};
+
+struct floor {
+    int64_t total[METERS];
+};
+
+/* The net change of all calls with one cause, noted each time that one destroys a handle. */
+struct cause {
+    char name[16];
+    int64_t total[METERS];
+    int64_t cycles, shift; /* a floor is the least total in 1 << shift cycles */
+    struct floor floors[MAX_FLOORS];
+};
+
+struct device_record {
+    char uuid[48], name[128], driver[32];
+    int64_t ordinal, capability, memory_bytes, cuda_version;
+    int64_t threads; /* that can be resident at once: each gets local memory */
+};
+
+#endif

@@ -1,0 +1,171 @@
+#include "ledger.h"
+
+#include <pthread.h>
+
+enum { SHARDS = 64, FIRST_BUCKETS = 64, SLAB = 64 };
+
+static struct shard {
+    _Alignas(128) pthread_mutex_t lock;
+    struct entry **buckets, *unused;
+    size_t bucket_count, count;
+    int64_t metered_bytes;
+} shards[SHARDS] = {[0 ... SHARDS - 1] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
+
+static uint64_t hash_of(uint64_t key)
+{
+    return mix(mix(0, key), 0);
+}
+
+static struct shard *lock_shard(uint64_t key)
+{
+    struct shard *shard = &shards[hash_of(key) % SHARDS];
+    pthread_mutex_lock(&shard->lock);
+    return shard;
+}
+
+static struct entry **bucket_of(struct shard *shard, uint64_t key)
+{
+    return &shard->buckets[hash_of(key) / SHARDS & (shard->bucket_count - 1)];
+}
+
+static int64_t metered_bytes(const struct entry *entry)
+{
+    return entry->traits & IN_METER ? entry->bytes : 0;
+}
+
+static void link_in(struct shard *shard, struct entry *entry)
+{
+    struct entry **bucket = bucket_of(shard, entry->key);
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+/* Where the entry with this key is linked from, or NULL. */
+static struct entry **link_to(struct shard *shard, int keys, uint64_t key)
+{
+    if (!shard->buckets)
+        return NULL;
+    for (struct entry **link = bucket_of(shard, key); *link; link = &(*link)->next)
+        if ((*link)->key == key && (*link)->keys == keys)
+            return link;
+    return NULL;
+}
+
+static struct entry *link_out(struct entry **link)
+{
+    struct entry *entry = link ? *link : NULL;
+    if (entry)
+        *link = entry->next;
+    return entry;
+}
+
+static bool make_room(struct shard *shard)
+{
+    if (shard->count >= shard->bucket_count) {
+        size_t old_count = shard->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
+        struct entry **old = shard->buckets, **buckets = scratch_add(CHUNK_UNREAD, count * sizeof *old);
+        if (!buckets)
+            return false;
+        shard->buckets = buckets;
+        shard->bucket_count = count;
+        for (size_t i = 0; i < old_count; i++)
+            while (old[i])
+                link_in(shard, link_out(&old[i]));
+    }
+    if (!shard->unused) {
+        struct entry *slab = scratch_add(CHUNK_ENTRIES, SLAB * sizeof *slab);
+        for (int i = 0; slab && i < SLAB - 1; i++)
+            slab[i].next = &slab[i + 1];
+        shard->unused = slab;
+    }
+    return shard->unused;
+}
+
+struct entry *ledger_add(const struct entry *fields)
+{
+    struct shard *shard = lock_shard(fields->key);
+    struct entry *entry = make_room(shard) ? link_out(&shard->unused) : NULL;
+    if (entry) {
+        link_out(link_to(shard, fields->keys, fields->key));
+        *entry = *fields;
+        link_in(shard, entry);
+        STORE(entry->state, LIVE);
+        shard->count++;
+        STORE(shard->metered_bytes, shard->metered_bytes + metered_bytes(entry));
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return entry;
+}
+
+struct entry *track_find(struct kind kind, uint64_t key)
+{
+    struct shard *shard = lock_shard(key);
+    struct entry **link = link_to(shard, kind.keys, key), *entry = link ? *link : NULL;
+    pthread_mutex_unlock(&shard->lock);
+    return entry;
+}
+
+struct entry *track_take(struct kind kind, uint64_t key)
+{
+    struct shard *shard = lock_shard(key);
+    struct entry *entry = link_out(link_to(shard, kind.keys, key));
+    pthread_mutex_unlock(&shard->lock);
+    return entry;
+}
+
+void track_put_back(struct entry *entry)
+{
+    struct shard *shard = lock_shard(entry->key);
+    link_in(shard, entry);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void track_unlink(struct entry *entry)
+{
+    struct shard *shard = lock_shard(entry->key);
+    struct entry **link = link_to(shard, entry->keys, entry->key);
+    if (link && *link == entry)
+        link_out(link);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void ledger_remove(struct entry *entry)
+{
+    struct shard *shard = lock_shard(entry->key);
+    STORE(entry->state, UNUSED);
+    STORE(shard->metered_bytes, shard->metered_bytes - metered_bytes(entry));
+    shard->count--;
+    entry->next = shard->unused;
+    shard->unused = entry;
+    pthread_mutex_unlock(&shard->lock);
+}
+
+int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
+{
+    int64_t bytes = 0;
+    for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        for (size_t i = 0; i < shard->bucket_count; i++) {
+            for (struct entry **link = &shard->buckets[i]; *link;) {
+                struct entry *entry = *link;
+                if (LOAD(entry->context) != context || !ends(entry)) {
+                    link = &entry->next;
+                    continue;
+                }
+                *link = entry->next;
+                STORE(entry->state, TORN_DOWN);
+                bytes += metered_bytes(entry);
+            }
+        }
+        pthread_mutex_unlock(&shard->lock);
+    }
+    return bytes;
+}
+
+int64_t track_metered_bytes(void)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < SHARDS; i++)
+        bytes += LOAD(shards[i].metered_bytes);
+    return bytes;
+}

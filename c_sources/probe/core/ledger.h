@@ -1,0 +1,12 @@
+/* What is live: blocks and handles, sharded by key. track.h declares the look-ups. */
+#ifndef LEAKCOV_LEDGER_H
+#define LEAKCOV_LEDGER_H
+
+#include "../track.h"
+
+struct entry *ledger_add(const struct entry *fields);
+void ledger_remove(struct entry *entry);
+/* Marks each of the context's entries for which `ends` is true, and returns their IN_METER bytes. */
+int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *));
+
+#endif

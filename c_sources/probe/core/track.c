@@ -1,0 +1,138 @@
+/* Carries each event to the ledger, the account's periods, and the process's peak. */
+#include "../track.h"
+
+#include <pthread.h>
+
+#include "ledger.h"
+#include "periods.h"
+#include "python.h"
+
+bool track_open(const char *folder)
+{
+    if (scratch || !scratch_open(folder))
+        return false;
+    /* A forked child must not write to its parent's book. */
+    pthread_atfork(NULL, NULL, scratch_forget);
+    python_start();
+    return true;
+}
+
+bool track_recording(void)
+{
+    return scratch && LOAD(scratch->status) == STATUS_ATTACHED && !LOAD(scratch->frozen);
+}
+
+/* A new peak only raises a serial number. An account that has not changed since then still holds
+ * its share of that peak, and copies it aside when it next does change. */
+static void hold(struct account *account, const struct entry *entry, int64_t count, int64_t bytes)
+{
+    if (!(entry->traits & IN_PEAK))
+        return;
+    int64_t serial = LOAD(scratch->peak_serial);
+    if (account->peak_serial != serial) {
+        account->at_peak = account->held;
+        account->peak_serial = serial;
+    }
+    account->held.count += count;
+    account->held.bytes += bytes;
+    int64_t total = bytes ? ADD(scratch->held_bytes, bytes) : 0, peak = LOAD(scratch->peak_bytes);
+    while (total > peak) {
+        if (__atomic_compare_exchange_n(&scratch->peak_bytes, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+            ADD(scratch->peak_serial, 1);
+            break;
+        }
+    }
+}
+
+static bool count_birth(struct account *account, struct entry *entry)
+{
+    if (!periods_born(account, entry))
+        return false;
+    if (!account->made || entry->bytes < account->smallest)
+        account->smallest = entry->bytes;
+    if (entry->bytes > account->largest)
+        account->largest = entry->bytes;
+    STORE(account->made, account->made + 1);
+    return true;
+}
+
+struct entry *track_made(struct account *account, struct kind kind, struct entry fields)
+{
+    if (!account)
+        return NULL;
+    fields.account = (uint32_t)scratch_position(account);
+    fields.keys = kind.keys;
+    fields.traits = kind.traits;
+    fields.references = 1;
+    track_lock(account);
+    bool counted = kind.traits & UNLISTED || count_birth(account, &fields);
+    hold(account, &fields, 1, fields.bytes);
+    track_unlock(account);
+    return counted ? ledger_add(&fields) : NULL;
+}
+
+void track_resize(struct entry *entry, int64_t change)
+{
+    struct account *account = track_account_of(entry);
+    track_lock(account);
+    int64_t outdated = 0;
+    if (entry->traits & OUTLIVES && !(entry->traits & IN_PEAK)) {
+        outdated = entry->bytes;
+        entry->traits |= IN_PEAK;
+        hold(account, entry, 1, 0);
+    }
+    entry->bytes += change - outdated;
+    if (!(entry->traits & UNLISTED))
+        periods_resized(account, entry, change - outdated);
+    hold(account, entry, 0, change);
+    track_unlock(account);
+}
+
+void track_read(struct kind kind, uint64_t key)
+{
+    struct entry *entry = track_find(kind, key);
+    if (!entry)
+        return;
+    struct account *account = track_account_of(entry);
+    track_lock(account);
+    account->read += entry->read_at != (uint32_t)account->made;
+    entry->read_at = (uint32_t)account->made;
+    track_unlock(account);
+}
+
+void track_released(struct entry *entry)
+{
+    struct account *account = track_account_of(entry);
+    track_lock(account);
+    if (!(entry->traits & UNLISTED)) {
+        periods_released(account, entry);
+        STORE(account->freed, account->freed + 1);
+    }
+    hold(account, entry, -1, -entry->bytes);
+    track_unlock(account);
+    ledger_remove(entry);
+}
+
+static bool ends_with_context(struct entry *entry)
+{
+    struct account *account = track_account_of(entry);
+    track_lock(account);
+    hold(account, entry, -1, -entry->bytes);
+    entry->traits &= (uint8_t)~IN_PEAK;
+    bool ends = !(entry->traits & OUTLIVES);
+    track_unlock(account);
+    return ends;
+}
+
+int64_t track_tear_down(uint64_t context)
+{
+    return ledger_tear_down(context, ends_with_context);
+}
+
+void track_mark(enum mark_type type, int64_t bytes, struct account *account)
+{
+    static int marks[MARK_OUT_OF_MEMORY + 1];
+    struct mark *mark = ADD(marks[type], 1) <= MAX_MARKS ? scratch_add(CHUNK_MARK, sizeof *mark) : NULL;
+    if (mark)
+        *mark = (struct mark){type, bytes, scratch_position(account), rough_moment()};
+}

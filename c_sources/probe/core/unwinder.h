@@ -1,0 +1,20 @@
+/* The calling thread's native stack. */
+#ifndef LEAKCOV_UNWINDER_H
+#define LEAKCOV_UNWINDER_H
+
+#include "scratch.h"
+
+enum { MAX_FRAMES = 64 };
+
+struct stack {
+    uint64_t hash;
+    int depth;
+    uintptr_t base; /* where unwinding began */
+    uintptr_t returns[MAX_FRAMES];
+    const uintptr_t *slots[MAX_FRAMES];
+};
+
+/* Valid until the thread's next call. */
+const struct stack *unwind(void);
+
+#endif

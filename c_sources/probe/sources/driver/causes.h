@@ -1,0 +1,10 @@
+/* What all calls of one cause have cost together, cycle by cycle. The caller serialises access. */
+#ifndef LEAKCOV_CAUSES_H
+#define LEAKCOV_CAUSES_H
+
+#include "../../track.h"
+
+/* `recycled` says that the call destroyed a handle, and so ended a cycle. */
+void causes_add(const char *name, const int64_t change[METERS], bool recycled);
+
+#endif

@@ -1,0 +1,87 @@
+#include "charges.h"
+
+#include <string.h>
+
+#include "decode.h"
+#include "driver.h"
+
+enum { DEFAULT_HEAP = 8 << 20 };
+
+/* -1 if it cannot be read: zero is a real stack limit. */
+static int64_t limit(CUlimit which)
+{
+    size_t value;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver_swap_capture_mode(&mode);
+    bool known = DRIVER(cuCtxGetLimit, &value, which);
+    driver_swap_capture_mode(&mode);
+    return known ? (int64_t)value : -1;
+}
+
+void charges_prepare(struct call *call)
+{
+    const char *cause = call->hook->cause;
+    bool sizes_local_memory = !strcmp(cause, "launch") || !strcmp(cause, "limit") || !strcmp(cause, "graph");
+    call->stack_before = sizes_local_memory ? limit(CU_LIMIT_STACK_SIZE) : -1;
+}
+
+/* What belongs to the context and to no handle still counts towards the peak, until the context ends. */
+static void reserve(struct call *call, int64_t bytes)
+{
+    struct entry fields = {.key = mix((uintptr_t)call->account, (uintptr_t)call->context),
+                           .context = (uintptr_t)call->context};
+    struct entry *entry = track_find(KINDS[KIND_RESERVE], fields.key);
+    if (entry || (entry = track_made(call->account, KINDS[KIND_RESERVE], fields)))
+        track_resize(entry, bytes);
+}
+
+static void price(struct call *call, int64_t bytes)
+{
+    struct account *account = track_account_of(call->payer);
+    track_lock(account);
+    if (call->payer->traits & OUTLIVES)
+        STORE(call->payer->context, (uintptr_t)call->context);
+    track_unlock(account);
+    track_resize(call->payer, bytes);
+}
+
+static void mark_unpriced(struct entry *handle)
+{
+    struct account *account = track_account_of(handle);
+    track_lock(account);
+    handle->traits |= PRICE_UNKNOWN;
+    track_unlock(account);
+}
+
+void charges_post(struct call *call, const struct charge *charge)
+{
+    bool moved = charge->booked[METER_DEVICE] || charge->booked[METER_PROCESS];
+    struct account *account = moved || !charge->exact ? call_account(call) : NULL;
+    if (!account)
+        return;
+    int64_t stack = charge->threads ? limit(CU_LIMIT_STACK_SIZE) : -1;
+    int64_t heap = charge->threads ? limit(CU_LIMIT_MALLOC_HEAP_SIZE) : -1;
+    bool has_limits = stack >= 0 && heap >= 0;
+    int64_t local = has_limits ? (stack - call->stack_before) * charge->threads : 0;
+
+    track_lock(account);
+    for (int m = 0; m < METERS; m++)
+        account->booked[m] += charge->booked[m];
+    account->disturbed += !charge->exact;
+    account->local_bytes += local;
+    if (has_limits) {
+        account->stack_bytes = stack;
+        account->heap_bytes = heap;
+    }
+    track_unlock(account);
+
+    bool took_heap = heap > DEFAULT_HEAP && charge->bytes - local >= heap - DEFAULT_HEAP;
+    int64_t for_handle = charge->exact && call->payer && !took_heap ? charge->bytes - local : 0;
+    if (for_handle > 0)
+        price(call, for_handle);
+    if (call->payer && !charge->exact)
+        mark_unpriced(call->payer);
+    int64_t for_context = !charge->exact ? local : charge->bytes - (for_handle > 0 ? for_handle : 0);
+    if (for_context && (local || took_heap))
+        reserve(call, for_context);
+}

@@ -1,0 +1,51 @@
+/* With lazy loading, a module takes its memory when something in it is first used. To charge that
+ * to the module, each kernel, function and module that is looked up is tied to what it came from. */
+#include <pthread.h>
+
+#include "decode.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct entry *whole_of(uint64_t code)
+{
+    struct entry *whole = track_find(KINDS[KIND_MODULE], code) ?: track_find(KINDS[KIND_LIBRARY], code);
+    struct entry *part = whole ? NULL : track_find(KINDS[KIND_CODE_PART], code);
+    return part && LOAD(part->target->state) == LIVE ? part->target : whole;
+}
+
+void uses_code(struct call *call)
+{
+    if (call->metered)
+        call->payer = whole_of(ARGUMENT(call, uint64_t, a));
+}
+
+/* A module's function was loaded when it was looked up, so what its launch takes is the context's. */
+void launches_code(struct call *call)
+{
+    struct entry *whole = call->metered ? whole_of(ARGUMENT(call, uint64_t, a)) : NULL;
+    call->payer = whole && whole->keys == KINDS[KIND_LIBRARY].keys ? whole : NULL;
+}
+
+void found_part(struct call *call)
+{
+    uint64_t key = *ARGUMENT(call, uint64_t *, b);
+    pthread_mutex_lock(&lock);
+    struct entry *whole = whole_of(ARGUMENT(call, uint64_t, a));
+    if (whole && whole_of(key) != whole) {
+        struct entry part = {.key = key, .target = whole, .sibling = whole->sibling};
+        whole->sibling = track_made(track_account_of(whole), KINDS[KIND_CODE_PART], part) ?: whole->sibling;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void forget_parts(struct entry *whole)
+{
+    pthread_mutex_lock(&lock);
+    while (whole->sibling) {
+        struct entry *part = whole->sibling;
+        whole->sibling = part->sibling;
+        track_unlink(part);
+        track_released(part);
+    }
+    pthread_mutex_unlock(&lock);
+}

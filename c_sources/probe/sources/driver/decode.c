@@ -1,0 +1,105 @@
+/* Plain blocks and handles, and what all decoders share. */
+#include "decode.h"
+
+#include "meters.h"
+
+struct account *call_account_as(struct call *call, struct kind kind)
+{
+    if (!call->account)
+        call->account = track_account(&(struct use){call->hook->name, call->hook->cause, call->kernel, kind});
+    return call->account;
+}
+
+/* A call that releases something has an account too, for the meter, but holds nothing in it. */
+struct account *call_account(struct call *call)
+{
+    return call_account_as(call, KINDS[call->hook->before ? KIND_NONE : call->hook->kind]);
+}
+
+struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_t bytes, bool on_host)
+{
+    if (!key)
+        return NULL; /* a request for no bytes succeeds, and returns no address */
+    struct kind kind = KINDS[id];
+    if (on_host)
+        kind.traits = ON_HOST;
+    struct entry *entry = track_made(call_account_as(call, kind), kind, (struct entry){
+        .key = key, .bytes = bytes,
+        .context = dies_with_context(id) ? (uintptr_t)call->context : 0,
+        .device = (uint8_t)meters_current_device(call->context),
+    });
+    if (entry)
+        call->fresh |= LOAD(call->account->made) <= FRESH_CALLS;
+    return entry;
+}
+
+void call_freed(struct call *call, struct entry *entry)
+{
+    call->fresh |= LOAD(track_account_of(entry)->freed) < FRESH_CALLS;
+    call->recycled = true;
+    if (entry->sibling)
+        forget_parts(entry);
+    track_released(entry);
+}
+
+void ran_out(struct call *call)
+{
+    void (*decoder)(struct call *) = call->hook->after;
+    bool sized = decoder == made_block || decoder == made_async || decoder == made_from_pool || decoder == vmm_created;
+    track_mark(MARK_OUT_OF_MEMORY, sized ? ARGUMENT(call, int64_t, b) : 0, call_account(call));
+}
+
+void made_handle(struct call *call)
+{
+    struct entry *handle = call_made(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), 0, false);
+    call->payer = handle && handle->traits & PRICED ? handle : NULL;
+}
+
+void made_block(struct call *call)
+{
+    enum kind_id kind = call->hook->kind;
+    call_made(call, kind, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), kind == KIND_PINNED);
+}
+
+void made_pitched(struct call *call)
+{
+    int64_t bytes = *ARGUMENT(call, int64_t *, b) * ARGUMENT(call, int64_t, c);
+    call_made(call, KIND_DEVICE, *ARGUMENT(call, uint64_t *, a), bytes, false);
+}
+
+void registered(struct call *call)
+{
+    call_made(call, KIND_REGISTERED, ARGUMENT(call, uint64_t, a), ARGUMENT(call, int64_t, b), true);
+}
+
+/* Opening a handle again gives the same address, and needs one more close. */
+void opened_ipc(struct call *call)
+{
+    CUdeviceptr address = *ARGUMENT(call, CUdeviceptr *, a), base;
+    size_t bytes = 0;
+    struct entry *open = track_find(KINDS[KIND_IPC], address);
+    if (open)
+        ADD(open->references, 1);
+    else
+        call_made(call, KIND_IPC, address,
+                  DRIVER(cuMemGetAddressRange_v2, &base, &bytes, address) ? (int64_t)bytes : 0, false);
+}
+
+void take(struct call *call)
+{
+    call->taken = track_take(KINDS[call->hook->kind], ARGUMENT(call, uint64_t, a));
+}
+
+void copied_from(struct call *call)
+{
+    track_read(KINDS[KIND_DEVICE], ARGUMENT(call, uint64_t, a));
+}
+
+/* An entry that is still in `taken` when the call ends is put back. */
+void dropped(struct call *call)
+{
+    if (call->taken && ADD(call->taken->references, -1) == 0) {
+        call_freed(call, call->taken);
+        call->taken = NULL;
+    }
+}

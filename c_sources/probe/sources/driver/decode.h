@@ -1,0 +1,67 @@
+/* Decoders: each turns a driver call into ledger operations. The comments name the arguments that
+ * a row of the hook table must give, in order. */
+#ifndef LEAKCOV_DECODE_H
+#define LEAKCOV_DECODE_H
+
+#include "hooks.h"
+
+/* An account's first few calls are metered at once, so that a small program that dies has a reading
+ * from after its last allocation. */
+enum { FRESH_CALLS = 8 };
+
+struct account *call_account(struct call *call);
+struct account *call_account_as(struct call *call, struct kind kind);
+struct entry *call_made(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
+void call_freed(struct call *call, struct entry *entry);
+void ran_out(struct call *call);
+
+/* decode.c */
+void made_handle(struct call *);  /* where the handle is returned */
+void made_block(struct call *);   /* where the address is returned, bytes */
+void made_pitched(struct call *); /* where the address is returned, where the pitch is, height */
+void registered(struct call *);   /* address, bytes */
+void opened_ipc(struct call *);   /* where the address is returned */
+void take(struct call *);         /* address or handle; goes before `dropped` */
+void dropped(struct call *);
+void copied_from(struct call *);  /* address */
+
+/* code.c */
+void uses_code(struct call *);  /* a module, library, kernel or function */
+void launches_code(struct call *); /* a kernel or function */
+void found_part(struct call *); /* one of those, where a part of it is returned */
+void forget_parts(struct entry *whole);
+
+/* arrays.c */
+void made_array(struct call *);    /* where the handle is returned, descriptor */
+void made_array_3d(struct call *); /* the same */
+void made_mipmap(struct call *);   /* the same, levels */
+
+/* vmm.c */
+void vmm_created(struct call *);  /* where the handle is returned, bytes, properties */
+void vmm_retained(struct call *); /* where the handle is returned */
+void vmm_release(struct call *);  /* handle; goes before `vmm_released` */
+void vmm_released(struct call *);
+void vmm_mapped(struct call *);   /* address, bytes, handle */
+void vmm_unmap(struct call *);    /* address, bytes; goes before `vmm_unmapped` */
+void vmm_unmapped(struct call *);
+void vmm_exported(struct call *);
+
+/* pools.c */
+void made_async(struct call *);     /* where the address is returned, bytes, stream */
+void made_from_pool(struct call *); /* the same; the pool is the argument after the bytes */
+void take_async(struct call *);     /* address, stream; goes before `dropped` */
+void made_pool(struct call *);      /* where the handle is returned, properties */
+void take_pool(struct call *);      /* handle; goes before `dropped` */
+void capture_began(struct call *);
+
+/* graphs.c */
+void graph_plan(struct call *, uint64_t address, int64_t bytes);
+void added_alloc_node(struct call *); /* parameters */
+void added_node(struct call *);       /* parameters */
+void instantiated(struct call *);     /* where the executable is returned, graph */
+void graph_updated(struct call *);    /* executable, graph */
+void uses_graph(struct call *);       /* executable */
+void graph_launched(struct call *);   /* executable */
+void graph_dropped(struct call *);    /* executable; goes after `take` */
+
+#endif

@@ -1,0 +1,177 @@
+/* Memory that graphs allocate. A node only plans an allocation; each launch of an executable
+ * carries out what its graph allocates and does not free, and what it frees and did not allocate. */
+#include "decode.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "meters.h"
+
+struct effect {
+    uint64_t address;
+    int64_t bytes;
+    int balance; /* allocations less frees: nodes of one graph may reuse an address */
+};
+
+struct executable {
+    uint64_t handle;
+    struct effect *effects;
+    size_t count;
+    struct executable *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct executable *executables; /* only those with an effect */
+
+void graph_plan(struct call *call, uint64_t address, int64_t bytes)
+{
+    meters_watch_graphs();
+    struct account *account = call_account_as(call, KINDS[KIND_GRAPH]);
+    pthread_mutex_lock(&lock);
+    struct entry *old = track_take(KINDS[KIND_PLANNED], address);
+    if (old)
+        track_released(old);
+    track_made(account, KINDS[KIND_PLANNED], (struct entry){.key = address, .bytes = bytes});
+    pthread_mutex_unlock(&lock);
+}
+
+void added_alloc_node(struct call *call)
+{
+    const CUDA_MEM_ALLOC_NODE_PARAMS *node = ARGUMENT(call, CUDA_MEM_ALLOC_NODE_PARAMS *, a);
+    graph_plan(call, node->dptr, (int64_t)node->bytesize);
+}
+
+#if CUDA_VERSION >= 12020
+void added_node(struct call *call)
+{
+    const CUgraphNodeParams *node = ARGUMENT(call, CUgraphNodeParams *, a);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        graph_plan(call, node->alloc.dptr, (int64_t)node->alloc.bytesize);
+}
+#endif
+
+static void note(struct executable *executable, uint64_t address, int64_t bytes, int balance)
+{
+    size_t i = 0;
+    while (i < executable->count && executable->effects[i].address != address)
+        i++;
+    if (i == executable->count) {
+        struct effect *grown = realloc(executable->effects, (i + 1) * sizeof *grown);
+        if (!grown) {
+            STORE(scratch->status, STATUS_FULL);
+            return;
+        }
+        executable->effects = grown;
+        executable->effects[executable->count++] = (struct effect){.address = address};
+    }
+    executable->effects[i].balance += balance;
+    if (bytes)
+        executable->effects[i].bytes = bytes;
+}
+
+static void walk(struct executable *executable, CUgraph graph)
+{
+    size_t count = 0;
+    CUgraphNode *nodes = DRIVER(cuGraphGetNodes, graph, NULL, &count) ? calloc(count, sizeof *nodes) : NULL;
+    if (!nodes || !DRIVER(cuGraphGetNodes, graph, nodes, &count))
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNodeType type;
+        CUDA_MEM_ALLOC_NODE_PARAMS made;
+        CUdeviceptr freed;
+        CUgraph child;
+        if (!DRIVER(cuGraphNodeGetType, nodes[i], &type))
+            continue;
+        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && DRIVER(cuGraphMemAllocNodeGetParams, nodes[i], &made))
+            note(executable, made.dptr, (int64_t)made.bytesize, 1);
+        if (type == CU_GRAPH_NODE_TYPE_MEM_FREE && DRIVER(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
+            note(executable, freed, 0, -1);
+        if (type == CU_GRAPH_NODE_TYPE_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
+            walk(executable, child);
+    }
+    free(nodes);
+}
+
+static void forget(uint64_t handle)
+{
+    pthread_mutex_lock(&lock);
+    for (struct executable **link = &executables; *link; link = &(*link)->next) {
+        struct executable *executable = *link;
+        if (executable->handle == handle) {
+            STORE(*link, executable->next);
+            free(executable->effects);
+            free(executable);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void learn(uint64_t handle, CUgraph graph)
+{
+    struct executable found = {.handle = handle};
+    forget(handle);
+    walk(&found, graph);
+    struct executable *kept = found.count ? malloc(sizeof *kept) : NULL;
+    if (!kept) {
+        free(found.effects);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    found.next = executables;
+    *kept = found;
+    STORE(executables, kept);
+    pthread_mutex_unlock(&lock);
+}
+
+void instantiated(struct call *call)
+{
+    made_handle(call);
+    learn(*ARGUMENT(call, uint64_t *, a), ARGUMENT(call, CUgraph, b));
+}
+
+void graph_updated(struct call *call)
+{
+    learn(ARGUMENT(call, uint64_t, a), ARGUMENT(call, CUgraph, b));
+}
+
+void graph_dropped(struct call *call)
+{
+    dropped(call);
+    forget(ARGUMENT(call, uint64_t, a));
+}
+
+static void carry_out(struct call *call, const struct effect *effect)
+{
+    /* A launch that finds its own block still live has freed it first, or it would have failed. */
+    struct entry *old = track_take(KINDS[KIND_GRAPH], effect->address);
+    if (old)
+        call_freed(call, old);
+    if (effect->balance < 0)
+        return;
+    struct entry *plan = track_find(KINDS[KIND_PLANNED], effect->address);
+    struct call planned = *call;
+    planned.account = plan ? track_account_of(plan) : NULL;
+    call_made(&planned, KIND_GRAPH, effect->address, effect->bytes, false);
+}
+
+void uses_graph(struct call *call)
+{
+    if (call->metered)
+        call->payer = track_find(KINDS[KIND_GRAPH_EXEC], ARGUMENT(call, uint64_t, a));
+}
+
+void graph_launched(struct call *call)
+{
+    if (!LOAD(executables))
+        return;
+    pthread_mutex_lock(&lock);
+    struct executable *executable = executables;
+    while (executable && executable->handle != ARGUMENT(call, uint64_t, a))
+        executable = executable->next;
+    for (size_t i = 0; executable && i < executable->count; i++)
+        if (executable->effects[i].balance)
+            carry_out(call, &executable->effects[i]);
+    pthread_mutex_unlock(&lock);
+    call->recycled = false;
+}

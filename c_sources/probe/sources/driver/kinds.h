@@ -1,0 +1,19 @@
+/* The kinds of thing that the driver makes. */
+#ifndef LEAKCOV_KINDS_H
+#define LEAKCOV_KINDS_H
+
+#include "../../track.h"
+
+enum kind_id {
+    KIND_NONE, KIND_DEVICE, KIND_MANAGED, KIND_PINNED, KIND_POOLED, KIND_GRAPH, KIND_IPC,
+    KIND_REGISTERED, KIND_ARRAY, KIND_MIPMAP, KIND_VMM, KIND_IMPORTED, KIND_STREAM, KIND_EVENT,
+    KIND_TEXTURE, KIND_SURFACE, KIND_MODULE, KIND_LIBRARY, KIND_GRAPH_EXEC, KIND_CONTEXT,
+    KIND_GREEN_CONTEXT, KIND_POOL, KIND_EXTERNAL,
+    KIND_VMM_MAPPING, KIND_PLANNED, KIND_CODE_PART, KIND_RESERVE,
+};
+
+extern const struct kind KINDS[];
+
+bool dies_with_context(enum kind_id id);
+
+#endif

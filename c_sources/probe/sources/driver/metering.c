@@ -1,0 +1,189 @@
+#include "metering.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "causes.h"
+#include "charges.h"
+#include "decode.h"
+#include "meters.h"
+
+enum {
+    SEEN = 1 << 15, CHECKPOINTS = 64,
+    MIN_INTERVAL_NS = 2000000,
+    THRIFT = 100, /* batch readings take at most one part in this many of the run */
+    CALLS_PER_CLOCK = 16,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t seen[SEEN], generation;
+static int64_t next_batch_ns, next_reading_ns, checkpoints;
+static int64_t last_stillness; /* at the last reading; -1 if memory was moving during it */
+
+/* Call with the lock held. Says whether the ledger stood still from the last reading to this one. */
+static struct change take_reading(bool thorough, bool *undisturbed)
+{
+    int64_t before = last_stillness, began = turns_stillness();
+    struct change change = meters_read(thorough || before != began || began < 0);
+    last_stillness = !change.unsettled && began == turns_stillness() ? began : -1;
+    if (undisturbed)
+        *undisturbed = before >= 0 && before == last_stillness;
+    return change;
+}
+
+void metering_forget_objects(struct call *call)
+{
+    dropped(call);
+    ADD(generation, 1);
+}
+
+void metering_checkpoint(struct call *call)
+{
+    call->fresh = LOAD(checkpoints) < CHECKPOINTS && ADD(checkpoints, 1);
+}
+
+static bool first_time(const struct call *call)
+{
+    uint64_t key = mix(mix(LOAD(generation), (uintptr_t)call->context), call->hook->id);
+    key = mix(mix(key, ARGUMENT(call, uint64_t, a)), 0);
+    if (LOAD(seen[key % SEEN]) == key || LOAD(seen[(key ^ 1) % SEEN]) == key)
+        return false;
+    STORE(seen[(key ^ 1) % SEEN], LOAD(seen[key % SEEN]));
+    STORE(seen[key % SEEN], key);
+    return true;
+}
+
+void metering_decide(struct call *call)
+{
+    enum policy policy = call->hook->policy;
+    call->metered = policy == AROUND || ((policy == FIRST || policy == LAUNCH) && first_time(call));
+}
+
+/* The first few handles of each account are worth holding other threads up for. */
+static enum manner manner_of(struct call *call)
+{
+    if (call->nested)
+        return BARGES;
+    if (!call->metered)
+        return YIELDS;
+    if (!strcmp(call->hook->cause, "context"))
+        return INSISTS_AT_LENGTH;
+    bool makes_handle = call->hook->kind != KIND_NONE && !call->hook->before;
+    struct account *account = makes_handle ? call_account(call) : call->payer ? track_account_of(call->payer) : NULL;
+    return account && LOAD(account->made) <= FRESH_CALLS ? INSISTS : YIELDS;
+}
+
+void metering_before(struct call *call)
+{
+    if (call->hook->policy == BATCHED)
+        turns_begin_move(manner_of(call));
+    if (!call->metered)
+        return;
+    call->turn = turns_begin_metered(manner_of(call));
+    charges_prepare(call);
+    pthread_mutex_lock(&lock);
+    if (!call->turn.overlaps || last_stillness < 0 || last_stillness != turns_stillness())
+        take_reading(false, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+static void book(struct call *call)
+{
+    pthread_mutex_lock(&lock);
+    if (call->first_context)
+        meters_restart(call->first_context); /* a device's first context is not the program's loss */
+    bool still;
+    /* On a shared GPU, a neighbour's free can hide this call's change from the device-wide meter. */
+    struct change change = take_reading(scratch->shared, &still);
+    bool alone = turns_end_metered(call->turn);
+    struct charge charge = {.exact = still && alone, .threads = call->stack_before >= 0 ? meters_resident_threads() : 0};
+    for (int m = 0; m < METERS; m++)
+        charge.booked[m] = still && !scratch->failed[m] ? change.bytes[m] - change.reserved : 0;
+    bool by_device = scratch->failed[METER_PROCESS] && !scratch->shared;
+    charge.bytes = charge.booked[by_device ? METER_DEVICE : METER_PROCESS];
+    causes_add(call->hook->cause, charge.booked, call->recycled);
+    if (charge.booked[METER_DEVICE] || charge.booked[METER_PROCESS] || call->first_context)
+        track_checkpoint(call->account);
+    pthread_mutex_unlock(&lock);
+    charges_post(call, &charge);
+}
+
+static int64_t longer(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Host memory is sampled on its own schedule, so that a slow meter cannot starve the timeline. */
+static void read_batch(struct call *call, bool urgent)
+{
+    struct account *running = urgent ? call->account : call_account(call);
+    if (urgent ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock))
+        return;
+    int64_t began = now_ns();
+    if (!turns_any_metered() && (urgent || began >= next_reading_ns)) {
+        take_reading(false, NULL);
+        int64_t ended = now_ns();
+        next_reading_ns = ended + (ended - began) * THRIFT;
+    }
+    int64_t wait = scratch->readings ? track_checkpoint(running) : 0;
+    STORE(next_batch_ns, now_ns() + longer(wait, MIN_INTERVAL_NS));
+    pthread_mutex_unlock(&lock);
+}
+
+void metering_after(struct call *call)
+{
+    static __thread unsigned pooled_calls;
+    enum policy policy = call->hook->policy;
+    if (policy == BATCHED)
+        turns_end_move();
+    if (policy == LAUNCH)
+        ADD(scratch->launches, 1);
+    if (policy == COPY || policy == BLOCKING_COPY)
+        ADD(scratch->copies, 1);
+    if (policy == WAIT || policy == BLOCKING_COPY)
+        ADD(scratch->waits, 1);
+    if (call->metered)
+        book(call);
+    if (policy == QUIET)
+        return;
+    if (!call->metered && (call->fresh || LOAD(scratch->exiting)))
+        read_batch(call, true);
+    else if ((policy != POOLED || ++pooled_calls % CALLS_PER_CLOCK == 0) && now_ns() >= LOAD(next_batch_ns))
+        read_batch(call, false);
+}
+
+void metering_context_created(struct call *call, CUcontext context)
+{
+    pthread_mutex_lock(&lock);
+    if (meters_context_created(context) && call && call->metered)
+        call->first_context = context;
+    pthread_mutex_unlock(&lock);
+}
+
+void metering_context_ending(CUcontext context)
+{
+    pthread_mutex_lock(&lock);
+    bool known = meters_know(context);
+    if (known) {
+        take_reading(true, NULL);
+        track_checkpoint(NULL);
+    }
+    int64_t bytes = known ? track_tear_down((uintptr_t)context) : 0;
+    if (known && !meters_context_destroyed(context))
+        scratch->torn_down += bytes;
+    ADD(generation, 1);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Destructors may still free memory after this; from here on each such call is metered. */
+void metering_exit(void)
+{
+    pthread_mutex_lock(&lock);
+    int64_t readings = scratch->readings;
+    take_reading(true, NULL);
+    if (scratch->readings != readings)
+        track_checkpoint(NULL);
+    track_mark(MARK_EXIT, 0, NULL);
+    STORE(scratch->exiting, 1);
+    pthread_mutex_unlock(&lock);
+}

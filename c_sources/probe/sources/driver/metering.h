@@ -1,0 +1,21 @@
+/* Decides when the meters are read, and books each change to the call that caused it. What moves
+ * between such calls is left in the totals, for the judge to set against the ledger. */
+#ifndef LEAKCOV_METERING_H
+#define LEAKCOV_METERING_H
+
+#include "hooks.h"
+
+/* In this order. The call's own decoders run after the first, and before the last. */
+void metering_decide(struct call *call);
+void metering_before(struct call *call);
+void metering_after(struct call *call);
+
+void metering_context_created(struct call *call, CUcontext context); /* the call may be NULL */
+void metering_context_ending(CUcontext context);
+void metering_exit(void);
+/* A decoder for calls after which a kernel may need loading, or local memory, again. */
+void metering_forget_objects(struct call *call);
+/* A decoder for calls that are worth a reading, such as the program's own cuMemGetInfo. */
+void metering_checkpoint(struct call *call);
+
+#endif

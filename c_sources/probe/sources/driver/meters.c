@@ -1,0 +1,253 @@
+#include "meters.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "nvml.h"
+
+enum { MAX_DEVICES = 64, MAX_CONTEXTS = 256, MAX_POOLS = 256 };
+
+static struct device {
+    struct device_record *record;
+    void *nvml;
+    int contexts;
+    int64_t last[METERS]; /* -1: no baseline */
+    int64_t graph_reserved;
+} devices[MAX_DEVICES];
+static struct { CUcontext handle; int device; } contexts[MAX_CONTEXTS];
+static int context_count;
+
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static CUmemoryPool pools[MAX_POOLS];
+static int pool_count, watching_graphs;
+
+static int index_of(CUcontext context)
+{
+    for (int i = 0; i < context_count; i++)
+        if (contexts[i].handle == context)
+            return i;
+    return -1;
+}
+
+/* Makes the context current unless it is already. Pair with leave(). */
+static bool enter(CUcontext context)
+{
+    CUcontext current = NULL;
+    if (DRIVER(cuCtxGetCurrent, &current) && current == context)
+        return false;
+    return DRIVER(cuCtxPushCurrent_v2, context);
+}
+
+static void leave(bool pushed)
+{
+    CUcontext popped;
+    if (pushed)
+        driver.cuCtxPopCurrent_v2(&popped);
+}
+
+static CUcontext context_on(int ordinal)
+{
+    CUcontext current = NULL;
+    int i = DRIVER(cuCtxGetCurrent, &current) ? index_of(current) : -1;
+    if (i < 0 || contexts[i].device != ordinal)
+        for (i = 0; contexts[i].device != ordinal; i++)
+            ;
+    return contexts[i].handle;
+}
+
+static int64_t attribute(CUdevice_attribute which, CUdevice ordinal)
+{
+    int value;
+    return DRIVER(cuDeviceGetAttribute, &value, which, ordinal) ? value : 0;
+}
+
+static void describe(struct device *device, CUdevice ordinal)
+{
+    struct device_record *record = device->record = scratch_add(CHUNK_DEVICE, sizeof *record);
+    if (!record)
+        return;
+    record->ordinal = ordinal;
+    CUuuid uuid;
+    if (DRIVER(cuDeviceGetUuid_v2, &uuid, ordinal)) {
+        char *out = record->uuid + sprintf(record->uuid, "GPU");
+        for (int i = 0; i < 16; i++) {
+            bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+            out += sprintf(out, "%s%02x", dash ? "-" : "", (unsigned char)uuid.bytes[i]);
+        }
+        device->nvml = nvml_device(record->uuid);
+    }
+    if (!DRIVER(cuDeviceGetName, record->name, sizeof record->name - 1, ordinal))
+        record->name[0] = 0;
+    size_t total;
+    int version;
+    nvml_driver_version(record->driver, sizeof record->driver);
+    record->memory_bytes = DRIVER(cuDeviceTotalMem_v2, &total, ordinal) ? (int64_t)total : 0;
+    record->cuda_version = DRIVER(cuDriverGetVersion, &version) ? version : 0;
+    record->capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal) +
+                         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal);
+    record->threads = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal) *
+                      attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, ordinal);
+}
+
+/* NVML is some fifty times slower, so it is asked only when something may have moved. */
+static void read_device(struct device *device, int ordinal, bool moved, int64_t now[METERS])
+{
+    size_t available, total;
+    bool pushed = enter(context_on(ordinal)), shared = false;
+    now[METER_DEVICE] = DRIVER(cuMemGetInfo_v2, &available, &total) ? (int64_t)(total - available) : -1;
+    moved |= now[METER_DEVICE] < 0 || now[METER_DEVICE] != device->last[METER_DEVICE];
+    now[METER_PROCESS] = moved ? nvml_process_bytes(device->nvml, &shared) : device->last[METER_PROCESS];
+    scratch->shared |= shared;
+    cuuint64_t reserved;
+    if (LOAD(watching_graphs) &&
+        DRIVER(cuDeviceGetGraphMemAttribute, ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved)) {
+        scratch->graph_reserved += (int64_t)reserved - device->graph_reserved;
+        device->graph_reserved = (int64_t)reserved;
+    }
+    leave(pushed);
+}
+
+static int64_t read_pools(void)
+{
+    int64_t sum = 0;
+    bool complete = true;
+    pthread_mutex_lock(&pool_lock);
+    for (int i = 0; i < pool_count; i++) {
+        cuuint64_t reserved = 0;
+        complete &= DRIVER(cuMemPoolGetAttribute, pools[i], CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
+        sum += (int64_t)reserved;
+    }
+    pthread_mutex_unlock(&pool_lock);
+    return complete || sum > scratch->pool_reserved ? sum : scratch->pool_reserved;
+}
+
+struct change meters_read(bool thorough)
+{
+    struct change change = {.reserved = -scratch->pool_reserved - scratch->graph_reserved};
+    if (!context_count)
+        return (struct change){0};
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver_swap_capture_mode(&mode);
+    int64_t ledger_bytes = track_metered_bytes(), pooled = read_pools();
+    bool moved = thorough || pooled != scratch->pool_reserved, answered = false;
+    for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {
+        struct device *device = &devices[ordinal];
+        int64_t now[METERS];
+        if (!device->contexts)
+            continue;
+        read_device(device, ordinal, moved, now);
+        /* Once the context has faulted or the driver has shut down, the last reading stands. */
+        if (now[METER_DEVICE] < 0 && device->last[METER_DEVICE] >= 0)
+            continue;
+        answered = true;
+        for (int m = 0; m < METERS; m++) {
+            if (now[m] < 0 || device->last[m] < 0) {
+                scratch->failed[m]++;
+                continue;
+            }
+            change.bytes[m] += now[m] - device->last[m];
+            scratch->total[m] += now[m] - device->last[m];
+            device->last[m] = now[m];
+        }
+    }
+    if (answered) {
+        scratch->pool_reserved = read_pools();
+        change.unsettled = pooled != scratch->pool_reserved;
+        scratch->ledger_bytes = ledger_bytes;
+        scratch->readings++;
+    }
+    driver_swap_capture_mode(&mode);
+    change.reserved += scratch->pool_reserved + scratch->graph_reserved;
+    return change;
+}
+
+void meters_restart(CUcontext context)
+{
+    int i = index_of(context);
+    if (i < 0)
+        return;
+    struct device *device = &devices[contexts[i].device];
+    read_device(device, contexts[i].device, true, device->last);
+    if (!scratch->readings)
+        scratch->context_bytes = device->last[METER_PROCESS];
+}
+
+bool meters_know(CUcontext context)
+{
+    return index_of(context) >= 0;
+}
+
+bool meters_context_created(CUcontext context)
+{
+    CUdevice ordinal = -1;
+    bool pushed = enter(context);
+    bool known = DRIVER(cuCtxGetDevice, &ordinal) && ordinal < MAX_DEVICES;
+    leave(pushed);
+    if (!known || context_count == MAX_CONTEXTS) {
+        scratch->failed[METER_DEVICE]++;
+        scratch->failed[METER_PROCESS]++;
+        return false;
+    }
+    struct device *device = &devices[ordinal];
+    if (!device->record)
+        describe(device, ordinal);
+    scratch->contexts++;
+    contexts[context_count].handle = context;
+    contexts[context_count++].device = ordinal;
+    if (device->contexts++)
+        return false;
+    meters_restart(context);
+    return true;
+}
+
+bool meters_context_destroyed(CUcontext context)
+{
+    int i = index_of(context);
+    if (i < 0)
+        return false;
+    struct device *device = &devices[contexts[i].device];
+    contexts[i] = contexts[--context_count];
+    return --device->contexts == 0;
+}
+
+int64_t meters_resident_threads(void)
+{
+    CUdevice ordinal;
+    if (!DRIVER(cuCtxGetDevice, &ordinal) || ordinal >= MAX_DEVICES || !devices[ordinal].record)
+        return 0;
+    return devices[ordinal].record->threads;
+}
+
+int meters_current_device(CUcontext context)
+{
+    static __thread CUcontext last;
+    static __thread CUdevice device;
+    if (context != last && DRIVER(cuCtxGetDevice, &device))
+        last = context;
+    return device;
+}
+
+void meters_watch_pool(CUmemoryPool pool)
+{
+    pthread_mutex_lock(&pool_lock);
+    int i = 0;
+    while (i < pool_count && pools[i] != pool)
+        i++;
+    if (i == pool_count && i < MAX_POOLS)
+        pools[pool_count++] = pool;
+    pthread_mutex_unlock(&pool_lock);
+}
+
+void meters_forget_pool(CUmemoryPool pool)
+{
+    pthread_mutex_lock(&pool_lock);
+    for (int i = 0; i < pool_count; i++)
+        if (pools[i] == pool)
+            pools[i] = pools[--pool_count];
+    pthread_mutex_unlock(&pool_lock);
+}
+
+void meters_watch_graphs(void)
+{
+    STORE(watching_graphs, 1);
+}

@@ -1,0 +1,29 @@
+/* Devices, their contexts and pools, and one reading of both meters over all of them. A device is
+ * metered from the creation of its first context until the teardown of its last. */
+#ifndef LEAKCOV_METERS_H
+#define LEAKCOV_METERS_H
+
+#include "../../track.h"
+#include "driver.h"
+
+struct change {
+    int64_t bytes[METERS];
+    int64_t reserved; /* the part that pools and graphs account for */
+    bool unsettled;   /* a pool moved during the reading */
+};
+
+/* The caller serialises these. */
+bool meters_context_created(CUcontext context);  /* true if it is its device's only one */
+bool meters_context_destroyed(CUcontext context); /* true if it was its device's last */
+bool meters_know(CUcontext context);
+struct change meters_read(bool thorough);
+void meters_restart(CUcontext context); /* what the device holds now is the new baseline */
+int64_t meters_resident_threads(void);
+
+/* Any thread may call these at any time. */
+int meters_current_device(CUcontext context);
+void meters_watch_pool(CUmemoryPool pool);
+void meters_forget_pool(CUmemoryPool pool);
+void meters_watch_graphs(void);
+
+#endif

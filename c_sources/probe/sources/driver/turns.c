@@ -1,0 +1,134 @@
+#include "turns.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "../../track.h"
+
+static const int64_t MS = 1000000;
+enum {
+    THRIFT = 100, /* beyond its first allowance, waiting takes at most one part in this many of the run */
+    BRIEF_MS = 20, FIRM_MS = 100,
+    AT_LENGTH_MS = 10000, /* on a busy GPU, making or destroying a context takes seconds */
+    YIELDED_MS = 500, WASTED_MS = 1000,
+    SPINS = 200,
+};
+
+static int64_t moves, moving, metered_serial, metered, insisting, leader, slow_leader;
+static int64_t yielded_ns, wasted_ns, wasted_at_length_ns;
+
+static const struct patience {
+    int64_t *spent_ns, allowance_ms, each_ms;
+} PATIENCE[] = {
+    [YIELDS] = {&yielded_ns, YIELDED_MS, BRIEF_MS},
+    [INSISTS] = {&wasted_ns, WASTED_MS, FIRM_MS},
+    [INSISTS_AT_LENGTH] = {&wasted_at_length_ns, WASTED_MS, AT_LENGTH_MS},
+};
+
+static bool await(bool (*ready)(void), enum manner manner)
+{
+    if (ready())
+        return true;
+    const struct patience *patience = &PATIENCE[manner];
+    int64_t began = now_ns();
+    if (LOAD(*patience->spent_ns) > patience->allowance_ms * MS + (began - scratch->started_ns) / THRIFT)
+        return false;
+    bool done = false;
+    for (int spins = 0; !(done = ready()) && now_ns() - began < patience->each_ms * MS; spins++) {
+        if (spins < SPINS)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    if (manner == YIELDS || !done)
+        ADD(*patience->spent_ns, now_ns() - began);
+    return done;
+}
+
+static bool nobody_insists(void)
+{
+    return !LOAD(insisting);
+}
+
+static bool none_metered(void)
+{
+    return !LOAD(metered);
+}
+
+static bool none_moving(void)
+{
+    return !LOAD(moving);
+}
+
+static bool take_lead(void)
+{
+    return !__atomic_exchange_n(&leader, 1, __ATOMIC_ACQ_REL);
+}
+
+static bool take_slow_lead(void)
+{
+    return !__atomic_exchange_n(&slow_leader, 1, __ATOMIC_ACQ_REL);
+}
+
+static void give_way(enum manner manner)
+{
+    if (manner == YIELDS)
+        await(nobody_insists, INSISTS);
+    if (manner != BARGES)
+        await(none_metered, manner);
+}
+
+void turns_begin_move(enum manner manner)
+{
+    give_way(manner);
+    ADD(moving, 1);
+    ADD(moves, 1);
+}
+
+void turns_end_move(void)
+{
+    ADD(moving, -1);
+}
+
+int64_t turns_stillness(void)
+{
+    int64_t count = LOAD(moves);
+    return LOAD(moving) ? -1 : count;
+}
+
+struct turn turns_begin_metered(enum manner manner)
+{
+    struct turn turn = {.manner = manner};
+    if (manner == INSISTS_AT_LENGTH) {
+        turn.leads_at_length = await(take_slow_lead, manner);
+        manner = INSISTS;
+    }
+    if (manner == INSISTS) {
+        ADD(insisting, 1);
+        turn.leads = await(take_lead, manner);
+    }
+    give_way(manner);
+    turn.overlaps = ADD(metered, 1) > 1;
+    turn.serial = ADD(metered_serial, 1);
+    if (manner != BARGES)
+        await(none_moving, manner);
+    return turn;
+}
+
+bool turns_end_metered(struct turn turn)
+{
+    bool alone = !turn.overlaps && LOAD(metered_serial) == turn.serial;
+    ADD(metered, -1);
+    if (turn.leads)
+        STORE(leader, 0);
+    if (turn.manner >= INSISTS)
+        ADD(insisting, -1);
+    if (turn.leads_at_length)
+        STORE(slow_leader, 0);
+    return alone;
+}
+
+bool turns_any_metered(void)
+{
+    return !none_metered();
+}

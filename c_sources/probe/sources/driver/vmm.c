@@ -1,0 +1,101 @@
+/* Virtual memory management. An allocation lives until each reference to its handle is released
+ * and each mapping of it is gone. Entries are looked up before the driver is called, since it may
+ * give their keys to another thread at once. */
+#include "decode.h"
+
+#include <stdlib.h>
+
+static __thread struct { struct entry **entries; size_t count; } held;
+
+static void unreference(struct call *call, struct entry *allocation)
+{
+    if (allocation && ADD(allocation->references, -1) == 0) {
+        track_unlink(allocation);
+        call_freed(call, allocation);
+    }
+}
+
+static void let_go(void)
+{
+    free(held.entries);
+    held.entries = NULL;
+    held.count = 0;
+}
+
+static bool hold(struct entry *entry)
+{
+    struct entry **grown = entry ? realloc(held.entries, (held.count + 1) * sizeof *grown) : NULL;
+    if (grown) {
+        held.entries = grown;
+        held.entries[held.count++] = entry;
+    }
+    return grown;
+}
+
+void vmm_created(struct call *call)
+{
+    const CUmemLocation *place = &ARGUMENT(call, CUmemAllocationProp *, c)->location;
+    bool on_host = place->type != CU_MEM_LOCATION_TYPE_DEVICE;
+    struct entry *entry = call_made(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a),
+                                    ARGUMENT(call, int64_t, b), on_host);
+    if (entry && !on_host)
+        entry->device = (uint8_t)place->id;
+}
+
+void vmm_retained(struct call *call)
+{
+    struct entry *allocation = track_find(KINDS[KIND_VMM], *ARGUMENT(call, uint64_t *, a));
+    if (allocation)
+        ADD(allocation->references, 1);
+}
+
+void vmm_release(struct call *call)
+{
+    let_go();
+    hold(track_find(KINDS[KIND_VMM], ARGUMENT(call, uint64_t, a)));
+}
+
+void vmm_released(struct call *call)
+{
+    if (held.count)
+        unreference(call, held.entries[0]);
+    let_go();
+}
+
+void vmm_mapped(struct call *call)
+{
+    struct entry *allocation = track_find(KINDS[KIND_VMM], ARGUMENT(call, uint64_t, c));
+    struct entry mapping = {.key = ARGUMENT(call, uint64_t, a), .bytes = ARGUMENT(call, int64_t, b),
+                            .target = allocation};
+    struct account *account = allocation ? track_account_of(allocation) : call_account(call);
+    if (!track_made(account, KINDS[KIND_VMM_MAPPING], mapping) || !allocation)
+        return;
+    ADD(allocation->references, 1);
+    if (!allocation->bytes)
+        track_resize(allocation, mapping.bytes); /* an import does not say how large it is */
+}
+
+/* One call may cover several adjoining mappings. */
+void vmm_unmap(struct call *call)
+{
+    uint64_t address = ARGUMENT(call, uint64_t, a), end = address + ARGUMENT(call, uint64_t, b);
+    let_go();
+    while (address < end && hold(track_find(KINDS[KIND_VMM_MAPPING], address)))
+        address += (uint64_t)held.entries[held.count - 1]->bytes;
+}
+
+void vmm_unmapped(struct call *call)
+{
+    for (size_t i = 0; i < held.count; i++) {
+        unreference(call, held.entries[i]->target);
+        track_unlink(held.entries[i]);
+        track_released(held.entries[i]);
+    }
+    let_go();
+}
+
+/* A descriptor can keep memory that is charged to no process. The account tells the judge so. */
+void vmm_exported(struct call *call)
+{
+    call_account(call);
+}

@@ -1,0 +1,90 @@
+"""How judging and reporting scale with the size of a book. The input is one recorded account, copied."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..model import places
+from ..model.errors import Exit, LeakcovError
+from ..model.manifest import PROBE, Job
+from ..model.records import Book, Frame, Moment, Period
+from ..report.markdown import table
+from ..store.archive import opened
+from ..store.files import write_json
+from ..store.merge import read_run
+from ..store.runs import RunFolder
+from .request import BenchRequest
+from .timing import Usage, leakcov, timed
+
+CASE = "runtime/malloc"
+CALLERS, DEPTH = 10, 5
+"""Each account's stack passes through one of so many callers, at each of so many levels."""
+RULES = 2000
+
+
+def widen(book: Book, count: int) -> Book:
+    """Each copy of the leak has its own path through the same wrapper, and leaks twice."""
+    (leak,) = (holding for holding in book.holdings if holding.kind == "device")
+    account, base = book.accounts[leak.account], len(book.frames)
+    user = next(at for at, index in enumerate(account.stack) if book.frames[index].function == "main")
+    callers = [Frame("app", n, f"level_{n // CALLERS}", "solver.c", n + 1) for n in range(CALLERS * DEPTH)]
+    accounts = []
+    for number in range(count):
+        path = [base + level * CALLERS + number // CALLERS**level % CALLERS for level in range(DEPTH)]
+        births = (Moment(launches=number), Moment(launches=count + number))
+        periods = [Period(at, n, n * leak.bytes, n + 1, 1, leak.bytes) for n, at in enumerate(births)]
+        stack = [*account.stack[: user + 1], *path, *account.stack[user + 1 :]]
+        accounts.append(replace(account, stack=stack, made=2, periods=periods, peak_count=2, peak_bytes=2 * leak.bytes))
+    total = 2 * count * leak.bytes
+    return replace(
+        book,
+        frames=[*book.frames, *callers],
+        accounts=accounts,
+        holdings=[replace(leak, account=number, count=2) for number in range(count)],
+        checkpoints=[],
+        end=Moment(launches=2 * count),
+        measured=(total, total),
+        metered_ledger_bytes=total,
+        peak_bytes=total,
+    )
+
+
+def _write_run(source: RunFolder, folder: RunFolder, count: int) -> None:
+    manifest, job = read_run(source), Job(id="audit/wide")
+    recorded = source.rank(next(each for each in manifest.jobs if each.id == CASE), PROBE, 0)
+    folder.write_manifest(replace(manifest, mode="audit", tools=[], jobs=[job]))
+    write_json(folder.rank(job, PROBE, 0).record, recorded.read())
+    write_json(folder.rank(job, PROBE, 0).process(0), widen(recorded.processes_if_whole()[0], count))
+
+
+def _prepared(work: Path, count: int) -> Path:
+    """In a child, since a command's peak memory starts from that of the process that starts it."""
+    folder = work / str(count)
+    if (child := os.fork()) == 0:
+        try:
+            with opened(places.RECORDING) as recording:
+                _write_run(recording, RunFolder(folder), count)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    return folder
+
+
+def _row(name: str, folder: Path, expected: Exit, *options: object) -> list[str]:
+    usage: Usage = timed(leakcov("report", folder, "--out", folder, *options))
+    if usage.status != expected:
+        raise LeakcovError(f"{name} ended with status {usage.status}")
+    return [name, f"{usage.seconds:.1f} s", f"{usage.peak_bytes / 1e6:.0f} MB"]
+
+
+def accounts(_: BenchRequest, work: Path) -> str:
+    rows = [_row(f"{count:,} accounts", _prepared(work, count), Exit.FAILED) for count in (10_000, 100_000)]
+    folder, rules = _prepared(work, RULES), work / "rules.toml"
+    rows.append(
+        _row(f"{RULES:,} accounts, drafting a rule for each", folder, Exit.FAILED, "--write-suppressions", rules)
+    )
+    drafted = len(tomllib.loads(rules.read_text())["rule"])
+    rows.append(_row(f"{RULES:,} accounts, matching {drafted:,} rules", folder, Exit.OK, "--suppressions", rules))
+    return table([f"`leakcov report`, on {len(os.sched_getaffinity(0))} cores", "Time", "Peak memory"], rows)

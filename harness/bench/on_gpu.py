@@ -1,0 +1,180 @@
+"""The probe's cost, beside the plain run and the tool."""
+
+import itertools
+import os
+import re
+import shlex
+from pathlib import Path
+from statistics import median
+
+from .. import assets
+from ..build.compilers import Choices, find_program
+from ..build.probe import build_probe
+from ..build.programs import Builder
+from ..conduct.passes import Passes, Plan, plan_case
+from ..conduct.requests import build_folder_at
+from ..model import places
+from ..model.cases import Case, Need
+from ..model.errors import LeakcovError, MissingError
+from ..model.machine import ToolBuild
+from ..model.results import Report
+from ..model.units import size
+from ..observe import launchers, machine
+from ..observe.launch import Launches
+from ..observe.tools import identify, tool_command
+from ..observe.wrapper import probe_environment
+from ..report.markdown import table
+from ..store.files import read_json
+from ..store.merge import read_run
+from ..store.runs import RankFolder, RunFolder
+from .request import BenchRequest
+from .timing import leakcov, timed
+
+WORKLOADS = {
+    "Long kernels": "kernels rounds=2000",
+    "A PyTorch training loop": "torch rounds=3000",
+    "200,000 empty launches": "launches rounds=200000",
+    "3,000 `cudaMalloc`/`cudaFree` pairs": "malloc rounds=3000",
+    "200,000 async pairs, 1 thread": "async rounds=200000",
+    "200,000 async pairs, 8 threads": "async rounds=200000 threads=8",
+}
+TORCH_UNDER_TOOL = 150
+"""Under the tool a training step is so slow that one in this many is run, and the time scaled."""
+FOOTPRINTS = {
+    "1 million async pairs": "async rounds=1000000",
+    "10 million async pairs": "async rounds=10000000",
+    "100,000 blocks live": "live rounds=100000",
+    "1 million blocks live": "live rounds=1000000",
+}
+
+
+class _Bench:
+    def __init__(self, request: BenchRequest, work: Path) -> None:
+        self.environment = machine.describe({})
+        if self.environment.no_gpu:
+            raise MissingError(f"needs a GPU: {self.environment.no_gpu}")
+        self.build = build_folder_at(request.build_folder)
+        self.builder = Builder(self.build, Choices(), False, self.environment.architecture.removeprefix("sm_"))
+        self.passes = Passes(RunFolder(work), Launches(), build_probe(self.build, Choices()), timeout=600)
+        self.tool = identify(request.tool)
+        self._numbers = itertools.count()
+
+    def plan(self, words: str) -> Plan:
+        needs: tuple[Need, ...] = ("torch",) if "torch" in words else ()
+        source = places.CASES / "python/training.py" if needs else places.C_SOURCES / "bench/workloads.cu"
+        entry = assets.Entry(Case("bench", "", "", tuple(words.split()), needs=needs), source)
+        return plan_case(entry, self.builder.program(entry))
+
+    def once(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> RankFolder:
+        name = f"{how}-{next(self._numbers)}"
+        order = self.passes.order(plan, name, tool)
+        order.probe = None if how == "plain" else order.probe
+        order.environment = order.environment | ({"LEAKCOV_IDLE": "1"} if how == "idle" else {})
+        self.passes.launches.run(order, None)
+        folder = self.passes.folder.rank(plan.job, name, 0)
+        record = folder.read()
+        # A tool that crashes in its leak check, after the loop has been timed, still gave a time.
+        if record is None or not (record.succeeded or (tool and "seconds: " in folder.output.read_text())):
+            raise LeakcovError(f"{shlex.join(plan.job.command)} failed in its {how} run")
+        if how == "probe" and not any(p.status == "attached" and p.accounts for p in folder.read_processes(record)):
+            raise LeakcovError("the probe did not attach, so there is nothing to time")
+        return folder
+
+    def seconds(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> float:
+        return float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
+
+
+def workloads(request: BenchRequest, work: Path) -> str:
+    bench, rows = _Bench(request, work), []
+    for name, words in WORKLOADS.items():
+        if request.texts and not any(text in f"{name} {words}" for text in request.texts):
+            continue
+        try:
+            plan = bench.plan(words)
+        except MissingError as error:
+            rows.append([name, str(error), "", "", "", ""])
+            continue
+        # Interleaved, so that a drift in the machine's speed falls on all three alike.
+        rounds = [[bench.seconds(plan, how) for how in ("plain", "idle", "probe")] for _ in range(request.repeats)]
+        plain, idle, probe = map(median, zip(*rounds, strict=True))
+        scale = TORCH_UNDER_TOOL if "torch" in words else 1
+        plan.job.command += [f"rounds={int(words.split('rounds=')[1].split()[0]) // scale}"]
+        repeats = 0 if bench.tool.problem else request.tool_repeats
+        under_tool = [scale * bench.seconds(plan, "tool", bench.tool) for _ in range(repeats)]
+        ratio = f"{median(under_tool) / plain:.2f}x" if under_tool else "not found"
+        alone = sorted(times[0] / plain for times in rounds)
+        noise = f"{alone[0]:.2f}x to {alone[-1]:.2f}x"
+        rows.append([name, f"{plain:.3f} s", noise, f"{idle / plain:.2f}x", f"{probe / plain:.2f}x", ratio])
+    header = ["Workload", "Plain", "Its range", "Empty callbacks", "Probe", bench.tool.label]
+    return f"{bench.environment.summary}\n\n{table(header, rows)}"
+
+
+def startup(request: BenchRequest, work: Path) -> str:
+    bench = _Bench(request, work)
+    program = bench.plan("launches rounds=1").job.command
+    commands = {
+        "Plain": program,
+        "`leakcov audit --no-tool`": leakcov(
+            "audit", "--no-tool", "--build-dir", bench.build, "--out", work / "out", "--", *program
+        ),
+    }
+    if not bench.tool.problem:
+        commands[bench.tool.label] = tool_command(bench.tool, work / "log", program)
+    rounds = [[timed(command) for command in commands.values()] for _ in range(request.repeats)]
+    if any(usage.status for usages in rounds for usage in usages):
+        raise LeakcovError("a start-up run failed")
+    times = [median(usage.seconds for usage in usages) for usages in zip(*rounds, strict=True)]
+    rows = ([name, f"{taken:.2f} s", f"{taken - times[0]:+.2f} s"] for name, taken in zip(commands, times, strict=True))
+    return table(["A minimal program", "Whole command", "Added"], rows)
+
+
+def memory(request: BenchRequest, work: Path) -> str:
+    bench, rows = _Bench(request, work), []
+    for name, words in FOOTPRINTS.items():
+        folder = bench.once(bench.plan(words), "probe")
+        record = folder.read()
+        assert record is not None
+        rows.append([name, size(folder.read_processes(record)[0].scratch_bytes), f"{record.seconds:.1f} s"])
+    return table(["Workload", "The probe's memory", "Whole program"], rows)
+
+
+def _serial_script(bench: _Bench, run: RunFolder, work: Path) -> list[str]:
+    """The programs' own commands, once with the probe and once under the tool, with no wrapper and no judging."""
+    entries = assets.load_catalogue()
+    lines = []
+    for job in read_run(run).jobs:
+        if not job.case or job.skipped or job.error:
+            continue
+        plan = plan_case(entries[job.id], bench.builder.program(entries[job.id]))
+        mpirun = launchers.mpirun(find_program("mpirun"), job.world_size) if "mpi" in job.case.needs else None
+        probed = probe_environment(bench.passes.order(plan, "", None), work)
+        for extra, command in ((probed, job.command), ({}, tool_command(bench.tool, work / "log", job.command))):
+            settings = plan.environment | extra | (mpirun.environment if mpirun else {})
+            lines.append(
+                shlex.join(["env", *map("=".join, settings.items()), *(mpirun.prefix if mpirun else []), *command])
+            )
+    return lines
+
+
+def catalogue(request: BenchRequest, work: Path) -> str:
+    bench = _Bench(request, work)
+    if bench.tool.problem:
+        raise MissingError(bench.tool.problem)
+    selection = [word for text in request.texts for word in ("-k", text)]
+    bench.builder.build_all(assets.load_catalogue().matching(request.texts), lambda _: None)
+    parallel = timed(
+        leakcov("run", *selection, "--tool", bench.tool.path, "--build-dir", bench.build, "--out", work / "out")
+    )
+    results = read_json(work / "out/report.json", Report).results
+    lines = _serial_script(bench, RunFolder(work / "out"), work)
+    (work / "serial.sh").write_text("\n".join(lines) + "\n")
+    serial = timed(["sh", str(work / "serial.sh")])
+    rows = [
+        [f"A shell loop over its {len(lines)} commands", f"{serial.seconds:.0f} s", "1"],
+        [
+            f"`leakcov run` on {len(os.sched_getaffinity(0))} cores, with its reports",
+            f"{parallel.seconds:.0f} s",
+            f"{parallel.seconds / serial.seconds:.2f}",
+        ],
+    ]
+    return table([f"The catalogue, {len(results)} results", "Time", "Ratio"], rows)

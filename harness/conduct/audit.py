@@ -1,0 +1,127 @@
+"""Runs every pass of an audit, and reports."""
+
+import importlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from ..model.errors import InputError, LeakcovError
+from ..model.machine import Environment, ToolBuild
+from ..model.manifest import PROBE, REPROBE, Job, Manifest
+from ..model.results import TOOL_WRONG
+from ..model.rulings import Rulings
+from ..observe import launchers
+from ..observe.census import take_census
+from ..observe.commands import split_command
+from ..observe.launch import Launches
+from ..observe.stdin import Replay
+from .audit_plan import choose_tools, describe_machine, job_from, plan_canary, vouch
+from .messages import tell, tell_census
+from .passes import Passes, Plan, probe_or_reason
+from .publish import Published, fresh_folder, interruptible, publish
+from .requests import AuditRequest, build_folder_at
+
+
+def _launcher(request: AuditRequest, job: Job) -> launchers.Launcher | None:
+    if not request.observation.launcher and not request.ranks:
+        if (launchers.rank_from(os.environ) or (0, 1))[1] not in (1, None) and "SLURM_PROCID" not in os.environ:
+            raise InputError("leakcov is running as one of several ranks; add --pass probe or --pass tool")
+        return None
+    if request.observation.launcher:
+        launcher = launchers.custom(request.observation.launcher, request.ranks)
+    else:
+        launcher = launchers.mpirun(launchers.find_mpirun(), request.ranks or 1)
+    job.census = take_census(Launches(), launcher, request.observation.timeout)
+    job.world_size = len(job.census)
+    tell_census(job.census)
+    return launcher
+
+
+class _Audit:
+    """Runs the program once for each pass. Only the first pass writes to the caller's streams."""
+
+    def __init__(
+        self, passes: Passes, plan: Plan, stdin: Replay | None, between: list[str], duration: float | None
+    ) -> None:
+        self._passes, self._plan, self._stdin = passes, plan, stdin
+        self._between, self._duration = between, duration
+
+    def run(self, name: str, tool: ToolBuild | None = None) -> None:
+        launches, first = self._passes.launches, name == PROBE
+        if not first and self._between:
+            status = launches.call(self._between, {}, self._passes.timeout, output=2)
+            if status and not launches.interrupted:
+                raise LeakcovError(f"--between failed with status {status}, so no more passes are run")
+        order = replace(self._passes.order(self._plan, name, tool), capture=not first, duration=self._duration)
+        if self._stdin is None:
+            launches.run(order, self._plan.launcher, None)
+            return
+        with self._stdin.for_pass() as stdin:
+            launches.run(order, self._plan.launcher, stdin)
+
+    def try_tools(self, manifest: Manifest, canary: Plan | None) -> Rulings | None:
+        """Return the judgement, unless another pass has outdated it."""
+        from ..judge.run import judge_run
+
+        vouch(self._passes, canary, manifest.tools)
+        for tool in manifest.tools:
+            if not tool.problem and not self._passes.launches.interrupted:
+                tell(f"running it again under {tool.label}; its output goes to the run folder")
+                self.run(tool.key, tool)
+        rulings = judge_run(self._passes.folder, manifest)
+        if self._passes.launches.interrupted or not any(each.result.finding in TOOL_WRONG for each in rulings.each):
+            return rulings
+        tell("probing again before blaming the tool")
+        self.run(REPROBE)
+        return None
+
+
+def _load_reports() -> None:
+    """Done while the program runs, since importing these takes as long as a small program does."""
+    for name in ("observe.machine", "judge.run", "report.console", "report.junit", "report.markdown", "report.wording"):
+        importlib.import_module(f"..{name}", __package__)
+    importlib.import_module("..report.page", __package__).page_template()
+
+
+def audit(request: AuditRequest) -> Published:
+    with fresh_folder(request.outputs.folder) as folder:
+        job, policy, build_folder = (
+            job_from(request),
+            request.gate.policy(),
+            build_folder_at(request.observation.build_folder),
+        )
+        between = split_command(request.between, "--between") if request.between else []
+        tools, probe = choose_tools(request), probe_or_reason(build_folder)
+        canary = plan_canary(build_folder) if tools else None
+        plan = Plan(job, launcher=_launcher(request, job))
+        manifest = Manifest(
+            mode="audit",
+            environment=Environment(),
+            tools=tools,
+            policy=policy,
+            jobs=[*([canary.job] if canary else []), job],
+        )
+        folder.write_manifest(manifest)
+        if tools:
+            tell(
+                "the program runs once for each pass: with the probe, under each tool, and with the probe again "
+                "if a tool seems wrong. --between restores files in between; --no-tool runs it once"
+            )
+        with interruptible() as launches, closing(Replay()) as stdin, ThreadPoolExecutor(1) as background:
+            background.submit(_load_reports)
+            passes = Passes(folder, launches, probe, request.observation.timeout, request.observation.skip_hooks)
+            audit = _Audit(passes, plan, stdin if tools else None, between, request.duration)
+            audit.run(PROBE)
+            manifest.environment = describe_machine(folder, build_folder, job)
+            folder.write_manifest(manifest)
+            judged = None
+            if manifest.environment.no_gpu and not plan.launcher:
+                tell(f"no GPU: {manifest.environment.no_gpu}")
+            elif tools:
+                try:
+                    judged = audit.try_tools(manifest, canary)
+                except LeakcovError as error:
+                    tell(str(error))
+        return publish(folder, manifest, request.outputs, launches.interrupted, judged)

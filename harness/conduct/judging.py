@@ -1,0 +1,26 @@
+"""From a run to its report: the judge decides, and then `report` chooses the words."""
+
+from pathlib import Path
+
+from ..judge.passes import excerpt
+from ..judge.run import judge_run
+from ..model.manifest import Manifest
+from ..model.results import Report
+from ..report.wording import word
+from ..store.archive import opened
+from ..store.files import read_json
+from ..store.merge import read_run
+from ..store.runs import RunFolder
+
+
+def report_of(folder: RunFolder, manifest: Manifest) -> Report:
+    return word(judge_run(folder, manifest), excerpt)
+
+
+def report_at(path: Path) -> Report:
+    """Records are judged afresh, so that only the runs differ. A report alone is taken as it is."""
+    report = path if path.suffix == ".json" else path / "report.json"
+    if report.is_file() and (report == path or not (path / "records").exists()):
+        return read_json(report, Report)
+    with opened(path) as folder:
+        return report_of(folder, read_run(folder))

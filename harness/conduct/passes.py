@@ -1,0 +1,96 @@
+"""Composes and starts the passes of a job, for `run`, `audit` and `bench` alike."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..assets import Entry
+from ..build.compilers import Choices
+from ..build.probe import Probe, build_probe
+from ..build.programs import Program
+from ..model.errors import BuildError, LeakcovError, MissingError
+from ..model.machine import ToolBuild
+from ..model.manifest import CANARY_ATTEMPTS, PROBE, Job, canary_pass
+from ..observe.launch import Launches
+from ..observe.launchers import Launcher
+from ..observe.order import Order
+from ..store.runs import RunFolder
+
+CANARY_SECONDS = 60
+
+
+@dataclass
+class Plan:
+    """A job, and how to start it on this machine."""
+
+    job: Job
+    environment: dict[str, str] = field(default_factory=dict)
+    launcher: Launcher | None = None
+
+
+def plan_case(entry: Entry, built: Program | LeakcovError, world_size: int = 1) -> Plan:
+    job = Job(id=entry.case.id, world_size=world_size, case=entry.case)
+    if isinstance(built, LeakcovError):
+        return Plan(
+            replace(job, skipped=str(built)) if isinstance(built, MissingError) else replace(job, error=str(built))
+        )
+    job.command = [*built.command, *entry.case.arguments]
+    job.compiler, job.compile_command, job.source_digest = (
+        built.stamp.compiler,
+        built.stamp.command,
+        built.stamp.sources,
+    )
+    paths = [*map(str, built.library_path), os.environ.get("LD_LIBRARY_PATH", "")]
+    libraries = {"LD_LIBRARY_PATH": ":".join(filter(None, paths))} if built.library_path else {}
+    return Plan(job, built.environment | libraries)
+
+
+def probe_or_reason(build_folder: Path) -> Probe | str:
+    try:
+        return build_probe(build_folder, Choices())
+    except (MissingError, BuildError) as error:
+        return f"there is no probe: {error}"
+
+
+@dataclass
+class Passes:
+    folder: RunFolder
+    launches: Launches
+    probe: Probe | str
+    timeout: float
+    skip_hooks: Sequence[str] = ()
+
+    def order(self, plan: Plan, name: str, tool: ToolBuild | None) -> Order:
+        order = Order(
+            folder=str(self.folder.pass_folder(plan.job, name)),
+            command=plan.job.command,
+            tool=tool,
+            timeout=self.timeout,
+            environment=plan.environment,
+            skip_hooks=list(self.skip_hooks),
+        )
+        if tool is None and isinstance(self.probe, Probe):
+            order.probe, order.cupti = str(self.probe.library), str(self.probe.cupti)
+        elif tool is None:
+            order.no_probe = str(self.probe)
+        return order
+
+    def run(self, plan: Plan, tool: ToolBuild | None) -> None:
+        self.launches.run(self.order(plan, tool.key if tool else PROBE, tool), plan.launcher)
+
+    def run_canary(self, canary: Plan, tool: ToolBuild | None) -> None:
+        """A tool that crashes on the canary is tried again. One that hangs is not."""
+        from ..judge.tool.answers import read_answer
+
+        timeout = min(self.timeout, CANARY_SECONDS)
+        for attempt in range(1, 1 + CANARY_ATTEMPTS):
+            name = canary_pass(tool, attempt) if tool else PROBE
+            self.launches.run(replace(self.order(canary, name, tool), timeout=timeout), None)
+            if tool is None:
+                return
+            answer = read_answer(self.folder, canary.job, tool, 0, name)
+            if answer.ran_to_its_end or (answer.run.record and answer.run.record.ending == "timeout"):
+                return

@@ -1,0 +1,94 @@
+"""Opens a run folder for a command, and at the end judges it and writes the reports."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model.errors import Exit
+from ..model.manifest import Manifest
+from ..model.results import Report
+from ..model.rulings import Rulings
+from ..model.waivers import Baseline, Suppressions
+from ..observe.launch import Launches
+from ..observe.tree import STOP_SIGNALS
+from ..store.files import read_toml, write_json, write_toml, write_whole
+from ..store.runs import RunFolder
+from .messages import tell
+from .requests import Outputs
+
+
+class Published(NamedTuple):
+    report: Report
+    status: Exit
+
+
+@contextmanager
+def fresh_folder(path: Path) -> Iterator[RunFolder]:
+    """An earlier run goes aside before anything can fail, so its reports never pass for this one's."""
+    folder = RunFolder(path.absolute())
+    with folder.locked():
+        if earlier := folder.set_aside():
+            tell(f"the earlier run in {path} is now in {path / earlier.relative_to(folder.path)}")
+        yield folder
+
+
+@contextmanager
+def interruptible() -> Iterator[Launches]:
+    """Inside this, Ctrl-C and SIGTERM end the programs, and leave leakcov to report on them."""
+    launches = Launches()
+    wanted = [
+        number for number in STOP_SIGNALS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    previous = {number: signal.signal(number, lambda *_: launches.interrupt()) for number in wanted}
+    try:
+        yield launches
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _write_waivers(rulings: Rulings, report: Report, manifest: Manifest, outputs: Outputs) -> None:
+    from ..judge.policy.baselines import update_baseline
+    from ..judge.policy.suppressions import draft
+    from ..report.wording import draft_reason
+
+    if path := outputs.baseline:
+        old = read_toml(path, Baseline) if path.exists() else manifest.policy.baseline or Baseline()
+        write_toml(path, update_baseline(report, old), "Known misses. `--write-baseline` keeps reasons that you edit.")
+        tell(f"wrote the baseline {path}")
+    if path := outputs.suppressions:
+        kept = read_toml(path, Suppressions).rule if path.exists() else []
+        rules = list(dict.fromkeys([*kept, *draft(rulings.each, manifest.policy, draft_reason).rule]))
+        write_toml(path, Suppressions(rule=rules), "Items that this project accepts. Give each rule a real reason.")
+        tell(f"wrote the suppressions {path}")
+
+
+def publish(
+    folder: RunFolder,
+    manifest: Manifest,
+    outputs: Outputs,
+    interrupted: bool = False,
+    judged: Rulings | None = None,
+) -> Published:
+    """`judged` spares a second reading of the records, where the caller has just judged them."""
+    from ..judge.passes import excerpt
+    from ..judge.policy.gate import exit_status
+    from ..judge.run import judge_run
+    from ..report.junit import render_junit
+    from ..report.markdown import render_matrix, render_summary
+    from ..report.page import render_page
+    from ..report.wording import word
+
+    rulings = judged or judge_run(folder, manifest)
+    report = word(rulings, excerpt)
+    report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
+    write_json(folder.path / "report.json", report)
+    write_whole(folder.path / "junit.xml", render_junit(report))
+    write_whole(folder.path / "summary.md", render_summary(report))
+    write_whole(folder.path / "report.html", render_page(report))
+    if outputs.matrix:
+        write_whole(outputs.matrix, render_matrix(report))
+    _write_waivers(rulings, report, manifest, outputs)
+    return Published(report, exit_status(report) or (Exit.UNCHECKED if interrupted else Exit.OK))

@@ -1,0 +1,39 @@
+"""Merges stored runs, and judges them again."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..store.archive import opened, pack
+from ..store.merge import copy_records, merge_manifests
+from ..store.runs import RunFolder
+from .messages import tell
+from .publish import Published, fresh_folder, publish
+from .requests import Gate, Outputs
+
+
+def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | None) -> Published:
+    with ExitStack() as stack:
+        sources = [stack.enter_context(opened(path)) for path in dict.fromkeys(path.resolve() for path in runs)]
+        for source in sources:
+            source.await_writers()
+        out = RunFolder(outputs.folder.resolve())
+        if out in sources:
+            stack.enter_context(out.locked())
+            sources.sort(key=lambda source: source != out)
+        else:
+            out = stack.enter_context(fresh_folder(outputs.folder))
+        manifest = merge_manifests([each for source in sources for each in source.read_manifests()])
+        manifest = replace(manifest, policy=gate.policy(manifest.policy))
+        out.remove_reports()
+        for source in sources:
+            if source != out:
+                copy_records(source, out)
+        out.write_manifest(manifest)
+        published = publish(out, manifest, outputs)
+        if archive:
+            pack(out, archive)
+            tell(f"wrote the recording {archive}")
+        return published

@@ -1,0 +1,104 @@
+"""What a command asks for. Files are named here and read later, once an earlier run has been set aside."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ..build.cache import private_cache
+from ..build.compilers import Choices
+from ..model.errors import InputError
+from ..model.manifest import Policy
+from ..model.waivers import Baseline, Suppressions
+from ..store.files import read_toml
+
+
+def build_folder_at(named: Path | None) -> Path:
+    folder = named or os.environ.get("LEAKCOV_BUILD_DIR")
+    if folder and Path(folder).exists() and not Path(folder).is_dir():
+        raise InputError(f"--build-dir: {folder} is not a folder")
+    return Path(folder).resolve() if folder else private_cache()
+
+
+@dataclass(frozen=True)
+class Gate:
+    """None leaves a setting as it is."""
+
+    threshold: int | None = None
+    fail_on: tuple[str, ...] | None = None
+    max_peak: int | None = None
+    baseline: Path | None = None
+    suppressions: Path | None = None
+
+    def policy(self, stored: Policy | None = None) -> Policy:
+        """What was asked for, over what was stored with a run."""
+        policy = stored or Policy()
+        fail_on = self.fail_on
+        if fail_on is None and self.max_peak is not None and "peak" not in policy.fail_on:
+            fail_on = (*policy.fail_on, "peak")
+        changes = {
+            "threshold": self.threshold,
+            "fail_on": fail_on,
+            "max_peak": self.max_peak,
+            "baseline": self.baseline and read_toml(self.baseline, Baseline),
+            "suppressions": self.suppressions and read_toml(self.suppressions, Suppressions),
+        }
+        return replace(policy, **{name: value for name, value in changes.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Outputs:
+    folder: Path
+    baseline: Path | None = None
+    suppressions: Path | None = None
+    matrix: Path | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    tools: Sequence[str]
+    variants: Sequence[str]
+    launcher: str | None
+    timeout: float
+    skip_hooks: Sequence[str]
+    build_folder: Path | None
+
+
+@dataclass(frozen=True)
+class AuditRequest:
+    command: list[str]
+    no_tool: bool
+    duration: float | None
+    between: str | None
+    ranks: int | None
+    only: Literal["probe", "tool", "reprobe"] | None
+    observation: Observation
+    gate: Gate
+    outputs: Outputs
+
+
+@dataclass(frozen=True)
+class CatalogueRequest:
+    texts: Sequence[str]
+    case_files: Sequence[Path]
+    ranks: Sequence[int]
+    block_bytes: int | None
+    jobs: int | None
+    compilers: Choices
+    observation: Observation
+    gate: Gate
+    outputs: Outputs
+
+
+@dataclass(frozen=True)
+class EvidenceRequest:
+    run: Path
+    case: str
+    """An id or part of one. Empty is every case."""
+    also: Sequence[Path]
+    case_files: Sequence[Path]
+    with_blind: bool
+    out: Path

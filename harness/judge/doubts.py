@@ -1,0 +1,71 @@
+"""What stands between a program with no fault found and "nothing leaked"."""
+
+from collections.abc import Iterator
+from posixpath import basename
+
+from ..model.reasons import Reason, Why
+from ..model.records import ALLOCATIONS, DEVICE_METER
+from ..model.results import ItemClass
+from .memory.trends import busiest_account
+from .truth import Process, Truth
+
+
+def unexplained_bytes(truth: Truth) -> int:
+    """One process's shortfall cannot excuse another's excess."""
+    return sum(max(process.statement.unexplained or 0, 0) for process in truth.processes)
+
+
+def _likely_cause(process: Process) -> Reason:
+    book, origins = process.book, process.statement.origins
+    if process.meter == DEVICE_METER:
+        return Why.LIKELY_NEIGHBOUR()
+    unpriced = [holding.account for holding in book.holdings if holding.unpriced]
+    if disturbed := [index for index, account in enumerate(book.accounts) if account.disturbed]:
+        return Why.LIKELY_CONTENTION(origin=origins[max(disturbed, key=unpriced.__contains__)])
+    running = busiest_account(book)
+    return Why.LIKELY_UNSEEN_CALL(origin=None if running is None else origins[running])
+
+
+def unexplained(truth: Truth, threshold: int) -> Reason | None:
+    if (amount := unexplained_bytes(truth)) <= threshold:
+        return None
+    worst = max(truth.processes, key=lambda process: process.statement.unexplained or 0)
+    return Why.UNEXPLAINED(bytes=amount, likely=_likely_cause(worst))
+
+
+def _out_of_memory(truth: Truth) -> Iterator[Reason]:
+    for process in truth.processes:
+        for mark in process.book.marks:
+            if mark.name == "out-of-memory":
+                origin = None if mark.account is None else process.statement.origins[mark.account]
+                call = (origin.call or origin.api) if origin else "the driver"
+                asked = Why.ASKED(bytes=mark.bytes) if mark.bytes else None
+                yield Why.RAN_OUT_OF_MEMORY(call=call, origin=origin, asked=asked)
+                return
+
+
+def _missing_names(truth: Truth) -> Reason | None:
+    modules = sorted({basename(module) for process in truth.processes for module in process.book.unnamed})
+    return Why.NO_NAMES(modules=", ".join(modules[:4])) if modules else None
+
+
+def _unclassed(truth: Truth, threshold: int) -> Iterator[Reason]:
+    unsure = [line for line in truth.lines if line.origin.unsure]
+    amount = sum(max(line.bytes, 0) for line in unsure)
+    if any(process.book.accounts_full for process in truth.processes):
+        yield Why.ACCOUNTS_FULL(bytes=amount)
+    elif amount > threshold or any(line.cause in ALLOCATIONS or line.item_class is ItemClass.GROWTH for line in unsure):
+        yield Why.NEEDS_NAMES(bytes=amount, names=_missing_names(truth))
+
+
+def find_doubts(truth: Truth, threshold: int) -> list[Reason]:
+    if truth.problem or truth.meter is None:
+        return [truth.problem or Why.NO_METER()]
+    return [*_out_of_memory(truth), *filter(None, [unexplained(truth, threshold)]), *_unclassed(truth, threshold)]
+
+
+def find_notes(truth: Truth) -> list[Reason]:
+    """What is worth saying, and changes no verdict."""
+    warming = filter(None, (process.statement.host_warming for process in truth.processes))
+    notes = [Why.HOST_WARMING(bytes=line.bytes, line=line) for line in warming]
+    return [*notes, *filter(None, [_missing_names(truth)])]

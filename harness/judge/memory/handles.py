@@ -1,0 +1,119 @@
+"""Lines for handles, each at the price that the meter showed for it, and for the code that libraries load."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ...model.records import Account, Book
+from ...model.results import ItemClass
+from ...model.statements import Line
+from ...model.units import MIB
+from .blocks import with_growth
+from .growth import Run
+from .libraries import BINDINGS, COMPILED_CODE_BYTES, RUNTIME, library_named
+from .paths import Member, Path, by_path, find_growth, grouped
+
+LEAST_HANDLE_GROWTH_BYTES = 16 * MIB
+"""The meter moves by pages, so a few streams made in a loop must not count."""
+CODE = "module"
+
+
+def fund_of(account: Account) -> str:
+    """The calls whose bookings pay for a handle. Code may be loaded as late as its first launch."""
+    return CODE if account.cause == "launch" else account.cause
+
+
+def is_library_code(member: Member) -> bool:
+    """Runtimes and libraries load code for their own lifetime, and a program cannot unload it."""
+    origin = member.origin
+    if member.account.cause != CODE:
+        return False
+    if origin.library:
+        loaded_on_request = origin.library == RUNTIME and "LibraryLoad" in (origin.call or "")
+        return origin.library != BINDINGS and not loaded_on_request
+    # A stripped program has no names by which to know its static runtime, which loads libraries.
+    return not origin.function and not origin.api.startswith("cuModule")
+
+
+class Prices:
+    """What each account's live handles cost. Those of one fund never cost more than the fund holds."""
+
+    def __init__(self, members: Sequence[Member], booked: Sequence[int], funds: Mapping[str, int]) -> None:
+        spent: Counter[str] = Counter()
+        made: Counter[str] = Counter()
+        for member, amount in zip(members, booked, strict=True):
+            if amount > 0 or member.account.made:
+                theirs = not is_library_code(member)
+                spent[member.account.cause] += max(amount, 0) * theirs
+                made[member.account.cause] += member.account.made * theirs
+
+        left = dict(funds)
+        self._prices: dict[int, int] = {}
+        holders = (member for member in members if member.holdings and member.account.cause)
+        for member in sorted(holders, key=is_library_code):
+            cause = member.account.cause
+            # An average stands in only where a reading is missing.
+            average = 0 if is_library_code(member) else spent[cause] / max(made[cause], 1)
+            wanted = round(sum(h.count * max(h.price, average * h.unpriced) for h in member.holdings if not h.bytes))
+            self._prices[id(member)] = price = max(min(wanted, left.get(cause, 0)), 0)
+            left[cause] = left.get(cause, 0) - price
+        self.paid = {cause: funds.get(cause, 0) - rest for cause, rest in left.items()}
+
+    def of(self, member: Member) -> int:
+        return self._prices.get(id(member), 0)
+
+
+def _held(path: Path, prices: Prices, item_class: ItemClass = ItemClass.HANDLE) -> Line:
+    price, count = sum(map(prices.of, path.members)), sum(holding.count for holding in path.holdings)
+    return Line(item_class, path.members[0].account.kind, price, price, path.origin, count, parts=path.parts(False))
+
+
+def _dearest_first(members: Sequence[Member], prices: Prices) -> Path:
+    return Path(sorted(members, key=prices.of, reverse=True))
+
+
+def _code_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
+    """One library's code is overhead up to its bound. Beyond that, it is judged as any handle is."""
+    library = library_named(members[0].origin.library)
+    whole = _held(_dearest_first(members, prices), prices, ItemClass.OVERHEAD)
+    ever_held = sum(p.kept_bytes + p.let_go_bytes for member in members for p in member.account.periods)
+    if max(whole.bytes, ever_held) <= library.code_bytes:
+        yield replace(whole, cause="first-use")
+        return
+    paths = grouped(members, by_path)
+    grown = find_growth(paths, run, LEAST_HANDLE_GROWTH_BYTES)
+    for path in paths:
+        held = _held(path, prices)
+        if path in grown or library.code_bytes == COMPILED_CODE_BYTES:
+            yield from with_growth(held, grown.get(path), book.stopped)
+        elif held.count:
+            yield replace(held, item_class=ItemClass.RETAINED, cause="code")
+
+
+def _is_worth_a_line(held: Line) -> bool:
+    """A handle that cost nothing is shown only if the program itself can destroy it."""
+    is_the_programs = held.origin.library in (None, RUNTIME, BINDINGS)
+    return held.bytes > 0 or (is_the_programs and held.cause != "context")
+
+
+def handle_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
+    code: dict[str | None, list[Member]] = defaultdict(list)
+    others: list[Member] = []
+    for member in members:
+        (code[member.origin.library] if is_library_code(member) else others).append(member)
+    for theirs in code.values():
+        yield from _code_lines(theirs, book, run, prices)
+
+    paths = grouped(others, by_path)
+    grown = find_growth(paths, run, LEAST_HANDLE_GROWTH_BYTES)
+    owned: dict[tuple[str, str], list[Member]] = defaultdict(list)
+    for path in paths:
+        if path.origin.owner and path not in grown:
+            owned[path.origin.owner, path.members[0].account.kind] += path.members
+        else:
+            lines = with_growth(_held(path, prices), grown.get(path), book.stopped)
+            yield from filter(_is_worth_a_line, lines)
+    for (owner, _), theirs in owned.items():
+        held = _held(_dearest_first(theirs, prices), prices, ItemClass.RETAINED)
+        if held.bytes:
+            yield replace(held, cache_switch=library_named(owner).cache_switch)

@@ -1,0 +1,107 @@
+"""Lines for a library's objects, such as plans and communicators, counted as the user counts them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import gcd
+
+from ...model.records import ALLOCATIONS, Book
+from ...model.results import ItemClass
+from ...model.statements import Line, Part
+from .blocks import BLOCK_KINDS, LEAST_GROWTH_BYTES, metered_bytes, with_growth
+from .growth import Run
+from .handles import LEAST_HANDLE_GROWTH_BYTES, Prices
+from .libraries import Role, library_named
+from .paths import Member, Path, Piled, find_growth, grouped
+from .piles import pile_of
+
+
+def is_object_part(member: Member) -> bool:
+    """A library's blocks belong to its objects. So do the handles that come with making one."""
+    origin, kind = member.origin, member.account.kind
+    library = library_named(origin.library)
+    if origin.owner or origin.call is None or library.role is not Role.OBJECTS or not member.account.made:
+        return False
+    return kind in ALLOCATIONS or (kind not in (*BLOCK_KINDS, "library") and bool(library.destroyer(origin.call)))
+
+
+def _kept_for_itself(members: Sequence[Member], book: Book) -> list[Member]:
+    """What one library allocated on first use, and would have freed at exit if its context had lived.
+
+    It is known by this: every handle that the library made has been destroyed, so no object is left.
+    """
+    handles = [member for member in members if member.account.kind not in ALLOCATIONS]
+    if not handles or any(member.holdings for member in handles):
+        return []
+    made_once = (member for member in members if member.holdings and member.account.made <= book.contexts)
+    return [member for member in made_once if all(holding.torn_down for holding in member.holdings)]
+
+
+def _objects(counts: Sequence[int]) -> tuple[int, bool]:
+    """How many calls made this many parts in each account, and whether that is only a lower bound.
+
+    Objects that are alike put the same number into each account. An account that holds one part
+    beside fuller ones is of something that the first call made for all.
+    """
+    repeated = [count for count in counts if count > 1]
+    if not repeated or (max(counts) == 2 and len(repeated) < len(counts) - len(repeated)):
+        return min(len(counts), 1), False
+    common = gcd(*repeated)
+    return (common, False) if common > 1 else (sorted(repeated)[len(repeated) // 2], True)
+
+
+def _held(path: Path, prices: Prices) -> Line:
+    holdings = path.holdings
+    blocks = [holding for holding in holdings if holding.kind in ALLOCATIONS]
+    handles = sum(prices.of(member) for member in path.members)
+    count, at_least = _objects([sum(h.count for h in member.holdings) for member in path.members if member.holdings])
+    origin = path.origin
+    return Line(
+        ItemClass.LEAK if blocks else ItemClass.HANDLE,
+        "library-object",
+        sum(block.total for block in blocks) + handles,
+        metered_bytes(blocks) + handles,
+        replace(origin, api=origin.call or origin.api, call=None),
+        count=count,
+        at_least=at_least,
+        space="host" if path.members[0].account.on_host else "device",
+        blocks=sum(block.count for block in blocks),
+        destroyer=library_named(origin.library).destroyer(origin.call),
+        parts=tuple(Part(part.holding, part.origin, part.holding.kind in ALLOCATIONS) for part in path.parts(False)),
+    )
+
+
+def _in_objects(path: Path, piled: Piled, run: Run) -> Piled:
+    """The pile, with its parts counted as whole objects."""
+    piles = [pile for member in path.members if (pile := pile_of(member.account, run.end))]
+    objects = _objects([sum(cohort.objects for cohort in pile) for pile in piles])[0]
+    kept = objects * piled.kept_objects // max(piled.objects, 1)
+    return piled._replace(objects=objects, kept_objects=objects if 2 * kept > objects else 0)
+
+
+def _own_line(members: Sequence[Member]) -> Line:
+    path = Path(members)
+    holdings, origin = path.holdings, replace(path.origin, owner=path.origin.library)
+    size, count = sum(holding.total for holding in holdings), sum(holding.count for holding in holdings)
+    return Line(
+        ItemClass.RETAINED, holdings[0].kind, size, metered_bytes(holdings), origin, count, parts=path.parts(False)
+    )
+
+
+def object_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
+    libraries: dict[str | None, list[Member]] = defaultdict(list)
+    for member in members:
+        libraries[member.origin.library].append(member)
+    for theirs in libraries.values():
+        own = _kept_for_itself(theirs, book)
+        if own:
+            yield _own_line(own)
+        taken = {id(member) for member in own}
+        rest = (member for member in theirs if id(member) not in taken)
+        paths = grouped(rest, lambda member: (member.origin.path, member.origin.call, member.account.on_host))
+        with_blocks = {path for path in paths if any(member.account.kind in ALLOCATIONS for member in path.members)}
+        grown = find_growth((path for path in paths if path in with_blocks), run, LEAST_GROWTH_BYTES)
+        grown |= find_growth((path for path in paths if path not in with_blocks), run, LEAST_HANDLE_GROWTH_BYTES)
+        for path in paths:
+            piled = _in_objects(path, grown[path], run) if path in grown else None
+            yield from with_growth(_held(path, prices), piled, book.stopped)

@@ -1,0 +1,167 @@
+"""Reads stacks: which lines of the user's made a call, through which library, and who owns the result."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...model.frames import place_of, short_name, step_name
+from ...model.records import Account, Book, Frame
+from ...model.statements import Origin
+from .libraries import BINDINGS, LIBRARIES, RUNTIME, SYSTEM, Role, library_named
+
+_SYSTEM_FILE = re.compile(
+    r"^<frozen|/(site|dist)-packages/|/lib/python\d|^/usr/include/|/include/c\+\+/|\.stub\.c$|tmpxft_|^\.\./sysdeps"
+    r"|/include/(thrust|cub|rmm|cccl|crt)/|/cuda_runtime\w*\.h$|/cuda[^/]*/(targets/[^/]+/)?(bin/\.\./)?include/"
+)
+_INTERPRETER = re.compile(r"/(lib)?python[\d.]*(\.so.*)?$")
+_ENTRY_POINT_SUFFIX = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
+_STUB = re.compile(r"(\S+ )?_*(wrapper_+)?device_stub_")
+_THIN = {library.name for library in LIBRARIES.values() if library.role is Role.THIN}
+_HEADER_ONLY = LIBRARIES["RMM"]
+
+
+@lru_cache(maxsize=1 << 12)
+def _library_of_module(module: str) -> str | None:
+    return next((library.name for library in LIBRARIES.values() if re.search(library.module, module)), None)
+
+
+def _layer(frame: Frame) -> str | None:
+    """The library that a frame belongs to, or None for the user's own code."""
+    if (name := _library_of_module(frame.module)) is not None:
+        return name
+    if re.match(_HEADER_ONLY.function, frame.function):
+        return _HEADER_ONLY.name
+    is_stub = _STUB.match(frame.function)
+    if frame.file and not _SYSTEM_FILE.search(frame.file) and not is_stub:
+        return None
+    for library in LIBRARIES.values():
+        if re.match(library.function, frame.function):
+            return library.name
+    if package := re.search(r"-packages/(\w+)", frame.module):
+        return package[1]
+    return SYSTEM if frame.file or is_stub or not frame.module else None
+
+
+class _Reading(NamedTuple):
+    """One frame, read once however many stacks it is in."""
+
+    frame: Frame
+    layer: str | None
+    step: str
+    is_stub: bool
+    is_interpreter: bool
+
+
+def _read(frame: Frame) -> _Reading:
+    step = step_name(short_name(frame.function), place_of(frame))
+    return _Reading(frame, _layer(frame), step, bool(_STUB.match(frame.function)), _is_interpreter(frame.module))
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_interpreter(module: str) -> bool:
+    return bool(_INTERPRETER.search(module))
+
+
+@lru_cache(maxsize=1 << 10)
+def _driver_call(api: str) -> str:
+    return _ENTRY_POINT_SUFFIX.sub("", api)
+
+
+def _public_name(function: str) -> str | None:
+    """The name that the program's source uses. An address alone cannot tell an alias from its original."""
+    name = _driver_call(short_name(function).partition("<")[0].rpartition(" ")[2])
+    name = re.sub(r"^acc_(p|present_or_)(?=create|copyin)", "acc_", name)
+    name = re.sub(r"^p(?=nccl)", "", name)
+    if name.startswith("GOACC_"):
+        return {"GOACC_data_start": "acc data", "GOACC_declare": "acc declare"}.get(
+            name, "acc enter data" if "enter" in name else "acc parallel"
+        )
+    return None if not name or name.startswith(("libcudart_static", "__")) else name
+
+
+def _owner(inner: Sequence[_Reading]) -> str | None:
+    names = dict.fromkeys(reading.layer or SYSTEM for reading in inner)
+    # An installed extension that allocates for itself is not the framework that happened to call it.
+    asker = next((name for name in names if name not in LIBRARIES or LIBRARIES[name].role is Role.FRAMEWORK), None)
+    frames = [reading.frame for reading in inner]
+    for library in sorted(map(library_named, names), key=lambda library: library.name != asker):
+        if library.role is Role.FRAMEWORK and library.name != asker:
+            continue
+        own = (re.search(library.own_module, f.module) or re.search(library.own_function, f.function) for f in frames)
+        if any(own) and not any(re.search(library.users_function, frame.function) for frame in frames):
+            return library.name
+    return None
+
+
+class _Entry(NamedTuple):
+    """How the user's code entered the driver."""
+
+    library: str | None
+    call: str | None
+    owner: str | None
+
+
+def _entry(inner: Sequence[_Reading]) -> _Entry:
+    layers = [reading.layer or SYSTEM for reading in inner]
+    library = next((name for name in reversed(layers) if name not in _THIN), None)
+    library = library or next((name for name in (BINDINGS, RUNTIME) if name in layers), None)
+    outermost = next((reading for reading in reversed(inner) if library and reading.layer == library), None)
+    return _Entry(library, _public_name(outermost.frame.function) if outermost else None, _owner(inner))
+
+
+def _first_user_frame(native: Sequence[_Reading]) -> int:
+    for index, reading in enumerate(native):
+        is_kernel_stub = index > 0 and native[index - 1].is_stub
+        if reading.layer is None and not is_kernel_stub:
+            return index
+    return len(native)
+
+
+class _Origins:
+    def __init__(self, book: Book) -> None:
+        self._readings = [_read(frame) for frame in book.frames]
+        self._unnamed = set(book.unnamed)
+        self._entries: dict[tuple[int, ...], _Entry] = {}
+
+    def _needs_names(self, account: Account, entry: _Entry, frames: Sequence[Frame]) -> bool:
+        """Only function names tell a runtime's own code and blocks from the program's."""
+        depends = account.kind == "library" or library_named(entry.library).role is Role.COMPILER_RUNTIME
+        return depends and any(frame.module in self._unnamed for frame in frames)
+
+    def of(self, account: Account) -> Origin:
+        native = [self._readings[index] for index in account.stack]
+        python = [self._readings[index] for index in account.python_stack]
+        if python:  # what lies beyond the interpreter is not part of this call
+            native = native[: next((at for at, reading in enumerate(native) if reading.is_interpreter), None)]
+        first = _first_user_frame(native)
+        key = tuple(account.stack[:first])
+        entry = self._entries.get(key) or self._entries.setdefault(key, _entry(native[:first]))
+
+        own = [reading for reading in (*native[first:], *python) if reading.layer is None]
+        if python:
+            own = [reading for reading in own if reading.frame.file] or own or python[-1:]
+        user = own[0].frame if own else None
+        owner = None if account.kind == "acc-mapping" else entry.owner
+        frames = tuple([reading.frame for reading in (*native, *python)])
+        return Origin(
+            api=_driver_call(account.api),
+            path=tuple([reading.step for reading in own]),
+            site=place_of(user) if user else None,
+            function=short_name(user.function) or None if user else None,
+            library=owner or entry.library,
+            call=None if python else entry.call,
+            owner=owner,
+            frames=frames,
+            unsure=account.stackless or (bool(self._unnamed) and self._needs_names(account, entry, frames)),
+        )
+
+
+def read_origins(book: Book) -> list[Origin]:
+    """One for each account."""
+    return list(map(_Origins(book).of, book.accounts))
+
+
+def source_lines(origin: Origin) -> set[str]:
+    """Each "file:line" in the user's own code."""
+    return {place_of(frame) for frame in origin.frames if frame.file and _layer(frame) is None}

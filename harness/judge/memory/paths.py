@@ -1,0 +1,134 @@
+"""Gathers accounts into paths, and finds the paths that grew: each alone, and then together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...model.records import Account, Book, Holding
+from ...model.statements import Origin, Part, Rate
+from .growth import SEVERAL_STEPS, Growth, Run, growth_of
+from .origins import read_origins
+from .piles import Cohort, pile_of
+
+
+class Member(NamedTuple):
+    """An account, with what its stack says and what it never gave back."""
+
+    account: Account
+    origin: Origin
+    holdings: Sequence[Holding]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Path:
+    """Accounts that the user sees as one: other threads, or other ways through a library, from the same lines."""
+
+    members: Sequence[Member]
+
+    @property
+    def origin(self) -> Origin:
+        return self.members[0].origin
+
+    @property
+    def holdings(self) -> list[Holding]:
+        return [holding for member in self.members for holding in member.holdings]
+
+    def parts(self, is_leak: bool) -> tuple[Part, ...]:
+        return tuple([Part(holding, each.origin, is_leak) for each in self.members for holding in each.holdings])
+
+
+class Piled(NamedTuple):
+    """What one path added as the work went on."""
+
+    rate: Rate
+    objects: int
+    bytes: int
+    kept_objects: int
+    kept_bytes: int
+
+    @property
+    def released_bytes(self) -> int:
+        return self.bytes - self.kept_bytes
+
+
+def members_of(book: Book) -> list[Member]:
+    origins = read_origins(book)
+    held: dict[int, list[Holding]] = defaultdict(list)
+    for holding in book.holdings:
+        held[holding.account].append(holding)
+    return [Member(each, origins[index], held.get(index, ())) for index, each in enumerate(book.accounts)]
+
+
+def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[Path]:
+    groups: dict[Hashable, list[Member]] = defaultdict(list)
+    for member in members:
+        groups[key(member)].append(member)
+    return [Path(group) for group in groups.values()]
+
+
+def by_path(member: Member) -> Hashable:
+    origin, account = member.origin, member.account
+    return origin.path, origin.library, origin.call or origin.api, origin.owner, account.kind, account.on_host
+
+
+def _piled(pile: Sequence[Cohort], growth: Growth, share: float = 1) -> Piled:
+    grown = [cohort for cohort in pile if growth.grew(cohort)]
+    return Piled(
+        growth.rate._replace(bytes=round(growth.rate.bytes * share)),
+        sum(cohort.objects for cohort in grown),
+        sum(cohort.bytes for cohort in grown),
+        sum(cohort.kept_objects for cohort in grown),
+        sum(cohort.kept_bytes for cohort in grown),
+    )
+
+
+def _repeated(piles: dict[Path, list[Cohort]]) -> Iterable[Path]:
+    """A path that allocated once is a variable, not a pile. A recursion is one path at all its depths.
+
+    A pool's blocks count wherever they were asked for, since any line may happen to exhaust it.
+    """
+    lines = {path: frozenset(path.origin.path) for path in piles}
+    births: dict[frozenset[str], set[object]] = defaultdict(set)
+    for path, pile in piles.items():
+        births[lines[path]].update(cohort.born for cohort in pile)
+    return (path for path in piles if path.origin.owner or len(births[lines[path]]) > 1)
+
+
+def _together(piles: dict[Path, list[Cohort]], run: Run, least_bytes: int) -> dict[Path, Piled]:
+    growth = growth_of([cohort for pile in piles.values() for cohort in pile], run, least_bytes, SEVERAL_STEPS)
+    if growth is None:
+        return {}
+    added = Counter({path: sum(c.bytes for c in pile if growth.grew(c)) for path, pile in piles.items()})
+    total = added.total()
+    return {path: _piled(piles[path], growth, added[path] / total) for path in +added}
+
+
+def _pile_of_path(path: Path, run: Run) -> list[Cohort]:
+    """Without what the same line allocated just once, and larger than any step, such as a workspace."""
+    piles = [pile_of(member.account, run.end) for member in path.members]
+    largest_step = max((cohort.bytes for pile in piles if len(pile) > 1 for cohort in pile), default=None)
+    return [cohort for pile in piles for cohort in pile if largest_step is None or cohort.bytes <= largest_step]
+
+
+def find_growth(paths: Iterable[Path], run: Run, least_bytes: int) -> dict[Path, Piled]:
+    found: dict[Path, Piled] = {}
+    small: dict[Path, list[Cohort]] = {}
+    for path in paths:
+        pile = _pile_of_path(path, run)
+        if growth := growth_of(pile, run, least_bytes):
+            found[path] = _piled(pile, growth)
+        elif pile and (path.origin.owner or not _is_set_up(pile, run)):
+            small[path] = pile
+
+    groups: dict[Hashable, dict[Path, list[Cohort]]] = defaultdict(dict)
+    for path in _repeated(small):
+        groups[path.origin.owner, path.members[0].account.on_host][path] = small[path]
+    for piles in groups.values():
+        found |= _together(piles, run, least_bytes)
+    return found
+
+
+def _is_set_up(pile: Sequence[Cohort], run: Run) -> bool:
+    """It had steps enough to be judged alone, and its shape was not growth, whatever its size."""
+    return len(pile) >= SEVERAL_STEPS and growth_of(pile, run, least_bytes=0) is None

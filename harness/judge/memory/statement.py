@@ -1,0 +1,159 @@
+"""The judge's core: one process's book becomes lines that add up to the meter's change."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...model.records import DEVICE_METER, PROCESS_METER, Book
+from ...model.results import ItemClass
+from ...model.statements import Line, Origin, Share, Statement
+from . import balance
+from .blocks import BLOCK_KINDS, block_lines
+from .calls import cycle_line, remainder_lines, take_reserves
+from .growth import Run
+from .handles import Prices, fund_of, handle_lines
+from .libraries import RUNTIME
+from .objects import is_object_part, object_lines
+from .paths import Member, by_path, grouped, members_of
+from .trends import busiest_account, host_growth, metered_growth
+
+_UNBOUNDED = 1 << 62
+
+
+class _Funds:
+    """The net booking of each kind of call, which pays first for that kind's live handles.
+
+    Where other threads disturbed some calls, a handle's making may be booked and its destruction not.
+    Such a fund's net means nothing, so its handles are paid from the meter's own total. So are
+    imports, since their memory is charged to a process when its owner frees it, and not in any call.
+    """
+
+    def __init__(self, book: Book, members: Sequence[Member], booked: Sequence[int]) -> None:
+        self._members, self._booked = members, booked
+        self.unsound = {"import", *(fund_of(member.account) for member in members if member.account.disturbed)}
+        self.net: Counter[str] = Counter()
+        self._one_off: Counter[str] = Counter()
+        for (account, _, _), amount in zip(members, booked, strict=True):
+            if amount:
+                self.net[fund_of(account)] += amount
+                is_one_off = not account.disturbed and not account.made and amount > 0
+                self._one_off[fund_of(account)] += amount * is_one_off
+        if "context" in self.net:
+            self.net["context"] += book.torn_down_bytes  # those blocks have lines of their own
+        self.prices = Prices(members, booked, {**self.net, **dict.fromkeys(self.unsound, _UNBOUNDED)})
+
+    def payer(self, fund: str, sign: int) -> Member:
+        """The account that moved the fund most, in this direction."""
+        theirs = (index for index, member in enumerate(self._members) if fund_of(member.account) == fund)
+        return self._members[max(theirs, key=lambda index: sign * self._booked[index])]
+
+    def remainders(self, left: int) -> Iterator[tuple[str, int]]:
+        """What each fund holds beyond its handles. `left` is what the meter shows beyond all lines so far."""
+        rest = {fund: net - self.prices.paid.get(fund, 0) for fund, net in self.net.items()}
+        sound = {fund: amount for fund, amount in rest.items() if fund not in self.unsound}
+        left -= sum(sound.values())
+        for fund, amount in sound.items():
+            # A call may give back what was taken between calls.
+            cancelled = max(min(-amount, left), 0)
+            left -= cancelled
+            yield fund, amount + cancelled
+        for fund in rest.keys() & self.unsound:
+            amount = max(min(self._one_off[fund] - self.prices.paid.get(fund, 0), left), 0)
+            left -= amount
+            yield fund, amount
+
+
+def _left(measured: int, lines: Sequence[Line]) -> int:
+    return measured - sum(line.metered for line in lines)
+
+
+def _account_lines(book: Book, members: Sequence[Member], prices: Prices) -> list[Line]:
+    run = Run.of(book)
+    objects, blocks, handles = [], [], []
+    for member in members:
+        if is_object_part(member):
+            objects.append(member)
+        elif member.account.kind in BLOCK_KINDS:
+            blocks.append(member)
+        elif member.account.kind != "none":
+            handles.append(member)
+    return [
+        *block_lines(blocks, run, book.stopped),
+        *object_lines(objects, book, run, prices),
+        *handle_lines(handles, book, run, prices),
+    ]
+
+
+def _with_remainders(lines: list[Line], book: Book, meter: int, funds: _Funds, left: int) -> list[Line]:
+    lines = list(lines)
+    for fund, amount in sorted(funds.remainders(left)):
+        # The driver may keep the memory of handles that piled up, after they are destroyed.
+        for index, line in enumerate(lines if amount > 0 else ()):
+            if line.released and line.cause.startswith(fund):
+                kept = min(amount, line.bytes)
+                lines[index], amount = replace(line, metered=line.metered + kept), amount - kept
+        if amount:
+            payer = funds.payer(fund, 1 if amount > 0 else -1)
+            cycle = cycle_line(book, meter, fund, amount, payer) if amount > 0 else None
+            lines += [cycle] if cycle else remainder_lines(book, fund, amount, payer)
+    return lines
+
+
+def _settled(lines: list[Line], book: Book, meter: int, members: Sequence[Member], funds: _Funds) -> list[Line]:
+    """Add a line for each thing that explains more of the meter's change, the most certain first."""
+    measured = book.measured[meter] + book.torn_down_bytes
+    lines = [*lines, *balance.reserve_lines(book, members)]
+    lines = _with_remainders(lines, book, meter, funds, _left(measured, lines))
+    managed = [balance.managed] if meter == DEVICE_METER else []
+    for allowance in (balance.granularity, balance.mappings, balance.exported, *managed, balance.contended):
+        lines += [line for line in allowance(book, members, _left(measured, lines)) if line.metered]
+    return list(balance.with_unseen_code(lines, _left(measured, lines)))
+
+
+def _running(book: Book, members: Sequence[Member]) -> Origin:
+    index = busiest_account(book)
+    return Origin() if index is None else members[index].origin
+
+
+def _unexplained_growth(book: Book, members: Sequence[Member], unexplained: int) -> Iterator[Line]:
+    """Its bytes stay unexplained; the line adds their rate and place. Only NVML's figure is free of neighbours."""
+    rise = None if book.failed_readings[PROCESS_METER] else metered_growth(book, PROCESS_METER)
+    if rise and 2 * unexplained > rise.bytes:
+        size = min(rise.bytes, unexplained)
+        yield Line(ItemClass.GROWTH, "unexplained-growth", size, 0, _running(book, members), rate=rise.rate)
+
+
+def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool]:
+    has_other_heaps = any(a.python_stack or origin.library not in (None, RUNTIME) for a, origin, _ in members)
+    if not (found := host_growth(book, has_other_heaps)):
+        return None, False
+    rise, is_growth = found
+    origin = _running(book, members)
+    return Line(ItemClass.GROWTH, "host-growth", rise.bytes, 0, origin, space="host", rate=rise.rate), is_growth
+
+
+def _peak(members: Sequence[Member]) -> tuple[Share, ...]:
+    shares = []
+    for path in grouped((member for member in members if member.account.peak_bytes > 0), by_path):
+        accounts = [member.account for member in path.members]
+        shares.append(Share(sum(a.peak_bytes for a in accounts), sum(a.peak_count for a in accounts), path.origin))
+    return tuple(shares)
+
+
+def statement(book: Book, meter: int | None) -> Statement:
+    """With no meter, only the ledger speaks."""
+    members = members_of(book)
+    booked = [0 if meter is None else account.booked[meter] for account in book.accounts]
+    reserves, booked = take_reserves(members, booked)
+    funds = _Funds(book, members, booked)
+    lines = [*_account_lines(book, members, funds.prices), *reserves]
+    measured = unexplained = None
+    if meter is not None:
+        measured = book.measured[meter] + book.torn_down_bytes
+        lines = _settled(lines, book, meter, members, funds)
+        unexplained = _left(measured, lines)
+        lines += _unexplained_growth(book, members, unexplained)
+    host, is_growth = _host_line(book, members)
+    lines += [host] if host and is_growth else []
+    origins = tuple(member.origin for member in members)
+    return Statement(tuple(lines), measured, unexplained, _peak(members), None if is_growth else host, origins)

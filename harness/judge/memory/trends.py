@@ -1,0 +1,133 @@
+"""Growth that no account holds: the meter or host memory rises, though nothing that the book saw piles up."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ...model.records import Book, Checkpoint, Cycles
+from ...model.statements import Rate, Unit
+from ...model.units import KIB, MIB
+
+LEAST_RISES = 6
+LEAST_METERED_BYTES = 8 * MIB
+
+LEAST_HOST_BYTES = 512 * KIB
+LEAST_HOST_CALLS = 100
+HOST_WARM_UP_BYTES = 4 * MIB
+"""What an interpreter's or a library's heap may gain while it settles."""
+HOST_PROOF_CALLS = 1000
+"""A smaller rise than that is told from warming up only by keeping its pace for this many calls."""
+HOST_BYTES_PER_BLOCK = 8 * KIB
+"""The driver's own notes on each device block, of which about 3 KiB were measured."""
+HOST_BYTES_PER_CONTEXT = 12 * MIB
+"""CUPTI loses 9.6 MB with each context, which is the probe's doing and not the program's."""
+
+Series = Sequence[tuple[int, int]]
+
+
+class Rise(NamedTuple):
+    bytes: int
+    rate: Rate
+
+
+def _gains(series: Series, parts: int) -> list[int]:
+    """What the series gains in each of so many equal parts of its span."""
+    positions = [position for position, _ in series]
+    start, length = positions[0], positions[-1] - positions[0]
+    ends = [series[bisect_right(positions, start + length * part / parts) - 1][1] for part in range(parts + 1)]
+    return [after - before for before, after in pairwise(ends)]
+
+
+def rises_steadily(series: Series, least: int) -> bool:
+    """The series is sorted by position. Its first quarter is left to warming up."""
+    if len(series) < 2:
+        return False
+    _, *quarters = _gains(series, 4)
+    second, third, last = quarters
+    warm = series[0][0] + (series[-1][0] - series[0][0]) / 4
+    changes = [after - before for (_, before), (position, after) in pairwise(series) if position > warm]
+
+    is_large = sum(quarters) >= least * 3 / 4
+    keeps_its_pace = last >= (second + third) / 4
+    is_spread_out = min(second, third) >= last / 8
+    comes_in_steps = sum(change > 0 for change in changes) >= LEAST_RISES
+    seldom_falls = -sum(change for change in changes if change < 0) <= sum(quarters) / 4
+    return is_large and keeps_its_pace and is_spread_out and comes_in_steps and seldom_falls
+
+
+def cycle_growth(cycles: Cycles, meter: int) -> Rise | None:
+    """From what a kind of object had cost each time that one was destroyed."""
+    floors = cycles.floors[meter]
+    if not rises_steadily(list(enumerate(floors)), LEAST_METERED_BYTES):
+        return None
+    cycles_each = 1 << (max(cycles.count - 1, 0) // len(floors)).bit_length()
+    gained = floors[-1] - floors[0]
+    return Rise(gained, Rate(gained, (len(floors) - 1) * cycles_each, "cycle"))
+
+
+def _while_working(book: Book) -> tuple[dict[int, Checkpoint], Unit]:
+    """One checkpoint for each value of the clock. What follows the last work is tidying up.
+
+    A stopped process that did no work is followed in time.
+    """
+    if book.stopped and not book.end.calls:
+        return {point.at.microseconds: point for point in book.checkpoints}, "second"
+    firsts = {point.at.calls: point for point in reversed(book.checkpoints) if 0 < point.at.calls < book.end.calls}
+    return dict(sorted(firsts.items())), "call"
+
+
+def _rate(gained: int, ticks: int, unit: Unit) -> Rate:
+    return Rate(gained, ticks / 1e6 if unit == "second" else ticks, unit)
+
+
+def metered_growth(book: Book, meter: int) -> Rise | None:
+    """Growth of what the meter sees beyond the ledger."""
+    points, unit = _while_working(book)
+    series = [(position, point.measured[meter] - point.ledger_bytes) for position, point in points.items()]
+    if not rises_steadily(series, LEAST_METERED_BYTES):
+        return None
+    (start, first), (end, last) = series[0], series[-1]
+    return Rise(last - first, _rate(last - first, end - start, unit))
+
+
+def _host_allowance(book: Book) -> int:
+    blocks = sum(max((period.high_count for period in a.periods), default=0) for a in book.accounts if a.largest)
+    return blocks * HOST_BYTES_PER_BLOCK + max(book.contexts - 1, 0) * HOST_BYTES_PER_CONTEXT
+
+
+def _is_beyond_warming_up(series: Series, size: int, has_other_heaps: bool) -> bool:
+    if size >= HOST_WARM_UP_BYTES:
+        return True
+    _, _, *eighths = _gains(series, 8)
+    is_straight = min(eighths) >= sum(eighths) / len(eighths) / 2
+    return not has_other_heaps and is_straight and series[-1][0] - series[0][0] >= HOST_PROOF_CALLS
+
+
+def host_growth(book: Book, has_other_heaps: bool) -> tuple[Rise, bool] | None:
+    """The rise, and whether it can be told from warming up.
+
+    `has_other_heaps` says that an interpreter or a library allocates beside the program's own code.
+    """
+    points, unit = _while_working(book)
+    series = [(position, point.host_private) for position, point in points.items()]
+    allowance = _host_allowance(book)
+    if not rises_steadily(series, LEAST_HOST_BYTES + allowance) or series[-1][0] - series[0][0] < LEAST_HOST_CALLS:
+        return None
+    start, end = series[0][0], series[-1][0]
+    warm = max(position for position in points if position <= start + (end - start) / 4)
+    warm = next(position for position in points if position > warm)
+    gained = points[end].host_private - points[warm].host_private
+    # A buffer that is allocated once and filled bit by bit becomes resident, but maps nothing new.
+    mapped = points[end].host_data - points[warm].host_data
+    if gained <= 0 or (points[warm].host_data and 2 * mapped < gained):
+        return None
+    size = gained * (end - start) // (end - warm)
+    return Rise(size, _rate(size, end - start, unit)), _is_beyond_warming_up(series, size - allowance, has_other_heaps)
+
+
+def busiest_account(book: Book) -> int | None:
+    """The call that checkpoints most often found running."""
+    running = Counter(point.account for point in book.checkpoints if point.account is not None and point.at.calls)
+    return running.most_common(1)[0][0] if running else None

@@ -1,0 +1,1 @@
+"""What a project lets pass: the gate, suppressions and baselines."""

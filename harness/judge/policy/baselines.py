@@ -1,0 +1,98 @@
+"""Baselines: the known misses of a tool build on one kind of machine."""
+
+from collections import defaultdict
+
+from ...model.machine import Environment
+from ...model.reasons import Reason, Why
+from ...model.results import FLAGGED, PASSING, Finding, Outcome, Report, Result
+from ...model.rulings import Decision, Ruling, Rulings
+from ...model.waivers import Baseline, Known, Scope
+
+
+def _key(result: Result, environment: Environment) -> tuple[str, str, str, str, str]:
+    tool = result.tool or "", result.tool_version or "", result.tool_variant or ""
+    return *tool, environment.architecture, environment.driver_branch
+
+
+def _replace_tool_check(ruling: Ruling, outcome: Outcome, reason: Reason) -> None:
+    ruling.checks = [Decision("tool", outcome, reason) if each.subject == "tool" else each for each in ruling.checks]
+
+
+def _waive(ruling: Ruling, reason: Reason) -> None:
+    ruling.waived = reason
+    _replace_tool_check(ruling, Outcome.SKIPPED, Why.KNOWN(finding=ruling.result.finding, reason=reason))
+
+
+def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None) -> None:
+    result = ruling.result
+    has_both_figures = result.reported_bytes is not None and result.leaked_bytes is not None
+    ran_properly = has_both_figures and ruling.reason.why is not Why.DECLARATION_DISAGREES
+    if scope.blind and result.tool_blind and (result.finding in FLAGGED or ran_properly):
+        _waive(ruling, Why.BLINDNESS_ACCEPTED())
+    elif scope.blind and result.finding in PASSING:
+        _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_BLIND())
+    elif known and known.finding is result.finding and (result.finding in FLAGGED or result.tool_crashed):
+        _waive(ruling, Why.QUOTED(text=known.reason))
+    elif known and known.finding in FLAGGED and result.finding in PASSING:
+        _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_MISSED(expected=known.finding, now=result.finding))
+
+
+def apply_baseline(rulings: Rulings, baseline: Baseline) -> None:
+    scopes, environment = {scope.key: scope for scope in baseline.scope}, rulings.report.environment
+    entries: dict[tuple[object, str, int], list[Known]] = defaultdict(list)
+    for scope in baseline.scope:
+        for known in scope.known:
+            entries[scope.key, known.case, known.world_size].append(known)
+    uncovered = set()
+    for ruling in rulings.each:
+        result = ruling.result
+        if result.finding in (None, Finding.SKIPPED):
+            continue
+        key = _key(result, environment)
+        if key not in scopes:
+            uncovered.add(result.tool_label)
+            continue
+        candidates = entries[key, result.case, result.world_size]
+        for_this_rank = (known for known in candidates if known.ranks is None or result.rank in known.ranks)
+        _apply_scope(ruling, scopes[key], next(for_this_rank, None))
+    machine = {"architecture": environment.architecture, "branch": environment.driver_branch}
+    rulings.notes += [Why.NO_BASELINE_SCOPE(tool=label, **machine) for label in sorted(uncovered)]
+
+
+def _known(results: list[Result]) -> list[Known]:
+    groups: dict[tuple[str, int, Finding], list[Result]] = defaultdict(list)
+    for result in results:
+        if result.finding and ((result.finding in FLAGGED and not result.tool_blind) or result.tool_crashed):
+            groups[result.case, result.world_size, result.finding].append(result)
+    return [
+        Known(case, finding, group[0].reason, size, None if len(group) == size else tuple(r.rank for r in group))
+        for (case, size, finding), group in groups.items()
+    ]
+
+
+def update_baseline(report: Report, old: Baseline) -> Baseline:
+    """Other machines' scopes, cases that did not run, and reasons that people wrote are all kept."""
+    scopes = {scope.key: scope for scope in old.scope}
+    ran: dict[tuple[str, str, str, str, str], list[Result]] = defaultdict(list)
+    for result in report.results:
+        if result.tool_version and (result.finding in FLAGGED | PASSING or result.tool_crashed or result.tool_blind):
+            ran[_key(result, report.environment)].append(result)
+    for key, results in ran.items():
+        before = scopes[key].known if key in scopes else []
+        covered = {(result.case, result.world_size) for result in results}
+        reasons = {(known.case, known.world_size, known.finding): known.reason for known in before}
+        known = [entry for entry in before if (entry.case, entry.world_size) not in covered]
+        known += [
+            Known(k.case, k.finding, reasons.get((k.case, k.world_size, k.finding), k.reason), k.world_size, k.ranks)
+            for k in _known(results)
+        ]
+        scopes[key] = Scope(
+            tool=key[0],
+            version=key[1],
+            variant=key[2] or None,
+            architecture=key[3],
+            driver_branch=key[4],
+            blind=any(result.tool_blind for result in results),
+            known=sorted(known, key=lambda entry: (entry.case, entry.world_size)),
+        )
+    return Baseline(scope=[scopes[key] for key in sorted(scopes)])

@@ -1,0 +1,99 @@
+"""Turns findings into the checks that JUnit and the exit status show."""
+
+from collections.abc import Sequence
+
+from ...model.errors import Exit
+from ...model.manifest import Policy
+from ...model.reasons import Reason, Why
+from ...model.results import FLAGGED, Finding, Outcome, Report, Verdict
+from ...model.rulings import Decision, Ruling
+from ...model.statements import Line
+from ..doubts import unexplained
+from ..truth import Truth
+from .program import all_clear, faults
+
+
+def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
+    finding = ruling.result.finding
+    if finding is Finding.SKIPPED:
+        return Decision("tool", Outcome.SKIPPED, ruling.reason)
+    if expected_crash:
+        return Decision("tool", Outcome.SKIPPED, Why.EXPECTED_CRASH(reason=ruling.reason))
+    if finding is None:
+        return Decision("tool", Outcome.SKIPPED, Why.NO_TOOL())
+    outcomes = dict.fromkeys(FLAGGED, Outcome.FAILURE) | {Finding.INCONCLUSIVE: Outcome.ERROR}
+    return Decision("tool", outcomes.get(finding, Outcome.PASSED), Why.FINDING(finding=finding, reason=ruling.reason))
+
+
+def failing_lines(ruling: Ruling, policy: Policy, died: bool = False) -> list[Line]:
+    """What a program holds when it dies is not yet a leak, unless it had been piling up."""
+    counted = (line for line in ruling.lines if line not in ruling.suppressed and (line.rate or not died))
+    return faults(counted, policy.fail_on, policy.threshold)
+
+
+def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
+    if ruling.blamed:
+        return Outcome.FAILURE, Why.FAULTS(lines=ruling.blamed)
+    if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
+        return Outcome.FAILURE, reason
+    if truth.died and not truth.problem:
+        return Outcome.ERROR, Why.CANNOT_TELL(reason=ruling.program_reason)
+    if doubts:
+        return Outcome.ERROR, Why.ALL_OF(reasons=list(doubts))
+    if tolerated := faults(ruling.lines, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):
+        why = Why.SUPPRESSED if all(line in ruling.suppressed for line in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
+        return Outcome.SKIPPED, why(reason=Why.FAULTS(lines=tolerated))
+    return Outcome.PASSED, all_clear(truth)
+
+
+def _peak_check(truth: Truth, budget: int, policy: Policy) -> tuple[Outcome, Reason]:
+    peak = truth.peak_bytes
+    if peak is not None and peak > budget:
+        over = Why.PEAK_OVER(peak=peak, budget=budget, origin=truth.peak[0].origin if truth.peak else None)
+        return (Outcome.FAILURE, over) if "peak" in policy.fail_on else (Outcome.SKIPPED, Why.NOT_COUNTED(reason=over))
+    if peak is None or truth.problem:
+        return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=truth.problem or Why.PEAK_NOT_RECORDED())
+    if doubt := unexplained(truth, budget - peak):
+        return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=doubt)
+    return Outcome.PASSED, Why.PEAK_WITHIN(peak=peak, budget=budget)
+
+
+def _tool_check(ruling: Ruling, overlooked: Sequence[Line], policy: Policy, may_pass: bool) -> Decision:
+    finding = ruling.result.finding
+    if finding not in FLAGGED:
+        return case_check(ruling, expected_crash=False)
+    reason = Why.FINDING(finding=finding, reason=ruling.reason)
+    if overlooked and all(line in ruling.suppressed for line in overlooked):
+        ruling.waived = Why.QUOTED(text=ruling.suppressed[overlooked[0]])
+        return Decision("tool", Outcome.SKIPPED, Why.SUPPRESSED(reason=reason))
+    if finding in policy.fail_on:
+        return Decision("tool", Outcome.FAILURE, reason)
+    if finding is not Finding.BLIND_SPOT:
+        return Decision("tool", Outcome.SKIPPED, Why.NOT_COUNTED(reason=reason))
+    return Decision("tool", Outcome.PASSED if may_pass else Outcome.ERROR, Why.ONLY_A_NOTE(reason=reason))
+
+
+def audit_checks(
+    ruling: Ruling, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], policy: Policy, tool_sees: bool
+) -> list[Decision]:
+    ruling.blamed = failing_lines(ruling, policy, truth.died)
+    may_pass = tool_sees and not truth.problem and truth.meter is not None
+    checks = [
+        Decision("program", *_program_check(ruling, truth, doubts, policy)),
+        _tool_check(ruling, overlooked, policy, may_pass),
+    ]
+    if policy.max_peak is not None:
+        checks.append(Decision("peak", *_peak_check(truth, policy.max_peak, policy)))
+    if ruling.result.program is Verdict.FAILED:
+        checks.append(Decision("completion", Outcome.ERROR, ruling.program_reason))
+    return checks
+
+
+def exit_status(report: Report) -> Exit:
+    outcomes = {check.outcome for result in report.results for check in result.checks}
+    if report.input_errors:
+        return Exit.BAD_INPUT
+    if Outcome.FAILURE in outcomes:
+        return Exit.FAILED
+    nothing_ran = all(result.finding is Finding.SKIPPED for result in report.results)
+    return Exit.UNCHECKED if Outcome.ERROR in outcomes or nothing_ran else Exit.OK

@@ -1,0 +1,59 @@
+"""The verdict on the program itself, which no tool's silence can change."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from ...model.manifest import FAIL_ON
+from ...model.reasons import Reason, Why
+from ...model.records import ALLOCATIONS
+from ...model.results import ItemClass, Verdict
+from ...model.statements import Line
+from ..truth import Truth
+
+_OVER_THRESHOLD = (ItemClass.HANDLE, ItemClass.RETAINED)
+
+
+def _is_counted(line: Line, fail_on: Collection[str]) -> bool:
+    if line.item_class is ItemClass.GROWTH and ("host-growth" if line.space == "host" else "device-growth") in fail_on:
+        return True
+    return line.item_class in fail_on
+
+
+def faults(lines: Iterable[Line], fail_on: Collection[str], threshold: int) -> list[Line]:
+    """Any leak or growth counts; handles and retained memory count once their class passes the threshold.
+
+    A line whose class is unsure is a doubt, and never a fault.
+    """
+    counted = [line for line in lines if _is_counted(line, fail_on) and not line.origin.unsure]
+    totals = {each: sum(line.bytes for line in counted if line.item_class is each) for each in _OVER_THRESHOLD}
+    return [line for line in counted if line.item_class not in totals or totals[line.item_class] > threshold]
+
+
+def _total(lines: Iterable[Line], *classes: ItemClass) -> int:
+    return sum(line.bytes for line in lines if line.item_class in classes)
+
+
+def all_clear(truth: Truth) -> Reason:
+    """It is said only of memory that the book saw, so it names each pool whose contents are hidden."""
+    reason = Why.NOTHING_GREW(live=_total(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
+    pools: Counter[str | None] = Counter()
+    for line in truth.lines:
+        if line.cache_switch and line.cause in ALLOCATIONS:
+            pools[line.origin.owner] += line.bytes
+    hidden = [Why.OPAQUE_POOL(owner=owner, bytes=held) for owner, held in (+pools).most_common()]
+    return Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason
+
+
+def judge_program(
+    truth: Truth, lines: Sequence[Line], doubts: Sequence[Reason], threshold: int, last_words: str | None
+) -> tuple[Verdict, Reason]:
+    run = truth.run
+    if run.failure and not run.problem and run.record and run.record.ending != "duration":
+        live = _total(lines, ItemClass.LEAK, ItemClass.LIVE)
+        why = Why.FAILED_HOLDING if live else Why.PROGRAM_FAILED
+        return Verdict.FAILED, why(failure=run.failure, live=live, last_words=last_words, problem=truth.problem)
+    if found := faults(lines, FAIL_ON, threshold):
+        return Verdict.LEAKS, Why.FAULTS(lines=found)
+    if doubts:
+        return Verdict.UNKNOWN, Why.ALL_OF(reasons=list(doubts))
+    return Verdict.OK, all_clear(truth)

@@ -1,0 +1,163 @@
+"""Suppressions: rules that waive a program's known lines, up to a cap."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from glob import escape
+from posixpath import basename
+
+from ...model.frames import short_name, split_step
+from ...model.manifest import Policy
+from ...model.reasons import Reason, Why
+from ...model.results import ItemClass
+from ...model.rulings import Ruling
+from ...model.statements import Line, Origin
+from ...model.waivers import Rule, Suppressions
+from .gate import failing_lines
+from .patterns import Patterns
+
+
+def _functions(origin: Origin) -> set[str]:
+    """A function may be anywhere in the stack, with or without its template arguments."""
+    names = {frame.function for frame in origin.frames}
+    spellings = {spelling for name in names for spelling in (name.partition("(")[0].strip(), short_name(name))}
+    return (spellings | {origin.function or "", origin.call or "", origin.api}) - {""}
+
+
+def _libraries(origin: Origin) -> set[str]:
+    """A library may be named as leakcov names it, or by its file."""
+    modules = {frame.module for frame in origin.frames}
+    return {name.lower() for name in (origin.library, *map(basename, modules)) if name}
+
+
+def _sites(origin: Origin) -> set[str]:
+    return {split_step(step)[1] for step in origin.path}
+
+
+class _PathRules:
+    """A tree of `path` patterns, innermost first. Each names a frame whole, or its function, or its place."""
+
+    def __init__(self) -> None:
+        self._ends: list[int] = []
+        self._children: dict[str, _PathRules] = {}
+        self._steps: Patterns[_PathRules] = Patterns()
+
+    def add(self, path: Sequence[str], number: int) -> None:
+        node = self
+        for pattern in path:
+            if pattern not in node._children:
+                node._children[pattern] = _PathRules()
+                node._steps.add(pattern, node._children[pattern])
+            node = node._children[pattern]
+        node._ends.append(number)
+
+    def matching(self, path: Sequence[str]) -> list[int]:
+        nodes, found = {self}, []
+        for step in path:
+            nodes = {
+                child for node in nodes if node._steps for child in node._steps.matching((step, *split_step(step)))
+            }
+            if not nodes:
+                break
+            found += [number for node in nodes for number in node._ends]
+        return found
+
+
+def _any_matches(pattern: str | None, names: Callable[[Origin], set[str]], origin: Origin) -> bool:
+    return not pattern or any(fnmatchcase(name, pattern) for name in names(origin))
+
+
+class _Index:
+    """Files each rule under its most telling key, so that a line is held only against the likely ones."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules, self._paths = rules, _PathRules()
+        self._by_site: Patterns[int] = Patterns()
+        self._by_function: Patterns[int] = Patterns()
+        self._by_library: Patterns[int] = Patterns()
+        self._by_class: list[int] = []
+        for number, rule in enumerate(rules):
+            if rule.path:
+                self._paths.add(rule.path, number)
+            elif rule.site:
+                self._by_site.add(rule.site, number)
+            elif rule.function:
+                self._by_function.add(rule.function, number)
+            elif rule.library:
+                self._by_library.add(rule.library.lower(), number)
+            else:
+                self._by_class.append(number)
+
+    def _other_keys_match(self, rule: Rule, line: Line) -> bool:
+        return (
+            rule.item_class in (None, line.item_class)
+            and _any_matches(rule.site, _sites, line.origin)
+            and _any_matches(rule.library and rule.library.lower(), _libraries, line.origin)
+            and _any_matches(rule.function, _functions, line.origin)
+        )
+
+    def matching(self, line: Line) -> list[int]:
+        """In the order of the file."""
+        likely = {*self._by_class, *self._paths.matching(line.origin.path)}
+        for index, names in ((self._by_site, _sites), (self._by_function, _functions), (self._by_library, _libraries)):
+            likely.update(index.matching(names(line.origin)) if index else ())
+        return [number for number in sorted(likely) if self._other_keys_match(self._rules[number], line)]
+
+
+class Suppressor:
+    def __init__(self, suppressions: Suppressions | None) -> None:
+        self._rules = suppressions.rule if suppressions else []
+        self._caps, self._index = [rule.cap for rule in self._rules], _Index(self._rules)
+        self._used: set[int] = set()
+        self._exceeded: set[int] = set()
+
+    def waive(self, lines: Iterable[Line]) -> dict[Line, str]:
+        """The cap holds for each rank: a line that would take its rule beyond it is not waived."""
+        spent: Counter[int] = Counter()
+        waived = {}
+        for line in lines if self._rules else ():
+            if line.item_class in (ItemClass.OVERHEAD, ItemClass.LIVE):
+                continue
+            matching = self._index.matching(line)
+            fitting = next((number for number in matching if spent[number] + line.bytes <= self._caps[number]), None)
+            self._used.update(matching if fitting is None else [fitting])
+            if fitting is None:
+                self._exceeded.update(matching)
+            else:
+                spent[fitting] += line.bytes
+                waived[line] = self._rules[fitting].reason
+        return waived
+
+    def notes(self) -> list[Reason]:
+        unused = [Why.UNUSED_RULE(rule=rule) for number, rule in enumerate(self._rules) if number not in self._used]
+        over = [self._rules[number] for number in sorted(self._exceeded)]
+        return unused + [Why.RULE_OVER_CAP(cap=rule.cap, rule=rule) for rule in over]
+
+
+def _drafted(line: Line, cap: int, reason: str) -> Rule:
+    """A whole path, with its lines. Only a stack with no frame of the user's falls back on the call."""
+    origin = line.origin
+    return Rule(
+        library=origin.library and escape(origin.library),
+        function=None if origin.path else escape(origin.call or origin.api) or None,
+        path=tuple(map(escape, origin.path)) or None,
+        item_class=line.item_class,
+        max_bytes=cap,
+        reason=reason,
+    )
+
+
+def draft(rulings: Iterable[Ruling], policy: Policy, describe: Callable[[Origin], str]) -> Suppressions:
+    """The rules in force, and one more for each path whose lines still fail."""
+    caps: dict[object, tuple[int, Line]] = {}
+    for ruling in rulings:
+        totals: Counter[object] = Counter()
+        for line in failing_lines(ruling, policy):
+            origin = line.origin
+            key = origin.path or origin.call or origin.api, origin.library, line.item_class
+            totals[key] += line.bytes
+            caps[key] = max(totals[key], caps.get(key, (0, line))[0]), line
+    # A path also matches the longer ones that begin with it, so those must find their own rule first.
+    longest_first = sorted(caps.values(), key=lambda entry: -len(entry[1].origin.path))
+    rules = [_drafted(line, cap, describe(line.origin)) for cap, line in longest_first]
+    return Suppressions(rule=[*(policy.suppressions.rule if policy.suppressions else []), *rules])

@@ -1,0 +1,1 @@
+"""What a tool said, held against the ledger."""

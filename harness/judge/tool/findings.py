@@ -1,0 +1,154 @@
+"""The findings table: one finding for one tool on one rank."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...model.reasons import Reason, Why
+from ...model.results import PASSING, TOOL_WRONG, Finding, ItemClass
+from ...model.statements import Cause, Line, Origin
+from ..truth import Truth
+from .answers import Answer, Sight
+from .matching import Match, match_leaks
+from .toollog import total_of
+
+
+@dataclass
+class Judgement:
+    finding: Finding
+    reason: Reason
+    extra: list[Line] = field(default_factory=list)
+    """Leaks that only the tool or the declaration knows of."""
+    overlooked: list[Line] = field(default_factory=list)
+    """The lines that the finding is about."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    truth: Truth
+    answer: Answer
+    sight: Sight
+    threshold: int
+    hidden: Counter[int] = field(default_factory=Counter)
+    obstacle: Reason | None = None
+    """Why the program's run cannot be used to judge a tool."""
+    second: Truth | None = None
+    doubts: Sequence[Reason] = ()
+
+
+def _hidden_line(on_heap: bool, block_bytes: int, count: int, site: str | None) -> Line:
+    origin = Origin("malloc" if on_heap else "suballocation", (site,) if site else (), site)
+    cause: Cause = "heap-block" if on_heap else "hidden"
+    return Line(ItemClass.LEAK, cause, block_bytes * count, 0, origin, count, unconfirmed=True)
+
+
+def _beyond_the_ledger(match: Match, hidden: Counter[int]) -> tuple[list[Line], list[Line]]:
+    """Leaks that the tool lists and the ledger cannot see; declared ones that neither has."""
+    listed, unseen = [], Counter(hidden)
+    for leak, count in match.unconfirmed.items():
+        if leak.form != "module":
+            site = next((place for place in leak.places if not place.startswith("nvtx")), None)
+            listed.append(_hidden_line(leak.form == "heap", leak.bytes, count, site))
+            unseen[leak.bytes] -= count
+    return listed, [_hidden_line(False, block_bytes, count, None) for block_bytes, count in (+unseen).items()]
+
+
+def _unreported(truth: Truth, match: Match) -> tuple[int, list[Line]]:
+    """Bytes of handles and retained memory that the tool did not list, with the unexplained."""
+    credited: Counter[Line] = Counter()
+    for entry in match.entries:
+        credited[entry.block.line] += entry.credited
+    modules = sum(leak.bytes * count for leak, count in match.unconfirmed.items() if leak.form == "module")
+    total, lines = max(truth.unexplained or 0, 0), []
+    for line in truth.lines:
+        if line.item_class in (ItemClass.HANDLE, ItemClass.RETAINED):
+            left = max(line.bytes - credited[line], 0)
+            if line.cause in ("module", "library", "code"):
+                left, modules = max(left - modules, 0), max(modules - left, 0)
+            total += left
+            lines += [line] if left else []
+    return total, lines
+
+
+def _blind_spot(trial: Trial, match: Match, reported: int) -> tuple[Reason, list[Line]] | None:
+    if growth := [line for line in trial.truth.lines if line.item_class is ItemClass.GROWTH]:
+        return Why.SILENT_ON_GROWTH(reported=reported, first=growth[0], bytes=sum(n.bytes for n in growth)), growth
+    held, lines = _unreported(trial.truth, match)
+    if held <= trial.threshold:
+        return None
+    if lines and 2 * lines[0].bytes > held:
+        return Why.SILENT_ON_HELD(reported=reported, held=held, most=lines[0]), lines
+    return Why.SILENT_ON_UNEXPLAINED(reported=reported, held=held), lines
+
+
+def _detection(trial: Trial, match: Match, reported: int) -> Reason:
+    if all(leak.form == "module" for leak in trial.answer.log.leaks):
+        return Why.REPORTED_CODE(reported=reported)
+    if match.overstated:
+        return Why.OVERSTATED(reported=reported, leaked=reported - match.overstated)
+    return Why.REPORTED_RIGHTLY(reported=reported)
+
+
+def _compare(trial: Trial) -> Judgement:
+    truth, reported = trial.truth, trial.answer.log.reported_bytes or 0
+    match = match_leaks(truth, trial.answer.log.leaks)
+    listed, unseen = _beyond_the_ledger(match, trial.hidden)
+    short = [entry for entry in match.leaks if entry.left]
+    confirmed = sum(block * count for block, count in trial.hidden.items()) - sum(line.bytes for line in unseen)
+    found = sum(entry.credited for entry in match.leaks) + confirmed
+    leaked = found + sum(entry.left for entry in short) + sum(line.bytes for line in unseen)
+    extra = listed + unseen
+
+    if found < leaked:
+        why = Why.REPORTED_OTHER_BLOCKS if reported > found else Why.REPORTED_TOO_LITTLE
+        reason = why(reported=reported, other=reported - found, leaked=leaked)
+        overlooked = [*dict.fromkeys(entry.block.line for entry in short), *unseen]
+        return Judgement(Finding.PARTIAL if found else Finding.MISSED, reason, extra, overlooked)
+    if match.false:
+        reason = Why.REPORTED_FREED(reported=reported, freed=total_of(match.false), blocks=match.false.total())
+        return Judgement(Finding.FALSE_ALARM, reason, extra)
+    if blind_spot := _blind_spot(trial, match, reported):
+        return Judgement(Finding.BLIND_SPOT, blind_spot[0], extra, blind_spot[1])
+    if not reported:
+        return Judgement(Finding.CLEAN, Why.NOTHING_TO_REPORT())
+    reason = _detection(trial, match, reported)
+    return Judgement(Finding.DETECTED, Why.UNCONFIRMED(reason=reason) if listed else reason, extra)
+
+
+def _without_ledger(trial: Trial, problem: Reason) -> Judgement:
+    """The meter, read from outside, can show that memory is gone, but never that none is."""
+    truth, reported = trial.truth, trial.answer.log.reported_bytes
+    if truth.meter != "outside" or truth.measured is None or trial.answer.problem or trial.obstacle:
+        return Judgement(Finding.INCONCLUSIVE, problem)
+    gone = truth.measured - (reported or 0) > trial.threshold
+    reason = Why.OUTSIDE_METER(reported=reported, measured=truth.measured, problem=problem)
+    return Judgement(Finding.BLIND_SPOT if gone else Finding.INCONCLUSIVE, reason)
+
+
+def _unlike(trial: Trial) -> Reason | None:
+    """Why the two passes may not have done the same thing."""
+    alone, under_tool = trial.truth.run.failure, trial.answer.run.failure
+    if bool(alone) != bool(under_tool):
+        return Why.PASSES_DIFFER(alone=alone or Why.SUCCEEDED(), under_tool=under_tool or Why.SUCCEEDED())
+    return None
+
+
+def judge_tool(trial: Trial) -> Judgement:
+    truth = trial.truth
+    if truth.problem:
+        return _without_ledger(trial, truth.problem)
+    if problem := trial.obstacle or trial.answer.problem or _unlike(trial):
+        return Judgement(Finding.INCONCLUSIVE, problem)
+    judgement = _compare(trial)
+    second = trial.second
+    if judgement.finding in TOOL_WRONG and second and (second.problem or second.leak_sizes != truth.leak_sizes):
+        how = second.problem or Why.LEAKED_TWO_WAYS(first=truth.leaked, second=second.leaked)
+        return Judgement(Finding.INCONCLUSIVE, Why.NOT_REPEATED(how=how))
+    if judgement.finding in TOOL_WRONG and any(line.origin.unsure for line in judgement.overlooked):
+        return Judgement(Finding.INCONCLUSIVE, Why.ALL_OF(reasons=list(trial.doubts)), judgement.extra)
+    doubt = {Sight.BLIND: Why.BLIND(), Sight.UNPROVEN: Why.UNPROVEN()}.get(trial.sight)
+    if judgement.finding in PASSING and (doubt or truth.meter is None):
+        return Judgement(Finding.INCONCLUSIVE, doubt or Why.NO_METER(), judgement.extra)
+    if trial.sight is Sight.BLIND:
+        judgement.reason = Why.ALL_OF(reasons=[judgement.reason, Why.BLIND()])
+    return judgement

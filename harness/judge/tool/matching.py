@@ -1,0 +1,147 @@
+"""Pairs the leaks that a tool lists with those in the ledger.
+
+Totals are never compared, or a runtime's leftovers could stand in for a planted leak. Addresses
+differ between passes, so leaks are paired by size, and what is left by call site or as arrays.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from ...model.records import ALLOCATIONS
+from ..memory.origins import source_lines
+from ..truth import Block, Truth
+from .toollog import ToolLeak
+
+
+@dataclass
+class Open:
+    """A ledger entry, and how much of it the tool has accounted for."""
+
+    block: Block
+    credited: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.block.holding.total
+
+    @property
+    def left(self) -> int:
+        return self.total - self.credited
+
+    @property
+    def form(self) -> str:
+        kind = self.block.holding.kind
+        return "array" if kind in ("array", "mipmap") else "module" if kind in ("module", "library") else "block"
+
+
+@dataclass
+class Match:
+    entries: list[Open]
+    overstated: int = 0
+    """Bytes reported beyond the size of the leaks that they stand for."""
+    false: Counter[ToolLeak] = field(default_factory=Counter)
+    unconfirmed: Counter[ToolLeak] = field(default_factory=Counter)
+
+    @property
+    def leaks(self) -> list[Open]:
+        return [entry for entry in self.entries if entry.block.is_leak]
+
+
+def _index(entries: Iterable[Open], keys: Callable[[Open], Iterable[Hashable]]) -> dict[Hashable, list[Open]]:
+    """Where nothing tells two entries apart, the tool is credited with the one that is not a leak."""
+    index: dict[Hashable, list[Open]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: (not entry.block.is_leak, entry.block.holding.kind != "vmm")):
+        for key in keys(entry):
+            index[key].append(entry)
+    return index
+
+
+def _pair_whole(
+    waiting: Counter[ToolLeak], index: dict[Hashable, list[Open]], keys: Callable[[ToolLeak], Iterable[Hashable]]
+) -> None:
+    for leak in waiting:
+        for entries in (index.get(key, []) for key in keys(leak)):
+            while entries and waiting[leak]:
+                entry = entries[-1]
+                count = min(waiting[leak], entry.left // max(leak.bytes, 1))
+                entry.credited += count * leak.bytes
+                waiting[leak] -= count
+                if waiting[leak]:
+                    entries.pop()
+
+
+def _pair_by_bytes(
+    match: Match,
+    waiting: Counter[ToolLeak],
+    index: dict[Hashable, list[Open]],
+    keys: Callable[[ToolLeak], Iterable[Hashable]],
+) -> None:
+    for leak, count in waiting.items():
+        entries = next((index[key] for key in keys(leak) if key in index), None) if count else None
+        if entries is None:
+            continue
+        size = leak.bytes * count
+        while size and entries:
+            taken = min(size, entries[-1].left)
+            entries[-1].credited += taken
+            size -= taken
+            if size:
+                entries.pop()
+        match.overstated += size
+        waiting[leak] = 0
+
+
+def _provably_freed(truth: Truth) -> Callable[[ToolLeak], bool]:
+    @cache
+    def freed() -> list[tuple[int, int, bool, set[str]]]:
+        return [
+            (account.smallest, account.largest, account.kind in ("array", "mipmap"), source_lines(origin))
+            for process in truth.processes
+            for account, origin in zip(process.book.accounts, process.statement.origins, strict=True)
+            if account.freed and account.kind in ALLOCATIONS
+        ]
+
+    def test(leak: ToolLeak) -> bool:
+        for smallest, largest, is_array, places in freed() if leak.form in ("block", "array") else ():
+            same_place = not places or not leak.places or not places.isdisjoint(leak.places)
+            same_size = smallest <= leak.bytes <= largest or (is_array and leak.bytes <= largest)
+            if same_place and same_size and is_array == (leak.form == "array"):
+                return True
+        return False
+
+    return test
+
+
+def match_leaks(truth: Truth, listed: Counter[ToolLeak]) -> Match:
+    match = Match([Open(block) for block in truth.blocks])
+    sized = [entry for entry in match.entries if entry.total]
+    waiting = Counter(listed)
+
+    def size_of(entry: Open) -> int:
+        return entry.block.holding.bytes
+
+    by_both = _index(sized, lambda e: [(e.form, size_of(e), e.block.origin.site)])
+    _pair_whole(waiting, by_both, lambda leak: [(leak.form, leak.bytes, place) for place in leak.places])
+    # An array's size may be misreported, so one with a known site must not pair with another by size.
+    arrays = _index((e for e in sized if e.form == "array" and e.left), lambda e: [e.block.origin.site])
+    _pair_by_bytes(match, waiting, arrays, lambda leak: leak.places if leak.form == "array" else ())
+    by_size = _index(sized, lambda e: [(e.form, size_of(e))])
+    _pair_whole(waiting, by_size, lambda leak: [(leak.form, leak.bytes)])
+
+    is_freed = _provably_freed(truth)
+    unpaired = [entry for entry in sized if entry.left]
+    by_site = _index(unpaired, lambda e: [(e.form, e.block.origin.site), *(["array"] if e.form == "array" else [])])
+    _pair_by_bytes(match, waiting, by_site, lambda leak: [*((leak.form, place) for place in leak.places), leak.form])
+    held = {(entry.form, entry.block.origin.site) for entry in match.entries if entry.form != "module"}
+    # The tool lists a VMM allocation once for each mapping of it, at the line that mapped it.
+    mappable = {size_of(entry) for entry in sized if entry.block.holding.kind == "vmm"}
+    for leak, count in (+waiting).items():
+        if is_freed(leak):
+            match.false[leak] = count
+        elif leak.bytes in mappable or any((leak.form, place) in held for place in leak.places):
+            match.overstated += leak.bytes * count
+        else:
+            match.unconfirmed[leak] = count
+    return match

@@ -1,0 +1,180 @@
+"""Reads what compute-sanitizer or cuda-memcheck said.
+
+Lines are recognised by their words alone, since the prefix can be changed, and CI systems and
+launchers put their own before it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from ...model.errors import InputError
+from ...model.reasons import Reason, Why
+from .logtext import CutShortError, text_blocks
+
+MAX_DISTINCT_LEAKS = 100_000
+_MAX_BACKTRACE = 1 << 16
+_MAX_PLACES = 16
+
+Form = Literal["block", "array", "heap", "module"]
+
+_NUMBER = r"(\d{1,3}(?:[,.'’_ \u00a0\u202f]\d{2,3}){0,7}|\d{1,20})"  # noqa: RUF001
+_SUMMARY = re.compile(rf"LEAK SUMMARY: +{_NUMBER} +bytes? +leaked +in +{_NUMBER} +allocation")
+_ERRORS = re.compile(rf"ERROR SUMMARY: +(?:1 +error|{_NUMBER} +errors)\b(?! +w)")
+_NOT_PRINTED = re.compile(r"ERROR SUMMARY: .* not printed\. .* printed errors")
+_BANNER = re.compile(r"(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)[ \t]*$")
+_LEAK = re.compile(rf"{_NUMBER} bytes? ([^\n]*)")
+_PLACE = re.compile(r"([\w.+-]{1,100}\.\w{1,4}:\d{1,9})(?: \[0x|:| ?$)")
+_FAILURES = (
+    "Error: process didn't terminate successfully",
+    "Error: Target application terminated before first instrumented API call",
+    "Error: couldn't find exit code",
+    "Error: No attachable process found",
+    "Error: Device not supported",
+    "Error: Target application doesn't exist",
+    "Error: Failed to initialize",
+    "Internal Sanitizer Error",
+    "Internal Memcheck Error",
+    "Internal error (",
+    "No CUDA-MEMCHECK results found",
+    "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED",
+)
+
+
+class ToolLeak(NamedTuple):
+    bytes: int
+    form: Form
+    places: tuple[str, ...]
+    """The "file:line" of each frame that has one, innermost first."""
+
+
+@dataclass
+class ToolLog:
+    reported_bytes: int | None = None
+    allocations: int | None = None
+    problem: Reason | None = None
+    """Why the log is not complete."""
+    leaks: Counter[ToolLeak] = field(default_factory=Counter)
+    summaries: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return self.problem is None
+
+
+def total_of(leaks: Counter[ToolLeak]) -> int:
+    return sum(leak.bytes * count for leak, count in leaks.items())
+
+
+def _integer(text: str) -> int:
+    return int(text) if text.isdecimal() else int(re.sub(r"\D", "", text))
+
+
+def _lines_with(text: str, word: str) -> Iterator[str]:
+    at = text.find(word)
+    while at >= 0:
+        end = text.find("\n", at)
+        end = len(text) if end < 0 else end
+        yield text[at:end]
+        at = text.find(word, end)
+
+
+def _places(backtrace: str) -> tuple[str, ...]:
+    """Only the first backtrace is this leak's; any other belongs to an error that follows it."""
+    parts = backtrace.split("Saved host backtrace", 2)
+    if len(parts) < 2 or parts[0].count("\n") > 2:
+        return ()
+    found = (_PLACE.search(line[-400:]) or _PLACE.search(line[:400]) for line in _lines_with(parts[1], "Host Frame:"))
+    return tuple(match[1] for match in found if match)[:_MAX_PLACES]
+
+
+class _Reader:
+    def __init__(self, with_leaks: bool) -> None:
+        self.log = ToolLog()
+        self._with_leaks = with_leaks
+        self._banners = self._endings = 0
+        self._failure: str | None = None
+        self._blank = True
+        self._open_leak = self._last_line = ""
+        self._known: dict[str, tuple[str, ...]] = {}
+
+    def _leak(self, text: str) -> None:
+        match = _LEAK.match(text)
+        if not match:
+            return
+        size, rest, backtrace = _integer(match[1]), match[2], text[match.end() :]
+        form: Form = "array" if "CUDA array" in rest else "module" if "CUDA module" in rest else "block"
+        if "device heap" in rest:
+            form = "heap"
+        if (places := self._known.get(backtrace)) is None:
+            if len(self._known) > 512:
+                self._known.clear()
+            places = self._known[backtrace] = _places(backtrace)
+        leak = ToolLeak(size, form, places)
+        if leak in self.log.leaks or len(self.log.leaks) < MAX_DISTINCT_LEAKS:
+            self.log.leaks[leak] += 1
+
+    def feed(self, text: str) -> None:
+        log = self.log
+        self._blank = self._blank and not text.strip()
+        self._last_line = text[text.rfind("\n") + 1 :] if text else self._last_line
+        self._banners += sum(
+            bool(_BANNER.match(line))
+            for word in ("COMPUTE-SANITIZER", "CUDA-MEMCHECK")
+            for line in _lines_with(text, word)
+        )
+        for line in _lines_with(text, "LEAK SUMMARY:"):
+            if match := _SUMMARY.match(line):
+                log.summaries += 1
+                log.reported_bytes = (log.reported_bytes or 0) + _integer(match[1])
+                log.allocations = (log.allocations or 0) + _integer(match[2])
+        self._endings += sum(bool(_ERRORS.match(line)) for line in _lines_with(text, "ERROR SUMMARY:"))
+        self._failure = self._failure or next((words for words in _FAILURES if words in text), None)
+        if self._with_leaks:
+            pieces = (self._open_leak + text).split("Leaked ")
+            self._open_leak = f"Leaked {pieces.pop()[:_MAX_BACKTRACE]}" if len(pieces) > 1 else ""
+            for piece in pieces[1:]:
+                self._leak(piece)
+
+    def _ends_inside_a_line(self) -> bool:
+        line = self._last_line.rstrip()
+        if "ERROR SUMMARY:" in line:
+            return not (_ERRORS.search(line) and line.endswith(("error", "errors"))) and not _NOT_PRINTED.search(line)
+        return line.lstrip().startswith("=") or bool(re.search(r"===(?: |$)", line))
+
+    def finish(self, cut: bool) -> ToolLog:
+        log = self.log
+        self._leak(self._open_leak.removeprefix("Leaked "))
+        if self._failure:
+            log.problem = Why.LOG_HAS_FAILURE(words=self._failure)
+        elif self._blank and not cut:
+            log.problem = Why.LOG_EMPTY()
+        elif not log.summaries and self._endings:
+            log.problem = Why.LOG_WITHOUT_LEAK_CHECK()
+        elif not log.summaries and not self._banners and not cut:
+            log.problem = Why.LOG_OF_NO_TOOL()
+        elif cut or not max(self._banners, 1) <= log.summaries == self._endings or self._ends_inside_a_line():
+            log.problem = Why.LOG_CUT_SHORT()
+        return log
+
+
+def parse_log(file: BinaryIO, name: str, with_leaks: bool = True) -> ToolLog:
+    """Several runs or ranks in one stream are summed, and all must be complete."""
+    reader = _Reader(with_leaks)
+    try:
+        for text in text_blocks(file, name):
+            reader.feed(text)
+    except CutShortError:
+        return reader.finish(cut=True)
+    return reader.finish(cut=False)
+
+
+def read_log(path: Path, with_leaks: bool = True) -> ToolLog:
+    try:
+        with path.open("rb", buffering=0) as file:
+            return parse_log(file, str(path), with_leaks)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error

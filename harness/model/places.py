@@ -1,0 +1,9 @@
+"""Where leakcov's own files are, in a checkout or in an installed wheel."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
+CASES = ROOT / "cases"
+C_SOURCES = ROOT / "c_sources"
+RECORDING = CASES / "recording.tar.xz"

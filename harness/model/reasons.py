@@ -1,0 +1,130 @@
+"""Why the judge decided as it did. `report.sentences` has the words for each cause."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Why(Enum):
+    # How a pass ended. Each is worded as the rest of a sentence.
+    EXITED = auto()
+    SIGNALLED = auto()
+    DIED_WITH_WRAPPER = auto()
+    KILLED_FROM_OUTSIDE = auto()
+    TIMED_OUT = auto()
+    STOPPED = auto()
+    INTERRUPTED = auto()
+    NOT_STARTED = auto()
+    SUCCEEDED = auto()
+
+    # Why a pass's records cannot be used
+    QUOTED = auto()
+    PASS_DAMAGED = auto()
+    LEFT_NO_RECORD = auto()
+    RANK_LEFT_NO_RECORD = auto()
+    PASS_UNFINISHED = auto()
+    WRONG_RANK = auto()
+    BOOK_DAMAGED = auto()
+    DIED_STARTING = auto()
+    NO_CUPTI = auto()
+    CUPTI_REFUSED = auto()
+    CUPTI_TAKEN = auto()
+    DISPLACED = auto()
+    SCRATCH_FULL = auto()
+    SCRATCH_UNREADABLE = auto()
+    NO_GPU_USE = auto()
+    NO_METER = auto()
+
+    # The tool's log
+    NO_LOG = auto()
+    LOG_HAS_FAILURE = auto()
+    LOG_EMPTY = auto()
+    LOG_WITHOUT_LEAK_CHECK = auto()
+    LOG_OF_NO_TOOL = auto()
+    LOG_CUT_SHORT = auto()
+    TOOL_PASS_FAILED = auto()
+    NO_SUMMARY = auto()
+    SUMMARY_DISAGREES = auto()
+
+    # A case's declaration
+    DECLARATION_DISAGREES = auto()
+    NO_LEAK_THROUGH = auto()
+    LEDGER_LACKS = auto()
+    UNDECLARED = auto()
+
+    # The tool's finding
+    REPORTED_TOO_LITTLE = auto()
+    REPORTED_OTHER_BLOCKS = auto()
+    REPORTED_FREED = auto()
+    SILENT_ON_GROWTH = auto()
+    SILENT_ON_HELD = auto()
+    SILENT_ON_UNEXPLAINED = auto()
+    NOTHING_TO_REPORT = auto()
+    REPORTED_RIGHTLY = auto()
+    REPORTED_CODE = auto()
+    OVERSTATED = auto()
+    UNCONFIRMED = auto()
+    OUTSIDE_METER = auto()
+    PASSES_DIFFER = auto()
+    NOT_REPEATED = auto()
+    LEAKED_TWO_WAYS = auto()
+    BLIND = auto()
+    UNPROVEN = auto()
+    ALL_OF = auto()
+
+    # What the tool's manual promises
+    PROMISED = auto()
+    NOT_PROMISED = auto()
+    NEEDS_TEARDOWN = auto()
+
+    # The verdict on the program
+    NOT_RUN = auto()
+    PROGRAM_FAILED = auto()
+    FAILED_HOLDING = auto()
+    FAULTS = auto()
+    NOTHING_LEAKED = auto()
+    NOTHING_GREW = auto()
+    OUTSIDE_POOLS = auto()
+    OPAQUE_POOL = auto()
+    UNEXPLAINED = auto()
+    LIKELY_NEIGHBOUR = auto()
+    LIKELY_CONTENTION = auto()
+    LIKELY_UNSEEN_CALL = auto()
+    RAN_OUT_OF_MEMORY = auto()
+    ASKED = auto()
+    ACCOUNTS_FULL = auto()
+    NEEDS_NAMES = auto()
+    NO_NAMES = auto()
+    HOST_WARMING = auto()
+
+    # Checks
+    FINDING = auto()
+    NO_TOOL = auto()
+    EXPECTED_CRASH = auto()
+    CANNOT_TELL = auto()
+    SUPPRESSED = auto()
+    NOT_COUNTED = auto()
+    NOT_COUNTED_OR_SUPPRESSED = auto()
+    ONLY_A_NOTE = auto()
+    PEAK_WITHIN = auto()
+    PEAK_OVER = auto()
+    PEAK_UNKNOWN = auto()
+    PEAK_NOT_RECORDED = auto()
+
+    # Waivers
+    KNOWN = auto()
+    BLINDNESS_ACCEPTED = auto()
+    NO_LONGER_BLIND = auto()
+    NO_LONGER_MISSED = auto()
+    NO_BASELINE_SCOPE = auto()
+    UNUSED_RULE = auto()
+    RULE_OVER_CAP = auto()
+
+    def __call__(self, **facts: object) -> "Reason":
+        return Reason(self, facts)
+
+
+class Reason(NamedTuple):
+    why: Why
+    facts: Mapping[str, object]
+    """Figures, names, lines and other reasons."""

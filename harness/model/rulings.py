@@ -1,0 +1,56 @@
+"""The judge's output. It holds figures and typed reasons; `report.wording` makes the report from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from .reasons import Reason
+from .results import Outcome, Report, Result, Sample, Subject
+from .statements import Line, Share
+
+
+class Decision(NamedTuple):
+    """One JUnit case."""
+
+    subject: Subject
+    outcome: Outcome
+    reason: Reason
+
+
+class Details(NamedTuple):
+    """What a report may add for a rank that it shows in full."""
+
+    timeline: list[Sample]
+    log: Path | None
+    output: Path
+
+
+@dataclass
+class Ruling:
+    """On one rank under one tool."""
+
+    result: Result
+    """Its figures and findings, with no words or items yet."""
+    reason: Reason
+    program_reason: Reason
+    lines: Sequence[Line] = ()
+    peak: Sequence[Share] = ()
+    checks: list[Decision] = field(default_factory=list)
+    notes: Sequence[Reason] = ()
+    promise: Reason | None = None
+    waived: Reason | None = None
+    """Why the tool's finding is let pass."""
+    blamed: Sequence[Line] = ()
+    """The lines for which the program's check fails."""
+    suppressed: dict[Line, str] = field(default_factory=dict)
+    """The reason that a user's rule gives for each line that it waives."""
+    details: Details | None = None
+
+
+@dataclass
+class Rulings:
+    report: Report
+    """With no results yet."""
+    each: list[Ruling] = field(default_factory=list)
+    notes: list[Reason] = field(default_factory=list)

@@ -1,0 +1,105 @@
+"""The judge's account of one process's memory. It holds typed causes; `report` chooses the words."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from .records import Frame, Holding, Kind
+from .results import ItemClass, Space
+
+Cause = (
+    Kind
+    | Literal[
+        "library-object", "hidden", "heap-block", "exported",
+        "cache", "cycle", "host-growth", "unexplained-growth",
+        "pool-cache", "graph-cache", "driver-cache", "local-memory", "device-heap", "code", "contended",
+        "first-use", "granularity", "managed-pages", "returned", "adjustment",
+    ]
+)  # fmt: skip
+"""A kind of block or handle stands for one that was never given back."""
+
+Unit = Literal["launch", "copy", "wait", "second", "cycle", "call"]
+
+
+class Rate(NamedTuple):
+    bytes: int
+    steps: float
+    unit: Unit
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What a stack says: which of the user's lines made the call, and through which library."""
+
+    api: str = ""
+    path: tuple[str, ...] = ()
+    """The user's frames, innermost first, as "function (file:line)"."""
+    site: str | None = None
+    """"file.c:12", or "module+0x1f2e" without debug information."""
+    function: str | None = None
+    library: str | None = None
+    call: str | None = None
+    """What the program itself called."""
+    owner: str | None = None
+    """The framework or runtime that made this for itself or for its cache."""
+    frames: tuple[Frame, ...] = ()
+    unsure: bool = False
+    """Its class would depend on a stack or on names that the book lacks."""
+
+
+class Part(NamedTuple):
+    """A holding that a tool might report."""
+
+    holding: Holding
+    origin: Origin
+    is_leak: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Line:
+    item_class: ItemClass
+    cause: Cause
+    bytes: int
+    metered: int
+    """Its share of the meter's change. That is 0 for host memory, or for a pile that was released."""
+    origin: Origin = Origin()
+    count: int = 1
+    space: Space = "device"
+    rate: Rate | None = None
+    released: bool = False
+    """It piled up, and was given back when the work was over."""
+    blocks: int | None = None
+    """Of a library's objects, which hold several each."""
+    at_least: bool = False
+    """The count is a lower bound."""
+    label: str = ""
+    stack_bytes: int = 0
+    destroyer: str | None = None
+    """The library's call that ends such an object."""
+    cache_switch: str | None = None
+    """What turns its owner's cache off."""
+    parts: tuple[Part, ...] = ()
+    process: str | None = None
+    unconfirmed: bool = False
+
+
+class Share(NamedTuple):
+    """What one path held at the peak."""
+
+    bytes: int
+    objects: int
+    origin: Origin
+    process: str | None = None
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The lines' metered bytes and `unexplained` add up to `measured`."""
+
+    lines: tuple[Line, ...]
+    measured: int | None
+    unexplained: int | None
+    peak: tuple[Share, ...]
+    host_warming: Line | None
+    """A rise of host memory that cannot be told from warming up."""
+    origins: tuple[Origin, ...]
+    """One for each of the book's accounts."""

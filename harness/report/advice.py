@@ -1,0 +1,120 @@
+"""What each line of a statement is, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..model.results import ItemClass
+from ..model.statements import Line
+from ..model.units import size
+from .paths import brief_path
+
+_ADVICE: dict[str, tuple[str, str]] = {
+    "device": ("a device block was never freed", "free it with cudaFree or cuMemFree"),
+    "managed": ("a managed block was never freed", "free it with cudaFree or cuMemFree"),
+    "pinned": ("pinned host memory was never freed", "free it with cudaFreeHost or cuMemFreeHost"),
+    "registered": ("host memory was never unregistered", "call cudaHostUnregister or cuMemHostUnregister"),
+    "pooled": ("a stream-ordered block was never freed", "free it with cudaFreeAsync or cuMemFreeAsync"),
+    "graph": ("a graph's allocation was never freed", "add a free node, or call cudaFreeAsync after the launch"),
+    "array": ("a CUDA array was never freed", "call cudaFreeArray or cuArrayDestroy"),
+    "mipmap": ("a mipmapped array was never freed", "call cudaFreeMipmappedArray or cuMipmappedArrayDestroy"),
+    "vmm": ("a VMM allocation still has a reference or a mapping",
+            "cuMemUnmap each mapping, and cuMemRelease once for each create and each retain"),
+    "acc-mapping": ("OpenACC data was never taken off the device",
+                    "match each `enter data` with `exit data`, and acc_malloc with acc_free"),
+    "library-object": ("an object of a library was never destroyed", "call the library's matching destroy function"),
+    "hidden": ("a block that no driver call shows was never freed", "free it where it was allocated"),
+    "heap-block": ("a block from malloc in a kernel was never freed", "call free in a kernel"),
+    "ipc": ("another process's block is still mapped", "call cudaIpcCloseMemHandle or cuIpcCloseMemHandle"),
+    "imported": ("an imported allocation is still referenced", "call cuMemUnmap and cuMemRelease"),
+    "exported": ("memory of a released allocation is still gone, as when its exported descriptor is open",
+                 "close the file descriptor from cuMemExportToShareableHandle"),
+    "external": ("external memory is still imported", "call cudaDestroyExternalMemory"),
+    "stream": ("streams were never destroyed", "call cudaStreamDestroy, or reuse a few streams"),
+    "event": ("events were never destroyed", "call cudaEventDestroy"),
+    "texture": ("texture objects were never destroyed", "call cudaDestroyTextureObject"),
+    "surface": ("surface objects were never destroyed", "call cudaDestroySurfaceObject"),
+    "module": ("a module was never unloaded", "call cuModuleUnload"),
+    "library": ("a library was never unloaded", "call cuLibraryUnload"),
+    "graph-exec": ("graph executables were never destroyed", "call cudaGraphExecDestroy"),
+    "context": ("a context was never destroyed", "call cuCtxDestroy, or share the primary context"),
+    "green-context": ("green contexts were never destroyed", "call cuGreenCtxDestroy"),
+    "pool": ("a memory pool was never destroyed", "call cudaMemPoolDestroy"),
+    "pool-cache": ("a pool keeps freed blocks for reuse", "call cudaMemPoolTrimTo, or lower the release threshold"),
+    "graph-cache": ("memory stays reserved for graph allocations", "call cudaDeviceGraphMemTrim"),
+    "local-memory": ("local memory stays reserved for every thread that the GPU can hold",
+                     "shrink the kernel's local arrays, or call cudaDeviceSetLimit(cudaLimitStackSize, 0) after it"),
+    "device-heap": ("the arena for malloc in kernels stays reserved", "lower cudaLimitMallocHeapSize"),
+    "driver-cache": ("the driver keeps memory from objects that were destroyed", "create fewer of them at a time"),
+    "cycle": ("memory is lost each time that one is created and destroyed", "create one and reuse it"),
+    "cache": ("live blocks pile up as the program runs", "bound the collection, or free blocks when done with them"),
+    "host-growth": ("private host memory rises as the program runs; the site is the call that it was most often in",
+                    "look for a host allocation in that loop, with heaptrack or LeakSanitizer"),
+    "unexplained-growth": ("device memory rises with no call to explain it", "look at what the loop at this site does"),
+    "code": ("a library has loaded more code than counts as overhead", ""),
+    "contended": ("the driver kept this after calls that ran beside other threads, so it has no one line", ""),
+    "first-use": ("code and buffers that are loaded once", ""),
+    "granularity": ("the driver takes memory in pages of 2 MiB", ""),
+    "managed-pages": ("pages and page tables of managed memory", ""),
+    "returned": ("memory of the context's own that was given back", ""),
+}  # fmt: skip
+
+_UNITS = {"call": "launch, copy or wait"}
+_FAULTS = {ItemClass.LEAK: "leaked", ItemClass.GROWTH: "of growth", ItemClass.HANDLE: "held by handles"}
+
+
+def _advice(line: Line) -> tuple[str, str]:
+    from_directives = line.origin.library == "libgomp" and line.cause == "device"
+    return _ADVICE.get("acc-mapping" if from_directives else line.cause, ("", ""))
+
+
+def _is_pile_of_objects(line: Line) -> bool:
+    return line.item_class is ItemClass.GROWTH and not line.cause.endswith(("growth", "cache", "cycle"))
+
+
+def cause_of(line: Line) -> str:
+    owner, cause = line.origin.owner, _advice(line)[0]
+    if line.item_class is ItemClass.LIVE:
+        return "this was live when leakcov stopped the program"
+    if line.cause == "local-memory":
+        who = f"kernel {line.label}" if line.label else "the stack limit"
+        return f"{cause}: {who} needs a stack of {size(line.stack_bytes)} a thread"
+    if line.item_class is ItemClass.RETAINED and owner and line.parts and line.cause != "code":
+        return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
+    if owner and line.cause == "cache":
+        cause = f"{owner} keeps asking for more, so the program is keeping what it makes"
+    elif _is_pile_of_objects(line):
+        cause = "live objects pile up as the program runs"
+    return cause + ("; they are given back only when the work is over" if line.released else "")
+
+
+def remedy_of(line: Line) -> str:
+    switch = f"{line.cache_switch} turns the cache off" if line.cache_switch else ""
+    remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
+    if line.item_class is ItemClass.LIVE:
+        return ""
+    if line.origin.owner and line.item_class is ItemClass.RETAINED and line.parts:
+        return switch
+    if line.origin.owner and line.rate and not line.cause.endswith("growth"):
+        return "; ".join(filter(None, ("drop the references that pile up at this line", switch)))
+    return f"{remedy} as soon as it is done with, or reuse one" if _is_pile_of_objects(line) else remedy
+
+
+def rate_of(line: Line) -> str | None:
+    if line.rate is None:
+        return None
+    each = line.rate.bytes / line.rate.steps
+    amount = size(round(each)) if each >= 10 else f"{each:.1f} B"
+    return f"{amount} per {_UNITS.get(line.rate.unit, line.rate.unit)}"
+
+
+def describe_faults(lines: Sequence[Line]) -> str:
+    """The lines come largest first."""
+    totals: Counter[str] = Counter()
+    for line in lines:
+        on_host = line.item_class is ItemClass.GROWTH and line.space == "host"
+        totals["of host growth" if on_host else _FAULTS.get(line.item_class, line.item_class)] += line.bytes
+    # The site of host growth only locates a loop, so any other line says more.
+    first = next((line for line in lines if line.cause != "host-growth"), lines[0]).origin
+    where = f" at {brief_path(first.path)}" if first.path else ""
+    amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
+    return f"{amounts}; most from {first.call or first.api}{where}"

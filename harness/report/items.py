@@ -1,0 +1,78 @@
+"""Shows a result's items and its peak. Paths through one wrapper are shown together, and only here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..model.results import Item, ItemClass, Result
+from ..model.units import size
+from .paths import Branch, caller_lines, full_path, shared_steps
+
+
+def _call(call: str | None, library: str | None) -> str:
+    return f"{call} [{library}]" if library and call else call or library or ""
+
+
+def _where(path: tuple[str, ...], process: str | None) -> str:
+    return "".join(f" {word} {text}" for word, text in (("at", full_path(path)), ("in", process)) if text)
+
+
+class ItemGroup(NamedTuple):
+    """Items that differ only in who called their innermost frame."""
+
+    items: list[Item]
+
+    @property
+    def first(self) -> Item:
+        return self.items[0]
+
+    @property
+    def bytes(self) -> int:
+        return sum(item.bytes for item in self.items)
+
+    @property
+    def advice(self) -> str:
+        return "; ".join(filter(None, (self.first.cause, self.first.remedy)))
+
+    @property
+    def headline(self) -> str:
+        first = self.first
+        notes = (
+            first.space != "device" and f"{first.space} memory",
+            len(self.items) == 1 and first.rate,
+            first.unconfirmed and "unconfirmed",
+            first.waived and f"suppressed: {first.waived}",
+        )
+        extra = "; ".join(note for note in notes if note)
+        call, count = _call(first.call or first.api, first.library), sum(item.count for item in self.items)
+        made = f" from {'at least ' * first.at_least}{count:,} x {call}" if call else ""
+        where = _where(shared_steps([item.steps for item in self.items]), first.process)
+        return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
+
+    def callers(self, most: int) -> list[str]:
+        """Where the paths part, each with its bytes."""
+        branches = [Branch(item.steps, item.bytes, item.count, item.rate or "") for item in self.items]
+        depth = len(shared_steps([branch.path for branch in branches]))
+        return list(caller_lines(branches, depth, most)) if len({branch.path for branch in branches}) > 1 else []
+
+
+def group_items(items: Iterable[Item]) -> list[ItemGroup]:
+    """Largest first, with overhead last."""
+    groups: dict[object, list[Item]] = defaultdict(list)
+    for item in items:
+        what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released
+        groups[what, item.site, item.process, item.waived].append(item)
+    return sorted(map(ItemGroup, groups.values()), key=lambda g: (g.first.item_class is ItemClass.OVERHEAD, -g.bytes))
+
+
+def notable(result: Result) -> list[Item]:
+    return [item for item in result.items if item.item_class is not ItemClass.OVERHEAD]
+
+
+def peak_lines(result: Result, most: int) -> Iterator[str]:
+    shown = result.peak_paths[:most]
+    for share in shown:
+        call = _call(share.call, share.library)
+        yield f"{size(share.bytes)} from {share.count:,} x {call}{_where(share.path, share.process)}"
+    if len(result.peak_paths) > most:
+        yield f"{size((result.peak_bytes or 0) - sum(share.bytes for share in shown))} from other paths"

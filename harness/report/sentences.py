@@ -1,0 +1,176 @@
+"""The words for each of the judge's reasons.
+
+A field's format is the name of one of the forms below, or a phrase with %s that is left out with its fact.
+"""
+
+import signal
+from collections.abc import Callable
+from string import Formatter
+from typing import Any
+
+from ..model.reasons import Reason, Why
+from ..model.statements import Origin
+from ..model.units import plural, size
+from .advice import cause_of, describe_faults, rate_of
+from .paths import brief_path
+
+SENTENCES = {
+    # How a pass ended. Each is worded as the rest of a sentence.
+    Why.EXITED: "exited with status {status}",
+    Why.SIGNALLED: "was killed by {signal:signal}",
+    Why.DIED_WITH_WRAPPER: "was killed together with its wrapper, and left an unfinished record",
+    Why.KILLED_FROM_OUTSIDE: "was ended from outside, as a launcher does when another rank fails",
+    Why.TIMED_OUT: "timed out after {seconds} s",
+    Why.STOPPED: "was stopped after --duration",
+    Why.INTERRUPTED: "was interrupted",
+    Why.NOT_STARTED: "did not start",
+    Why.SUCCEEDED: "succeeded",
+    # Why a pass's records cannot be used
+    Why.QUOTED: "{text}",
+    Why.PASS_DAMAGED: "the record of the {whose}'s pass is damaged: {error}",
+    Why.LEFT_NO_RECORD: "the program left no record of the {whose}'s pass{last_words:last-words}",
+    Why.RANK_LEFT_NO_RECORD: "this rank left no record of the {whose}'s pass{last_words:last-words}",
+    Why.PASS_UNFINISHED: "the {whose}'s pass {failure}",
+    Why.WRONG_RANK: "the {whose}'s pass ran as rank {ran} of {of}, not {rank} of {size}",
+    Why.BOOK_DAMAGED: "a process's record is missing or damaged: {error}",
+    Why.DIED_STARTING: "the program died while the probe was starting",
+    Why.NO_CUPTI: "the probe could not load CUPTI",
+    Why.CUPTI_REFUSED: "the probe could not attach: CUPTI gave error {error}",
+    Why.CUPTI_TAKEN: ("the probe could not attach, because the program already uses CUPTI, which takes one subscriber"),
+    Why.DISPLACED: "the probe stood aside, because the program uses CUPTI itself and CUPTI takes one subscriber",
+    Why.SCRATCH_FULL: "the probe ran out of room for its scratch file; free some disk, or set TMPDIR",
+    Why.SCRATCH_UNREADABLE: "the probe's scratch file could not be written or was damaged; is TMPDIR full?",
+    Why.NO_GPU_USE: "the program never used the GPU: it made no CUDA context",
+    Why.NO_METER: (
+        "no meter can be trusted: the GPU is shared or unreadable, and NVML gives no figure for this process"
+    ),
+    # The tool's log
+    Why.NO_LOG: "it printed nothing, and wrote no log",
+    Why.LOG_HAS_FAILURE: 'the tool said "{words}"',
+    Why.LOG_EMPTY: "the log is empty: the tool printed nothing",
+    Why.LOG_WITHOUT_LEAK_CHECK: "there is no LEAK SUMMARY: the tool ran without --leak-check full",
+    Why.LOG_OF_NO_TOOL: "there is no LEAK SUMMARY, and no sign of compute-sanitizer or cuda-memcheck",
+    Why.LOG_CUT_SHORT: "the log is cut short: not every run in it ends with both of its summary lines",
+    Why.TOOL_PASS_FAILED: "the tool's pass {failure}",
+    Why.NO_SUMMARY: "the tool gave no complete summary: {problem}{failure:; it %s}{last_words:last-words}",
+    Why.SUMMARY_DISAGREES: "the tool's summary says {reported} bytes, but it lists {listed}",
+    # A case's declaration
+    Why.DECLARATION_DISAGREES: "harness error: the ledger disagrees with the case's declaration: {differences}",
+    Why.NO_LEAK_THROUGH: "it shows no leak through {library}",
+    Why.LEDGER_LACKS: "it lacks {count} x {bytes:size}",
+    Why.UNDECLARED: "it has an undeclared {count} x {bytes} B",
+    # The tool's finding
+    Why.REPORTED_TOO_LITTLE: "reported {reported:size} but {leaked:size} leaked",
+    Why.REPORTED_OTHER_BLOCKS: (
+        "reported {reported:size}, {other:size} of it for other blocks, but {leaked:size} leaked"
+    ),
+    Why.REPORTED_FREED: "reported {reported:size}, but {freed:size} in {blocks:blocks} had been freed",
+    Why.SILENT_ON_GROWTH: (
+        "reported {reported:size}, but {first:space} memory grows by {first:rate}, {bytes:size} in all"
+    ),
+    Why.SILENT_ON_HELD: "reported {reported:size}, but {held:size} more is gone: {most:cause}",
+    Why.SILENT_ON_UNEXPLAINED: "reported {reported:size}, but {held:size} more is gone: no call explains it",
+    Why.NOTHING_TO_REPORT: "reported 0 B, and nothing leaked",
+    Why.REPORTED_RIGHTLY: "reported {reported:size}, which was never freed",
+    Why.REPORTED_CODE: (
+        "reported {reported:size} of code in modules that were never unloaded, as a runtime's own are not"
+    ),
+    Why.OVERSTATED: "reported {reported:size}, which overstates the {leaked:size} that was never freed",
+    Why.UNCONFIRMED: "{reason}; the ledger cannot confirm it",
+    Why.OUTSIDE_METER: (
+        "reported {reported:size}, and the meter outside the program showed {measured:size}; {problem}"
+    ),
+    Why.PASSES_DIFFER: "the program {alone} alone, but {under_tool} under the tool",
+    Why.NOT_REPEATED: "the program does not leak the same way twice: {how}",
+    Why.LEAKED_TWO_WAYS: "it leaked {first:size} and then {second:size}",
+    Why.BLIND: "the tool is blind on this GPU: it reported nothing for the canary's plain leak",
+    Why.UNPROVEN: "the tool never completed the canary, so its silence proves nothing",
+    Why.ALL_OF: "{reasons}",
+    # What the tool's manual promises
+    Why.PROMISED: ("the manual's leak check covers device memory from the driver and runtime APIs that is never freed"),
+    Why.NOT_PROMISED: "{scope}, which this is not",
+    Why.NEEDS_TEARDOWN: "cuda-memcheck's manual promises a leak check only if the program destroys its context",
+    # The verdict on the program
+    Why.NOT_RUN: "the program did not run",
+    Why.PROGRAM_FAILED: "the program {failure}{last_words:last-words}{problem:; %s}",
+    Why.FAILED_HOLDING: "the program {failure} with {live:size} live{last_words:last-words}{problem:; %s}",
+    Why.FAULTS: "{lines:faults}",
+    Why.NOTHING_LEAKED: "nothing leaked, and nothing grew",
+    Why.NOTHING_GREW: "nothing grew; {live:size} was live when leakcov stopped the program",
+    Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
+    Why.OPAQUE_POOL: "{owner}'s pool holds {bytes:size}, and leakcov cannot see into it",
+    Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
+    Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
+    Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path} while other threads moved memory",
+    Why.LIKELY_UNSEEN_CALL: "most likely a call that the probe does not hook took it{origin:, near %s}",
+    Why.RAN_OUT_OF_MEMORY: "the program ran out of memory in {call}{origin: at %s}{asked:, asking for %s}",
+    Why.ASKED: "{bytes:size}",
+    Why.ACCOUNTS_FULL: (
+        "the program has more stacks than the probe keeps, so {bytes:size} from later ones cannot be classed"
+    ),
+    Why.NEEDS_NAMES: "{bytes:size} cannot be classed without function names; {names}",
+    Why.NO_NAMES: "addr2line gave no names or lines for {modules}; is binutils installed?",
+    Why.HOST_WARMING: (
+        "host memory rose by {bytes:size}, {line:rate}, which may be a heap warming up; a longer run can tell"
+    ),
+    # Checks
+    Why.FINDING: "{finding}: {reason}",
+    Why.NO_TOOL: "no tool was run",
+    Why.EXPECTED_CRASH: "inconclusive, as expected of a case built to crash: {reason}",
+    Why.CANNOT_TELL: "cannot tell, since {reason}",
+    Why.SUPPRESSED: "suppressed: {reason}",
+    Why.NOT_COUNTED: "not counted by --fail-on: {reason}",
+    Why.NOT_COUNTED_OR_SUPPRESSED: "not counted by --fail-on, or suppressed: {reason}",
+    Why.ONLY_A_NOTE: "note, {reason}",
+    Why.PEAK_WITHIN: "the peak was {peak:size}, within --max-peak {budget:size}",
+    Why.PEAK_OVER: "the peak was {peak:size}, over --max-peak {budget:size}{origin:; most at %s}",
+    Why.PEAK_UNKNOWN: "the peak is not known: {reason}",
+    Why.PEAK_NOT_RECORDED: "the first release, which made this run, did not record it",
+    # Waivers
+    Why.KNOWN: "known {finding}: {reason}",
+    Why.BLINDNESS_ACCEPTED: "the baseline accepts that this tool is blind on this GPU",
+    Why.NO_LONGER_BLIND: (
+        "the baseline says that this tool is blind, but now it sees: update the baseline with --write-baseline"
+    ),
+    Why.NO_LONGER_MISSED: (
+        "the baseline expects {expected}, but this is now {now}: update the baseline with --write-baseline"
+    ),
+    Why.NO_BASELINE_SCOPE: "the baseline has nothing for {tool} on {architecture} with driver branch {branch}",
+    Why.UNUSED_RULE: "unused suppression: {rule}",
+    Why.RULE_OVER_CAP: "suppression over its cap of {cap:size}: {rule}",
+}
+
+_SIGNALS = {number.value: number.name for number in signal.Signals}
+_FORMS: dict[str, Callable[[Any], str]] = {
+    "size": size,
+    "blocks": lambda count: plural(count, "block"),
+    "signal": lambda number: _SIGNALS.get(number, f"signal {number}"),
+    "last-words": lambda words: f" (it last printed: {words})" if words else "",
+    "space": lambda line: "host" if line.space == "host" else "device",
+    "rate": lambda line: rate_of(line) or "",
+    "cause": lambda line: cause_of(line).partition(":")[0],
+    "faults": describe_faults,
+    "path": lambda origin: brief_path(origin.path) or "an unknown line",
+}
+
+
+class _Sentence(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec in _FORMS:
+            return _FORMS[format_spec](value)
+        text = _text(value)
+        if "%s" in format_spec:
+            return format_spec % text if value is not None and text else ""
+        return text
+
+
+def _text(fact: object) -> str:
+    if isinstance(fact, Reason):
+        return sentence(fact)
+    if isinstance(fact, Origin):
+        return brief_path(fact.path)
+    return "; ".join(map(_text, fact)) if isinstance(fact, list) else str(fact)
+
+
+def sentence(reason: Reason) -> str:
+    return _Sentence().vformat(SENTENCES[reason.why], (), reason.facts)

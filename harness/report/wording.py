@@ -1,0 +1,136 @@
+"""Puts the judge's rulings into words. The result is report.json, from which every other report derives."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..model.frames import place_of, step_name
+from ..model.results import Check, Item, ItemClass, PeakShare, Report, Result
+from ..model.rulings import Details, Ruling, Rulings
+from ..model.statements import Line, Origin, Share
+from .advice import cause_of, rate_of, remedy_of
+from .sentences import sentence
+
+LOG_EXCERPT = 12_000
+OUTPUT_EXCERPT = 2_000
+MAX_DETAILED = 64
+"""Of one job's ranks that differ under one tool, this many keep a timeline and a log in the report."""
+MAX_STACKS = 1000
+"""A result's largest items have their whole stack. Every item has its path."""
+MAX_STACK_FRAMES = 48
+MAX_PEAK_PATHS = 100
+
+_POOLS = {"pooled": "CUDA memory pool", "graph": "CUDA graph pool", "acc-mapping": "OpenACC"}
+
+Excerpt = Callable[[Path, int], str]
+
+
+def _key(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def _share(share: Share) -> PeakShare:
+    origin = share.origin
+    return PeakShare(
+        bytes=share.bytes,
+        count=share.objects,
+        call=origin.call or origin.api,
+        path=origin.path,
+        library=origin.library,
+        process=share.process,
+    )
+
+
+class _Writer:
+    def __init__(self, report: Report, excerpt: Excerpt) -> None:
+        self._report, self._excerpt = report, excerpt
+        self._detailed: dict[object, set[object]] = defaultdict(set)
+
+    def _stack(self, origin: Origin) -> str | None:
+        frames = [frame for frame in origin.frames if not frame.function.startswith("libcudart_static")]
+        stack = [step_name(frame.function[:120], place_of(frame)) for frame in frames[:MAX_STACK_FRAMES]]
+        if not stack:
+            return None
+        key = _key("\n".join(stack))
+        self._report.stacks.setdefault(key, stack)
+        return key
+
+    def _item(self, line: Line, waived: str | None, blamed: bool, with_stack: bool) -> Item:
+        origin = line.origin
+        return Item(
+            item_class=line.item_class,
+            api=origin.api,
+            bytes=line.bytes,
+            count=line.count,
+            site=origin.site,
+            kind=line.cause,
+            space=line.space,
+            call=origin.call,
+            function=origin.function,
+            library=origin.library,
+            process=line.process,
+            path=origin.path,
+            allocator=origin.owner or _POOLS.get(line.cause),
+            label=line.label or None,
+            released=line.released,
+            at_least=line.at_least,
+            blocks=line.blocks,
+            rate=rate_of(line),
+            cause=cause_of(line),
+            remedy=remedy_of(line),
+            stack=self._stack(origin) if with_stack and line.item_class is not ItemClass.OVERHEAD else None,
+            unconfirmed=line.unconfirmed,
+            waived=waived,
+            blamed=blamed,
+        )
+
+    def _text(self, path: Path | None, limit: int) -> str | None:
+        text = self._excerpt(path, limit) if path else ""
+        if text:
+            self._report.texts[_key(text)] = text
+        return _key(text) if text else None
+
+    def _add_details(self, result: Result, details: Details) -> None:
+        shown, signature = self._detailed[result.case, result.world_size, result.tool_label], result.signature
+        if signature in shown or len(shown) >= MAX_DETAILED:
+            return
+        shown.add(signature)
+        if details.timeline:
+            result.timeline = f"{result.case} {result.world_size} {result.rank}"
+            self._report.timelines[result.timeline] = details.timeline
+        result.log, result.output = self._text(details.log, LOG_EXCERPT), self._text(details.output, OUTPUT_EXCERPT)
+
+    def result(self, ruling: Ruling) -> Result:
+        blamed = set(ruling.blamed)
+        items = [
+            self._item(line, ruling.suppressed.get(line), line in blamed, with_stack=rank < MAX_STACKS)
+            for rank, line in enumerate(ruling.lines)
+        ]
+        result = replace(
+            ruling.result,
+            reason=sentence(ruling.reason),
+            program_reason=sentence(ruling.program_reason),
+            items=items,
+            peak_paths=list(map(_share, ruling.peak[:MAX_PEAK_PATHS])),
+            checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in ruling.checks],
+            notes=list(map(sentence, ruling.notes)),
+            promise=sentence(ruling.promise) if ruling.promise else "",
+            waived=sentence(ruling.waived) if ruling.waived else None,
+        )
+        if ruling.details:
+            self._add_details(result, ruling.details)
+        return result
+
+
+def word(rulings: Rulings, excerpt: Excerpt) -> Report:
+    """`excerpt` reads at most so many bytes of a log."""
+    report = replace(rulings.report, notes=list(map(sentence, rulings.notes)), stacks={}, timelines={}, texts={})
+    report.results = list(map(_Writer(report, excerpt).result, rulings.each))
+    return report
+
+
+def draft_reason(origin: Origin) -> str:
+    return f"drafted from {origin.call or origin.api} at {origin.site or 'an unknown site'}; say why it is accepted"
