@@ -27,6 +27,8 @@ COMMANDS = {
     "versions": "fetch several releases of compute-sanitizer",
     "bench": "time workloads alone, under the probe and under the tool",
 }
+COLLECT_AFTER = 1_000_000
+"""A large book becomes millions of objects with no cycles, which frequent collections would only walk."""
 _EPILOG = "Exit status: 2 for bad input; else 1 if anything fails; else 3 if anything could not be checked; else 0."
 
 
@@ -50,6 +52,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    gc.set_threshold(COLLECT_AFTER)
     atexit.register(gc.freeze)  # collecting garbage on the way out would be a quarter of a short audit
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

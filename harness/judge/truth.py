@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from posixpath import basename
 from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from ..model.errors import InputError
 from ..model.reasons import Reason, Why

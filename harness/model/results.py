@@ -188,6 +188,8 @@ class Result(Struct, kw_only=True):
     @property
     def signature(self) -> tuple[object, ...]:
         """Equal for ranks that can be shown as one."""
+        if self.world_size == 1:
+            return self.key
         items = tuple(
             (item.item_class, item.api, item.bytes, item.count, item.site, item.path, item.stack)
             for item in self.items

@@ -1,7 +1,8 @@
 """The judge's account of one process's memory. It holds typed causes; `report` chooses the words."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from .records import Frame, Holding, Kind
 from .results import ItemClass, Space
@@ -26,8 +27,7 @@ class Rate(NamedTuple):
     unit: Unit
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True, gc=False):
     """What a stack says: which of the user's lines made the call, and through which library."""
 
     api: str = ""
@@ -54,8 +54,7 @@ class Part(NamedTuple):
     is_leak: bool
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Line:
+class Line(Struct, frozen=True, eq=False, gc=False):
     item_class: ItemClass
     cause: Cause
     bytes: int
@@ -91,8 +90,7 @@ class Share(NamedTuple):
     process: str | None = None
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(Struct, frozen=True):
     """The lines' metered bytes and `unexplained` add up to `measured`."""
 
     lines: tuple[Line, ...]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..model.results import ItemClass
 from ..model.statements import Line
@@ -62,6 +63,12 @@ _UNITS = {"call": "launch, copy or wait"}
 _FAULTS = {ItemClass.LEAK: "leaked", ItemClass.GROWTH: "of growth", ItemClass.HANDLE: "held by handles"}
 
 
+@lru_cache(maxsize=1 << 12)
+def _per(amount: int, steps: float, unit: str) -> str:
+    each = amount / steps
+    return f"{size(round(each)) if each >= 10 else f'{each:.1f} B'} per {_UNITS.get(unit, unit)}"
+
+
 def _advice(line: Line) -> tuple[str, str]:
     from_directives = line.origin.library == "libgomp" and line.cause == "device"
     return _ADVICE.get("acc-mapping" if from_directives else line.cause, ("", ""))
@@ -100,11 +107,7 @@ def remedy_of(line: Line) -> str:
 
 
 def rate_of(line: Line) -> str | None:
-    if line.rate is None:
-        return None
-    each = line.rate.bytes / line.rate.steps
-    amount = size(round(each)) if each >= 10 else f"{each:.1f} B"
-    return f"{amount} per {_UNITS.get(line.rate.unit, line.rate.unit)}"
+    return _per(*line.rate) if line.rate else None
 
 
 def describe_faults(lines: Sequence[Line]) -> str:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from ..model.results import Item, ItemClass, Result
 from ..model.units import size
@@ -17,7 +18,8 @@ def _where(path: tuple[str, ...], process: str | None) -> str:
     return "".join(f" {word} {text}" for word, text in (("at", full_path(path)), ("in", process)) if text)
 
 
-class ItemGroup(NamedTuple):
+@dataclass(frozen=True)
+class ItemGroup:
     """Items that differ only in who called their innermost frame."""
 
     items: list[Item]
@@ -26,9 +28,17 @@ class ItemGroup(NamedTuple):
     def first(self) -> Item:
         return self.items[0]
 
-    @property
+    @cached_property
     def bytes(self) -> int:
-        return sum(item.bytes for item in self.items)
+        return sum([item.bytes for item in self.items])
+
+    @cached_property
+    def _branches(self) -> list[Branch]:
+        return [Branch(item.path or item.steps, item.bytes, item.count, item.rate or "") for item in self.items]
+
+    @cached_property
+    def _wrapper(self) -> tuple[str, ...]:
+        return shared_steps([branch.path for branch in self._branches])
 
     @property
     def advice(self) -> str:
@@ -46,14 +56,15 @@ class ItemGroup(NamedTuple):
         extra = "; ".join(note for note in notes if note)
         call, count = _call(first.call or first.api, first.library), sum(item.count for item in self.items)
         made = f" from {'at least ' * first.at_least}{count:,} x {call}" if call else ""
-        where = _where(shared_steps([item.steps for item in self.items]), first.process)
+        made = f" in the loop around {call}" if call and first.kind.endswith("-growth") else made
+        where = _where(self._wrapper, first.process)
         return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
 
     def callers(self, most: int) -> list[str]:
         """Where the paths part, each with its bytes."""
-        branches = [Branch(item.steps, item.bytes, item.count, item.rate or "") for item in self.items]
-        depth = len(shared_steps([branch.path for branch in branches]))
-        return list(caller_lines(branches, depth, most)) if len({branch.path for branch in branches}) > 1 else []
+        depth = len(self._wrapper)
+        paths_part = any(len(branch.path) > depth for branch in self._branches)
+        return list(caller_lines(self._branches, depth, most)) if paths_part else []
 
 
 def group_items(items: Iterable[Item]) -> list[ItemGroup]:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..model.frames import split_step
 from ..model.units import plural, size
@@ -11,11 +12,15 @@ BRIEF_STEPS = 4
 SHOWN_STEPS = 12
 
 
-class Branch(NamedTuple):
+class Branch(Struct, gc=False):
     path: tuple[str, ...]
     bytes: int
     objects: int
     note: str = ""
+
+
+def _bytes(branches: Sequence[Branch]) -> int:
+    return sum([branch.bytes for branch in branches])
 
 
 def _chain(steps: Sequence[str], most: int) -> str:
@@ -33,26 +38,24 @@ def full_path(path: Sequence[str]) -> str:
 
 def shared_steps(paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     """The frames that all these paths begin with: their wrapper."""
-    first, last = min(paths), max(paths)
+    first, last = min(paths), max(paths)  # what these two share, all between them do
     return first[: next((at for at, step in enumerate(first) if step != last[at]), len(first))]
 
 
 def caller_lines(branches: Sequence[Branch], depth: int, most: int, indent: str = "") -> Iterator[str]:
-    """The callers of a wrapper that is `depth` frames deep, largest first, with at most `most` paths in all."""
+    """The callers of a wrapper that is `depth` frames deep, largest first. They share room for `most` paths."""
     callers: dict[str, list[Branch]] = defaultdict(list)
     for branch in branches:
         callers[branch.path[depth] if len(branch.path) > depth else ""].append(branch)
-    ranked = sorted(callers.items(), key=lambda entry: -sum(branch.bytes for branch in entry[1]))
-    for at, (step, theirs) in enumerate(ranked):
-        if most <= 0:
-            rest = [branch for _, others in ranked[at:] for branch in others]
-            yield f"{indent}{size(sum(branch.bytes for branch in rest))} from {plural(len(rest), 'more path')}"
-            return
+    ranked = sorted(callers.values(), key=_bytes, reverse=True)
+    shown, rest = ranked[:most], [branch for theirs in ranked[most:] for branch in theirs]
+    room = most if len(branches) <= most else most // len(shown)
+    for theirs in shown:
         shared = shared_steps([branch.path for branch in theirs])
-        has_callers = any(len(branch.path) > len(shared) for branch in theirs) and bool(step)
-        total = f"{size(sum(b.bytes for b in theirs))} in {sum(b.objects for b in theirs):,}"
+        objects = sum([branch.objects for branch in theirs])
         note = f" ({theirs[0].note})" if len(theirs) == 1 and theirs[0].note else ""
-        yield f"{indent}{total} from {full_path(shared[depth:]) or 'no caller'}{note}"
-        if has_callers:
-            yield from caller_lines(theirs, len(shared), most, indent + "  ")
-        most -= len(theirs)
+        yield f"{indent}{size(_bytes(theirs))} in {objects:,} from {full_path(shared[depth:]) or 'no caller'}{note}"
+        if room > 1 and any(len(branch.path) > len(shared) for branch in theirs):
+            yield from caller_lines(theirs, len(shared), room, indent + "  ")
+    if rest:
+        yield f"{indent}{size(_bytes(rest))} from {plural(len(rest), 'more path')}"

@@ -104,15 +104,15 @@ class _Writer:
         result.log, result.output = self._text(details.log, LOG_EXCERPT), self._text(details.output, OUTPUT_EXCERPT)
 
     def result(self, ruling: Ruling) -> Result:
-        blamed = set(ruling.blamed)
+        blamed, verdict = set(ruling.blamed), sentence(ruling.program_reason)
         items = [
             self._item(line, ruling.suppressed.get(line), line in blamed, with_stack=rank < MAX_STACKS)
             for rank, line in enumerate(ruling.lines)
         ]
         result = replace(
             ruling.result,
-            reason=sentence(ruling.reason),
-            program_reason=sentence(ruling.program_reason),
+            reason=verdict if ruling.reason is ruling.program_reason else sentence(ruling.reason),
+            program_reason=verdict,
             items=items,
             peak_paths=list(map(_share, ruling.peak[:MAX_PEAK_PATHS])),
             checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in ruling.checks],

@@ -1,20 +1,17 @@
 """Explains what the meter shows beyond blocks and calls. Each allowance has a bound; the rest is unexplained."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ...model.records import DEVICE_METER, MAPPINGS, PROCESS_METER, Book
 from ...model.results import ItemClass
 from ...model.statements import Cause, Line, Origin
-from ...model.units import KIB, MIB, PAGE
+from ...model.units import MIB, PAGE
 from .handles import is_library_code
 from .libraries import RUNTIME, library_named
 from .paths import Member
 
 MANAGED_TABLES = 128 * MIB
 """Page tables of managed memory, which the driver gives back late. 64 MiB were measured, either way."""
-MODULE_BYTES = 64 * KIB
-"""cuFFT loads a module's functions through calls that no hook sees. 11 KiB a module were measured."""
 CONTENTION_BYTES = 32 * MIB
 """With a page for each handle that was live at once, what the driver keeps after disturbed calls."""
 
@@ -115,13 +112,3 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
     kept = _within(left, 0, CONTENTION_BYTES + at_once * PAGE)
     busiest = max(disturbed, key=lambda member: member.account.disturbed)
     yield Line(ItemClass.RETAINED, "contended", kept, kept, busiest.origin)
-
-
-def with_unseen_code(lines: Sequence[Line], left: int) -> Iterator[Line]:
-    """The same lines, with what their modules took between metered calls."""
-    for line in lines:
-        is_judged = line.item_class is not ItemClass.OVERHEAD and left > 0
-        modules = sum(part.holding.count for part in line.parts if part.holding.kind == "module") if is_judged else 0
-        extra = min(left, modules * MODULE_BYTES) // PAGE * PAGE if modules else 0
-        left -= extra
-        yield replace(line, bytes=line.bytes + extra, metered=line.metered + extra) if extra else line

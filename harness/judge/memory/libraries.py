@@ -1,10 +1,10 @@
 """All that the judge knows of particular libraries. A new one is a row in LIBRARIES."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from ...model.units import MIB
+from ...model.units import KIB, MIB
 
 
 class Role(Enum):
@@ -39,6 +39,8 @@ class Library:
     """A frame that matches shows that it does not, after all."""
     cache_switch: str | None = None
     code_bytes: int = OWN_CODE_BYTES
+    unseen_module_bytes: int = 0
+    """The most that each of its modules may take through private calls, which no hook sees."""
     destroyers: dict[str, str] = field(default_factory=dict)
     """For each call that makes an object, the call that ends it. The first that matches counts."""
 
@@ -86,7 +88,10 @@ _ROWS = (
     ),
     _nvidia("cuBLAS", "cublas"),
     _nvidia("cuDNN", "cudnn"),
-    _nvidia("cuFFT", "cufft", {r"cufft(Xt)?(Create|Plan|MakePlan)\w*": "cufftDestroy"}),
+    replace(
+        _nvidia("cuFFT", "cufft", {r"cufft(Xt)?(Create|Plan|MakePlan)\w*": "cufftDestroy"}),
+        unseen_module_bytes=64 * KIB,  # 11 KiB were measured
+    ),
     _nvidia("cuRAND", "curand", {r"curand(Generate|CreateGenerator)\w*": "curandDestroyGenerator"}),
     _nvidia("cuSOLVER", "cusolver"),
     _nvidia("cuSPARSE", "cusparse"),

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import gcd
+
+from msgspec.structs import replace
 
 from ...model.records import ALLOCATIONS, Book
 from ...model.results import ItemClass

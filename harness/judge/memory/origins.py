@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ...model.frames import place_of, short_name, step_name
 from ...model.records import Account, Book, Frame
 from ...model.statements import Origin
@@ -43,19 +45,22 @@ def _layer(frame: Frame) -> str | None:
     return SYSTEM if frame.file or is_stub or not frame.module else None
 
 
-class _Reading(NamedTuple):
+class _Reading(Struct, gc=False):
     """One frame, read once however many stacks it is in."""
 
     frame: Frame
     layer: str | None
+    place: str
+    function: str
     step: str
     is_stub: bool
     is_interpreter: bool
 
 
 def _read(frame: Frame) -> _Reading:
-    step = step_name(short_name(frame.function), place_of(frame))
-    return _Reading(frame, _layer(frame), step, bool(_STUB.match(frame.function)), _is_interpreter(frame.module))
+    place, function = place_of(frame), short_name(frame.function)
+    is_stub, is_interpreter = bool(_STUB.match(frame.function)), _is_interpreter(frame.module)
+    return _Reading(frame, _layer(frame), place, function, step_name(function, place), is_stub, is_interpreter)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -130,8 +135,8 @@ class _Origins:
         return depends and any(frame.module in self._unnamed for frame in frames)
 
     def of(self, account: Account) -> Origin:
-        native = [self._readings[index] for index in account.stack]
-        python = [self._readings[index] for index in account.python_stack]
+        native = list(map(self._readings.__getitem__, account.stack))
+        python = list(map(self._readings.__getitem__, account.python_stack))
         if python:  # what lies beyond the interpreter is not part of this call
             native = native[: next((at for at, reading in enumerate(native) if reading.is_interpreter), None)]
         first = _first_user_frame(native)
@@ -141,14 +146,14 @@ class _Origins:
         own = [reading for reading in (*native[first:], *python) if reading.layer is None]
         if python:
             own = [reading for reading in own if reading.frame.file] or own or python[-1:]
-        user = own[0].frame if own else None
+        user = own[0] if own else None
         owner = None if account.kind == "acc-mapping" else entry.owner
         frames = tuple([reading.frame for reading in (*native, *python)])
         return Origin(
             api=_driver_call(account.api),
             path=tuple([reading.step for reading in own]),
-            site=place_of(user) if user else None,
-            function=short_name(user.function) or None if user else None,
+            site=user.place if user else None,
+            function=user.function or None if user else None,
             library=owner or entry.library,
             call=None if python else entry.call,
             owner=owner,

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...model.records import Account, Book, Holding
+from msgspec import Struct
+
+from ...model.records import Account, Book, Holding, Moment
 from ...model.statements import Origin, Part, Rate
 from .growth import SEVERAL_STEPS, Growth, Run, growth_of
 from .origins import read_origins
@@ -20,8 +21,7 @@ class Member(NamedTuple):
     holdings: Sequence[Holding]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Path:
+class Path(Struct, frozen=True, eq=False):
     """Accounts that the user sees as one: other threads, or other ways through a library, from the same lines."""
 
     members: Sequence[Member]
@@ -73,14 +73,9 @@ def by_path(member: Member) -> Hashable:
 
 
 def _piled(pile: Sequence[Cohort], growth: Growth, share: float = 1) -> Piled:
-    grown = [cohort for cohort in pile if growth.grew(cohort)]
-    return Piled(
-        growth.rate._replace(bytes=round(growth.rate.bytes * share)),
-        sum(cohort.objects for cohort in grown),
-        sum(cohort.bytes for cohort in grown),
-        sum(cohort.kept_objects for cohort in grown),
-        sum(cohort.kept_bytes for cohort in grown),
-    )
+    _, *columns = zip(*filter(growth.grew, pile), strict=True)
+    rate = growth.rate
+    return Piled(Rate(round(rate.bytes * share), rate.steps, rate.unit), *map(sum, columns))
 
 
 def _repeated(piles: dict[Path, list[Cohort]]) -> Iterable[Path]:
@@ -88,11 +83,11 @@ def _repeated(piles: dict[Path, list[Cohort]]) -> Iterable[Path]:
 
     A pool's blocks count wherever they were asked for, since any line may happen to exhaust it.
     """
-    lines = {path: frozenset(path.origin.path) for path in piles}
-    births: dict[frozenset[str], set[object]] = defaultdict(set)
-    for path, pile in piles.items():
-        births[lines[path]].update(cohort.born for cohort in pile)
-    return (path for path in piles if path.origin.owner or len(births[lines[path]]) > 1)
+    once = {path: tuple(sorted(set(path.origin.path))) for path, pile in piles.items() if len(pile) == 1}
+    births: dict[tuple[str, ...], set[Moment]] = defaultdict(set)
+    for path, lines in once.items():
+        births[lines].add(piles[path][0].born)
+    return (path for path in piles if path.origin.owner or path not in once or len(births[once[path]]) > 1)
 
 
 def _together(piles: dict[Path, list[Cohort]], run: Run, least_bytes: int) -> dict[Path, Piled]:
@@ -107,6 +102,8 @@ def _together(piles: dict[Path, list[Cohort]], run: Run, least_bytes: int) -> di
 def _pile_of_path(path: Path, run: Run) -> list[Cohort]:
     """Without what the same line allocated just once, and larger than any step, such as a workspace."""
     piles = [pile_of(member.account, run.end) for member in path.members]
+    if len(piles) == 1:
+        return piles[0]
     largest_step = max((cohort.bytes for pile in piles if len(pile) > 1 for cohort in pile), default=None)
     return [cohort for pile in piles for cohort in pile if largest_step is None or cohort.bytes <= largest_step]
 

@@ -80,10 +80,10 @@ def pile_of(account: Account, end: Moment) -> list[Cohort]:
     periods, with_released = account.periods, _released_unused(account, end)
     by_period = [_cohort(period, with_released) for period in periods]
     cohorts = [cohort for cohort in by_period if cohort.objects]
-    survivors = list(accumulate(cohort.objects for cohort in by_period))
-    if not cohorts or survivors[-1] == account.made:
+    if not cohorts or not account.freed:
         return cohorts
 
+    survivors = list(accumulate(cohort.objects for cohort in by_period))
     size = survivors[-1]
     most_that_left = max(period.high_count - born for period, born in zip(periods, survivors, strict=True))
     replaced = max(period.low_count - born for period, born in zip(periods, survivors, strict=True))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ...model.records import DEVICE_METER, PROCESS_METER, Book
 from ...model.results import ItemClass
@@ -16,6 +17,7 @@ from .libraries import RUNTIME
 from .objects import is_object_part, object_lines
 from .paths import Member, by_path, grouped, members_of
 from .trends import busiest_account, host_growth, metered_growth
+from .unseen import with_unseen_prices
 
 _UNBOUNDED = 1 << 62
 
@@ -107,7 +109,7 @@ def _settled(lines: list[Line], book: Book, meter: int, members: Sequence[Member
     managed = [balance.managed] if meter == DEVICE_METER else []
     for allowance in (balance.granularity, balance.mappings, balance.exported, *managed, balance.contended):
         lines += [line for line in allowance(book, members, _left(measured, lines)) if line.metered]
-    return list(balance.with_unseen_code(lines, _left(measured, lines)))
+    return lines
 
 
 def _running(book: Book, members: Sequence[Member]) -> Origin:
@@ -142,8 +144,8 @@ def _peak(members: Sequence[Member]) -> tuple[Share, ...]:
 
 def statement(book: Book, meter: int | None) -> Statement:
     """With no meter, only the ledger speaks."""
-    members = members_of(book)
-    booked = [0 if meter is None else account.booked[meter] for account in book.accounts]
+    members = members_of(book) if meter is None else with_unseen_prices(book, members_of(book), meter)
+    booked = [0 if meter is None else account.booked[meter] for account, _, _ in members]
     reserves, booked = take_reserves(members, booked)
     funds = _Funds(book, members, booked)
     lines = [*_account_lines(book, members, funds.prices), *reserves]

@@ -6,6 +6,7 @@
 #include "../../track.h"
 
 static const int64_t MS = 1000000;
+static const struct timespec NAP = {.tv_nsec = 50000};
 enum {
     THRIFT = 100, /* beyond its first allowance, waiting takes at most one part in this many of the run */
     BRIEF_MS = 20, FIRM_MS = 100,
@@ -14,15 +15,15 @@ enum {
     SPINS = 200,
 };
 
-static int64_t moves, moving, metered_serial, metered, insisting, leader, slow_leader;
-static int64_t yielded_ns, wasted_ns, wasted_at_length_ns;
+static int64_t moves, moving, metered_serial, metered, insisting, leader;
+static int64_t tickets, served, queue_stuck;
+static int64_t yielded_ns, wasted_ns;
 
 static const struct patience {
     int64_t *spent_ns, allowance_ms, each_ms;
 } PATIENCE[] = {
     [YIELDS] = {&yielded_ns, YIELDED_MS, BRIEF_MS},
     [INSISTS] = {&wasted_ns, WASTED_MS, FIRM_MS},
-    [INSISTS_AT_LENGTH] = {&wasted_at_length_ns, WASTED_MS, AT_LENGTH_MS},
 };
 
 static bool await(bool (*ready)(void), enum manner manner)
@@ -38,7 +39,7 @@ static bool await(bool (*ready)(void), enum manner manner)
         if (spins < SPINS)
             sched_yield();
         else
-            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+            nanosleep(&NAP, NULL);
     }
     if (manner == YIELDS || !done)
         ADD(*patience->spent_ns, now_ns() - began);
@@ -65,9 +66,20 @@ static bool take_lead(void)
     return !__atomic_exchange_n(&leader, 1, __ATOMIC_ACQ_REL);
 }
 
-static bool take_slow_lead(void)
+/* A device is metered from its first context to its last, so those calls must not overlap at all.
+ * The queue is given up for good if it ever stands still for too long. */
+static void queue(void)
 {
-    return !__atomic_exchange_n(&slow_leader, 1, __ATOMIC_ACQ_REL);
+    int64_t ticket = ADD(tickets, 1) - 1, seen = -1, since = 0;
+    while (LOAD(served) < ticket && !LOAD(queue_stuck)) {
+        if (seen != LOAD(served)) {
+            seen = LOAD(served);
+            since = now_ns();
+        }
+        if (now_ns() - since > AT_LENGTH_MS * MS)
+            STORE(queue_stuck, 1);
+        nanosleep(&NAP, NULL);
+    }
 }
 
 static void give_way(enum manner manner)
@@ -100,7 +112,7 @@ struct turn turns_begin_metered(enum manner manner)
 {
     struct turn turn = {.manner = manner};
     if (manner == INSISTS_AT_LENGTH) {
-        turn.leads_at_length = await(take_slow_lead, manner);
+        queue();
         manner = INSISTS;
     }
     if (manner == INSISTS) {
@@ -123,8 +135,8 @@ bool turns_end_metered(struct turn turn)
         STORE(leader, 0);
     if (turn.manner >= INSISTS)
         ADD(insisting, -1);
-    if (turn.leads_at_length)
-        STORE(slow_leader, 0);
+    if (turn.manner == INSISTS_AT_LENGTH)
+        ADD(served, 1);
     return alone;
 }
 

@@ -10,12 +10,12 @@ enum manner {
     BARGES,  /* never waits: this thread is inside another call already */
     YIELDS,  /* waits while all such waits together are a small share of the run */
     INSISTS, /* waits, and makes others wait, until too many waits have been in vain */
-    INSISTS_AT_LENGTH, /* the same, after waiting long for any other call of this manner */
+    INSISTS_AT_LENGTH, /* the same, after queuing behind every earlier call of this manner */
 };
 
 struct turn {
     enum manner manner;
-    bool leads, leads_at_length, overlaps;
+    bool leads, overlaps;
     int64_t serial;
 };
 
