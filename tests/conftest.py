@@ -10,6 +10,7 @@ from harness.conduct.judging import report_of
 from harness.model import places
 from harness.store.archive import opened
 from harness.store.merge import read_run
+from tests.bookkeeper import Program
 from tests.support import Leakcov, build_doubles, plain_environment
 
 settings.register_profile(
@@ -57,3 +58,9 @@ def recording():
 @pytest.fixture(scope="session")
 def recorded(recording):
     return report_of(recording, read_run(recording))
+
+
+@pytest.fixture
+def p():
+    """A hand-made program, whose book a test writes event by event."""
+    return Program()

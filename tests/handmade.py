@@ -87,14 +87,9 @@ def log(*leaks):
     return "".join(f"========= {line}\n" for line in lines)
 
 
-def write_pass(folder, job, name, record=None, text=None):
-    rank = folder.rank(job, name, 0)
-    write_json(
-        rank.record,
-        PassRecord(
-            format=1, rank=0, world_size=1, host="node", ending="exited", status=0, processes=int(record is not None)
-        ),
-    )
+def write_pass(folder, job, name, record=None, text=None, number=0):
+    rank, seat = folder.rank(job, name, number), {"rank": number, "world_size": job.world_size, "host": "node"}
+    write_json(rank.record, PassRecord(format=1, ending="exited", status=0, processes=int(record is not None), **seat))
     if record is not None:
         write_json(rank.process(0), record)
     if text is not None:
@@ -111,6 +106,16 @@ def make_run(path, record, text, *, mode="run", canary=(CANARY_BYTES,), leaks=No
     write_pass(folder, vouching, TOOL.key, text=log(*canary))
     write_pass(folder, job, PROBE, record)
     write_pass(folder, job, TOOL.key, text=text)
+    return folder, manifest
+
+
+def make_audit(path, *ranks, **policy):
+    """An audit with no tool, with one book for each rank."""
+    folder, job = RunFolder(path), Job(id="audit/app", world_size=len(ranks))
+    manifest = Manifest(mode="audit", environment=Environment(), tools=[], jobs=[job], policy=Policy(**policy))
+    folder.write_manifest(manifest)
+    for rank, book in enumerate(ranks):
+        write_pass(folder, job, PROBE, book, number=rank)
     return folder, manifest
 
 

@@ -193,10 +193,32 @@ CALL(cuStreamSynchronize, (CUstream stream), (stream), )
 CUresult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
 CALL(cuMemsetD8_v2, (CUdeviceptr p, unsigned char value, size_t count), (p, value, count), )
 
-/* A function's handle is the size of its stack. */
+CALL(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t count), (to, from, count), )
+
+/* A library's image is its size, which it takes when its kernel is first launched. */
+struct CUlib_st { long long bytes, taken; struct CUkern_st { struct CUlib_st *library; } kernel; };
+
+CALL(cuLibraryLoadData, (CUlibrary *out, const void *image, CUjit_option *a, void **b, unsigned c, CUlibraryOption *d,
+                         void **e, unsigned f), (out, image, a, b, c, d, e, f),
+     *out = malloc(sizeof **out); **out = (struct CUlib_st){(long long)image, 0, {*out}})
+CALL(cuLibraryGetKernel, (CUkernel *out, CUlibrary library, const char *name), (out, library, name), *out = &library->kernel)
+CALL(cuLibraryUnload, (CUlibrary library), (library), take(current, -library->taken); free(library))
+
+static void run(CUfunction function)
+{
+    if ((size_t)function >= MIB) {
+        CUlibrary library = ((CUkernel)function)->library;
+        take(current, library->bytes - library->taken);
+        library->taken = library->bytes;
+    } else if ((size_t)function > current->stack) {
+        set_stack((size_t)function);
+    }
+}
+
+/* Any other function's handle is the size of its stack. */
 CALL(cuLaunchKernel, (CUfunction f, unsigned a, unsigned b, unsigned c, unsigned x, unsigned y, unsigned z,
                       unsigned shared, CUstream stream, void **arguments, void **extra),
-     (f, a, b, c, x, y, z, shared, stream, arguments, extra), if ((size_t)f > current->stack) set_stack((size_t)f))
+     (f, a, b, c, x, y, z, shared, stream, arguments, extra), run(f))
 
 /* Memory. An odd pointer is not one of ours. */
 

@@ -92,3 +92,9 @@ def test_another_threads_allocation_is_never_booked_to_a_call(plain, tmp_path):
     record = record_of(plain, tmp_path, "stress", 5000, 0)
     assert sum(account.made for account in record.accounts if account.cause == "stream") == 400
     assert sum(abs(amount) for account in record.accounts for amount in account.booked) <= 2 * 800 * (2 << 20)
+
+
+def test_past_the_limit_on_accounts_bytes_stay_exact_and_the_book_says_so(tmp_path):
+    book = record_of(build_all(tmp_path / "built", "-DMAX_ACCOUNTS=4"), tmp_path / "scratch", "stress", 10, 5)
+    assert (book.accounts_full, sum(holding.total for holding in book.holdings)) == (True, 8 * 5 * 24)
+    assert all(book.accounts[holding.account].stackless for holding in book.holdings)

@@ -107,6 +107,9 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
         code = _within(left, 0, library_named(name).code_bytes)
         yield _overhead("first-use", code, member.origin)
         left -= code
+    the_programs = (member for member in members if not member.origin.owner and not is_library_code(member))
+    if any(holding.unpriced for member in the_programs for holding in member.holdings):
+        return  # the rest may as well be what those handles hold
     handles = (account for account, _, _ in members if account.cause and account.kind != "event")
     at_once = sum(max((period.high_count for period in account.periods), default=0) for account in handles)
     kept = _within(left, 0, CONTENTION_BYTES + at_once * PAGE)

@@ -46,7 +46,7 @@ class Prices:
             if amount > 0 or member.account.made:
                 theirs = not is_library_code(member)
                 spent[member.account.cause] += max(amount, 0) * theirs
-                made[member.account.cause] += member.account.made * theirs
+                made[member.account.cause] += max(member.account.made - member.account.disturbed, 0) * theirs
 
         left = dict(funds)
         self._prices: dict[int, int] = {}

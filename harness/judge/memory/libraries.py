@@ -59,7 +59,7 @@ def _file(name: str) -> str:
 
 
 def _nvidia(name: str, prefix: str, destroyers: dict[str, str] | None = None) -> Library:
-    paired = {rf"({prefix}\w*)Create(\w*)": r"\1Destroy\2"}
+    paired = {rf"({prefix}\w*)Create": r"\1Destroy"}
     return Library(name, module=_file(prefix), function=f"p?{prefix}[A-Z]", destroyers=(destroyers or {}) | paired)
 
 

@@ -11,13 +11,13 @@ from ...model.statements import Line, Origin, Share, Statement
 from . import balance
 from .blocks import BLOCK_KINDS, block_lines
 from .calls import cycle_line, remainder_lines, take_reserves
+from .estimates import with_estimates
 from .growth import Run
 from .handles import Prices, fund_of, handle_lines
 from .libraries import RUNTIME
 from .objects import is_object_part, object_lines
 from .paths import Member, by_path, grouped, members_of
 from .trends import busiest_account, host_growth, metered_growth
-from .unseen import with_unseen_prices
 
 _UNBOUNDED = 1 << 62
 
@@ -38,7 +38,7 @@ class _Funds:
         for (account, _, _), amount in zip(members, booked, strict=True):
             if amount:
                 self.net[fund_of(account)] += amount
-                is_one_off = not account.disturbed and not account.made and amount > 0
+                is_one_off = not account.disturbed and not account.freed and amount > 0
                 self._one_off[fund_of(account)] += amount * is_one_off
         if "context" in self.net:
             self.net["context"] += book.torn_down_bytes  # those blocks have lines of their own
@@ -125,8 +125,15 @@ def _unexplained_growth(book: Book, members: Sequence[Member], unexplained: int)
         yield Line(ItemClass.GROWTH, "unexplained-growth", size, 0, _running(book, members), rate=rise.rate)
 
 
+def _uses_another_heap(member: Member) -> bool:
+    """An interpreter, a library, or the driver as it makes and drops code and graphs."""
+    account = member.account
+    is_recycled = account.kind in ("module", "library", "graph-exec") and account.freed > 1
+    return bool(account.python_stack) or member.origin.library not in (None, RUNTIME) or is_recycled
+
+
 def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool]:
-    has_other_heaps = any(a.python_stack or origin.library not in (None, RUNTIME) for a, origin, _ in members)
+    has_other_heaps = any(map(_uses_another_heap, members))
     if not (found := host_growth(book, has_other_heaps)):
         return None, False
     rise, is_growth = found
@@ -144,7 +151,7 @@ def _peak(members: Sequence[Member]) -> tuple[Share, ...]:
 
 def statement(book: Book, meter: int | None) -> Statement:
     """With no meter, only the ledger speaks."""
-    members = members_of(book) if meter is None else with_unseen_prices(book, members_of(book), meter)
+    members = members_of(book) if meter is None else with_estimates(book, members_of(book), meter)
     booked = [0 if meter is None else account.booked[meter] for account, _, _ in members]
     reserves, booked = take_reserves(members, booked)
     funds = _Funds(book, members, booked)

@@ -1,7 +1,4 @@
-"""Prices the modules of a library that loads their functions through private driver calls.
-
-The meter moves between the calls that the probe books, so such modules seem to cost nothing.
-"""
+"""Fills in the prices of handles for which the probe has no reading."""
 
 from collections.abc import Sequence
 
@@ -37,7 +34,8 @@ def _repriced(member: Member, each: int) -> Member:
     return Member(account, member.origin, [replace(held, price=held.price + each) for held in member.holdings])
 
 
-def with_unseen_prices(book: Book, members: Sequence[Member], meter: int) -> Sequence[Member]:
+def _with_private_calls(book: Book, members: Sequence[Member], meter: int) -> Sequence[Member]:
+    """A library may load a module's functions through private calls, so the meter moves between booked ones."""
     modules = ((index, member) for index, member in enumerate(members) if member.account.kind == "module")
     bounds = {index: library_named(member.origin.library).unseen_module_bytes for index, member in modules}
     count = sum(_survivors(members[index]) for index, bound in bounds.items() if bound)
@@ -48,3 +46,19 @@ def with_unseen_prices(book: Book, members: Sequence[Member], meter: int) -> Seq
         _repriced(member, min(gained // count, bounds[index])) if bounds.get(index) else member
         for index, member in enumerate(members)
     ]
+
+
+def _with_disturbed_births(member: Member, meter: int) -> Member:
+    """In a pile, a handle that was made beside other threads counts as much as those of its account that were not."""
+    account = member.account
+    priced = account.made - account.disturbed
+    if not account.disturbed or priced <= 0:
+        return member
+    seen = sum(period.kept_bytes + period.let_go_bytes for period in account.periods)
+    missing = account.booked[meter] * _survivors(member) // priced - seen
+    each = max(missing, 0) // max(_survivors(member), 1)
+    return member._replace(account=replace(account, periods=[_dearer(period, each) for period in account.periods]))
+
+
+def with_estimates(book: Book, members: Sequence[Member], meter: int) -> Sequence[Member]:
+    return [_with_disturbed_births(member, meter) for member in _with_private_calls(book, members, meter)]

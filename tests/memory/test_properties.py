@@ -1,0 +1,117 @@
+"""What must hold of any book. The books are hand-made, from seeded random scripts."""
+
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from harness.conduct.judging import report_of
+from harness.judge.policy.gate import exit_status
+from harness.model.records import Frame
+from tests.bookkeeper import MIB, Program
+from tests.handmade import at, make_audit
+
+LIBRARIES = [(), (), (Frame("/lib/libcufft.so.12", 1, "cufftPlan1d"),), (Frame("/v/site-packages/torch/c10.so", 1),)]
+KINDS = ["device", "device", "vmm", "pinned", "managed", "stream", "module", "graph-exec", "ipc"]
+phases = st.tuples(
+    st.integers(1, 30),
+    st.sampled_from(KINDS),
+    st.sampled_from([4096, 2 * MIB, 64 * MIB]),
+    st.sampled_from(LIBRARIES),
+    st.integers(0, 5),
+    st.sampled_from(["at once", "after the phase", "at the end", "never"]),
+)
+scripts = st.lists(phases, min_size=1, max_size=4)
+
+
+def play(script, wrapper=(), crowded=False):
+    program, at_the_end = Program(crowded=crowded), []
+    for line, (steps, kind, size, library, launches, release) in enumerate(script, start=10):
+        for _ in range(steps):
+            things = program.loop(1, *library, *wrapper, line, size=size, kind=kind, launches=launches)
+            program.free(*things * (release == "at once"))
+            at_the_end += things * (release in ("after the phase", "at the end"))
+        if release == "after the phase":
+            program.free(*at_the_end[-steps:])
+            del at_the_end[-steps:]
+    program.free(*at_the_end)
+    return program
+
+
+def status_of(book):
+    with tempfile.TemporaryDirectory() as folder:
+        return exit_status(report_of(*make_audit(Path(folder), book)))
+
+
+@given(scripts, st.booleans(), st.integers(0, 4096))
+def test_the_lines_add_up_to_the_meter_and_leave_only_what_no_call_took(script, stopped, unseen_mib):
+    program = play(script)
+    assert program.statement(stopped=stopped).unexplained == 0
+    program.unbooked = unseen_mib * MIB
+    found = program.statement(stopped=stopped)
+    assert sum(line.metered for line in found.lines) + found.unexplained == found.measured
+    mapped = sum(thing.size for thing in program.live if program.accounts[thing.account].kind == "ipc")
+    assert program.unbooked - mapped - 16 * MIB <= found.unexplained <= program.unbooked
+
+
+@given(scripts)
+def test_each_block_that_was_never_freed_is_in_exactly_one_line(script):
+    book = play(script).book()
+    parts = [part.holding for line in play(script).statement().lines for part in line.parts]
+    assert sorted(h.total for h in parts if h.bytes) == sorted(h.total for h in book.holdings if h.bytes)
+
+
+@given(scripts, st.booleans())
+def test_going_through_a_wrapper_changes_no_line(script, stopped):
+    wrapper = at(3, "checked"), at(4, "device_alloc")
+    assert play(script, wrapper).summary(stopped=stopped) == play(script).summary(stopped=stopped)
+
+
+@given(st.integers(8, 60), st.integers(2, 4), st.integers(0, 300), st.integers(0, 300), st.booleans())
+def test_splitting_a_pile_among_a_wrappers_callers_changes_no_verdict(steps, callers, before, after, used):
+    def grows(ways):
+        program = Program()
+        program.launch(before)
+        for step in range(steps * callers):
+            program.loop(1, 4, 10 + step % ways, size=4096)
+        program.launch(after)
+        program.tidy()
+        program.launch(used)
+        return bool(program.grown())
+
+    # Near a limit of the rules, a third of a pile may fall on its other side.
+    length = before + steps * callers + after
+    margins = abs((before + steps * callers / 2) / length - 1 / 8), abs(steps * callers / length - 1 / 20)
+    assert grows(callers) == grows(1) or min(margins) < 2 * callers / length
+
+
+def without_stacks(book):
+    accounts = [replace(account, stack=[], stackless=True) for account in book.accounts]
+    return replace(book, accounts=accounts, accounts_full=True)
+
+
+def without_names(book):
+    frames = [Frame(frame.module, frame.offset) for frame in book.frames]
+    return replace(book, frames=frames, unnamed=sorted({frame.module for frame in frames}))
+
+
+LOSSES = {
+    "stacks": without_stacks,
+    "names": without_names,
+    "the meters": lambda book: replace(book, failed_readings=(1, 1)),
+    "room": lambda book: replace(book, status="full"),
+}
+
+
+@settings(max_examples=300)
+@given(scripts, st.sampled_from(sorted(LOSSES)))
+def test_taking_evidence_away_never_turns_a_failure_into_a_pass(script, lost):
+    book = play(script).book()
+    assert status_of(book) == 0 or status_of(LOSSES[lost](book)) != 0
+
+
+@given(scripts)
+def test_nor_does_losing_the_readings_of_handles_to_other_threads(script):
+    assert status_of(play(script).book()) == 0 or status_of(play(script, crowded=True).book()) != 0
