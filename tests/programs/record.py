@@ -54,7 +54,7 @@ def main(target):
         for each in audits:
             each.result()
         with tarfile.open(target, "w:xz") as archive:
-            archive.add(work / "packed", ".", filter=lambda member: member.replace(uname="", gname=""))
+            archive.add(work / "packed", ".", filter=lambda member: member.replace(uname="", gname="", deep=False))
 
 
 if __name__ == "__main__":
