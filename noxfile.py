@@ -14,7 +14,7 @@ nox.options.reuse_venv = "yes"  # a compute node has no network to build an envi
 ROOT = Path(__file__).resolve().parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-SUPPLIES = {"toolkit": {"nvcc", "cupti"}, "sanitizer": {"compute-sanitizer"}, "mpi": {"mpicc", "mpirun"}}
+SUPPLIES = {"toolkit": {"nvcc"}, "sanitizer": {"compute-sanitizer"}, "mpi": {"mpicc", "mpirun"}}
 
 
 def python(session: nox.Session) -> str:
@@ -41,18 +41,27 @@ def command(session: nox.Session, *words: str) -> list[str]:
     return [python(session), str(ROOT / "harness/__main__.py"), *words]
 
 
+def toolkit_for(driver_cuda: str | None) -> list[str]:
+    """The pinned toolkit, unless the driver is too old for it. Then the newest that the driver runs."""
+    major, minor = map(int, (driver_cuda or "13.0").split("."))
+    pinned: list[str] = EXTRAS["toolkit"]
+    return pinned if major >= 13 else [f"cuda-toolkit[nvcc,cudart,cccl,nvtx]>={major},<{major}.{minor + 1}"]
+
+
 def prepare(session: nox.Session, *extras: str) -> set[str]:
     """Install from PyPI what the system lacks, and return the parts that it was missing."""
     install(session, *PROJECT["dependencies"])
     said = subprocess.run(command(session, "doctor", "--json"), capture_output=True, text=True, check=False)
     if not said.stdout:
         session.error(f"leakcov cannot start: {said.stderr.strip()}")
-    missing = {part["name"] for part in json.loads(said.stdout) if not part["found"]}
+    parts = {part["name"]: part for part in json.loads(said.stdout)}
+    missing = {name for name, part in parts.items() if not part["found"]}
+    wanted = EXTRAS | {"toolkit": toolkit_for(None if "driver-cuda" in missing else parts["driver-cuda"]["detail"])}
     for extra in extras:
         prebuilt = extra == "toolkit" and session.name != "build" and (ROOT / "build/probe").exists()
         if SUPPLIES[extra] & missing and not prebuilt:
             try:
-                install(session, *EXTRAS[extra])
+                install(session, *wanted[extra])
             except nox.command.CommandFailed:
                 session.warn(f"could not install the {extra}; what needs it will say so")
     return missing
@@ -111,7 +120,9 @@ def mpi(session: nox.Session) -> None:
 @nox.session
 def audit(session: nox.Session) -> None:
     """Audit a program: nox -s audit -- [OPTION... --] ./app ARG..."""
-    prepare(session, "toolkit", "sanitizer")
+    own = session.posargs[: session.posargs.index("--")] if "--" in session.posargs else []
+    has_no_tool = any(word.startswith(("--no-tool", "--duration")) for word in own)
+    prepare(session, *([] if has_no_tool else ["toolkit", "sanitizer"]))
     conclude(session, leakcov(session, "audit", *session.posargs))
 
 

@@ -21,16 +21,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
-    """A build folder with the real probe in it, and the double where CUPTI would be."""
+    """A build folder with the real probe in it, and the driver double."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            probe = build_probe(folder, Choices(strict=True))
+            build_probe(folder, Choices(strict=True))
             build_doubles(folder / "doubles")
-            probe.cupti.unlink()
-            probe.cupti.symlink_to("../doubles/libcuda.so.1")
     return folder
 
 

@@ -131,26 +131,26 @@ def wait_for(condition, seconds=60):
 def compile_c(output, *arguments, compiler="cc"):
     from harness.build.toolkit import find_toolkit
 
-    includes = [f"-I{find_toolkit().include(name)}" for name in ("cuda.h", "cupti.h", "crt/host_defines.h")]
+    include = f"-I{find_toolkit().include('cuda.h')}"
     subprocess.run(
-        [compiler, "-g", "-D_GNU_SOURCE", "-pthread", *includes, *map(str, arguments), "-o", output], check=True
+        [compiler, "-g", "-D_GNU_SOURCE", "-pthread", include, *map(str, arguments), "-o", output], check=True
     )
     return output
 
 
 def build_doubles(folder, *flags):
-    """One library plays all three parts. The loader knows it by its file, so they share their state."""
-    folder.mkdir(exist_ok=True)
-    compile_c(
-        folder / "libcuda.so.1", "-O1", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", *flags, DOUBLES / "driver.c"
-    )
-    for name in ("libcuda.so", "libcupti.so.13", "libnvidia-ml.so.1"):
+    """One library plays the driver and NVML. The loader knows it by its file, so they share their state."""
+    folder.mkdir(exist_ok=True, parents=True)
+    linking = "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic"
+    sources = DOUBLES / "driver.c", DOUBLES / "entry_points.c"
+    compile_c(folder / "libcuda.so.1", "-std=gnu11", "-O1", *linking, *flags, *sources, "-ldl")
+    for name in ("libcuda.so", "libnvidia-ml.so.1"):
         (folder / name).symlink_to("libcuda.so.1")
     return folder
 
 
 def plain_environment():
-    hidden = ("CI", "LEAKCOV_", "OMPI_", "PMI_", "SLURM_", "CUDA_INJECTION")
+    hidden = ("CI", "LEAKCOV_", "OMPI_", "PMI_", "SLURM_", "CUDA_INJECTION", "LD_AUDIT")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return kept | {"PYTHONPATH": os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))}
 

@@ -20,6 +20,9 @@ struct use {
     struct kind kind;
 };
 
+/* Takes the loader's lock, so it comes before the book is opened, and outside any lock. */
+void track_prepare(void);
+/* Says through the beacon whether it could. */
 bool track_open(const char *folder);
 bool track_recording(void);
 

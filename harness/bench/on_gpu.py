@@ -20,9 +20,9 @@ from ..model.machine import ToolBuild
 from ..model.results import Report
 from ..model.units import size
 from ..observe import launchers, machine
+from ..observe.attach import probe_environment
 from ..observe.launch import Launches
 from ..observe.tools import identify, tool_command
-from ..observe.wrapper import probe_environment
 from ..report.markdown import table
 from ..store.files import read_json
 from ..store.merge import read_run
@@ -68,7 +68,7 @@ class _Bench:
     def once(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> RankFolder:
         name = f"{how}-{next(self._numbers)}"
         order = self.passes.order(plan, name, tool)
-        order.probe = None if how == "plain" else order.probe
+        order.probe = None if how in ("plain", "tool") else order.probe
         order.environment = order.environment | ({"LEAKCOV_IDLE": "1"} if how == "idle" else {})
         self.passes.launches.run(order, None)
         folder = self.passes.folder.rank(plan.job, name, 0)
@@ -105,7 +105,7 @@ def workloads(request: BenchRequest, work: Path) -> str:
         alone = sorted(times[0] / plain for times in rounds)
         noise = f"{alone[0]:.2f}x to {alone[-1]:.2f}x"
         rows.append([name, f"{plain:.3f} s", noise, f"{idle / plain:.2f}x", f"{probe / plain:.2f}x", ratio])
-    header = ["Workload", "Plain", "Its range", "Empty callbacks", "Probe", bench.tool.label]
+    header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", bench.tool.label]
     return f"{bench.environment.summary}\n\n{table(header, rows)}"
 
 
@@ -147,7 +147,7 @@ def _serial_script(bench: _Bench, run: RunFolder, work: Path) -> list[str]:
             continue
         plan = plan_case(entries[job.id], bench.builder.program(entries[job.id]))
         mpirun = launchers.mpirun(find_program("mpirun"), job.world_size) if "mpi" in job.case.needs else None
-        probed = probe_environment(bench.passes.order(plan, "", None), work)
+        probed = probe_environment(bench.passes.order(plan, "", None), Path(bench.passes.probe), work, {})
         for extra, command in ((probed, job.command), ({}, tool_command(bench.tool, work / "log", job.command))):
             settings = plan.environment | extra | (mpirun.environment if mpirun else {})
             lines.append(

@@ -1,57 +1,63 @@
-"""Builds the probe, and puts a copy of CUPTI beside it."""
+"""Builds the probe's three libraries. They need a C compiler, and nothing of CUDA's."""
 
 import os
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .. import assets
-from ..model import places
 from ..model.errors import MissingError
-from ..store.files import copy_whole
+from ..model.places import C_SOURCES, REDIRECTOR, STAND_IN, WITNESS
 from .cache import Stamp, compile_to, read_stamp, write_stamp
 from .compilers import Choices, Recipe, c_compiler, version_of
-from .toolkit import Toolkit, find_toolkit
 
-SOURCES = places.C_SOURCES / "probe"
+SOURCES = C_SOURCES / "probe"
+REAL_DRIVER = "libleakcov-driver.so"
 
-
-@dataclass(frozen=True)
-class Probe:
-    library: Path
-    cupti: Path
+_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
+_STAND_IN = ["-pthread", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
+_FREESTANDING = ["-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,defs"]
 
 
-def probe_recipe(toolkit: Toolkit, choices: Choices) -> Recipe:
-    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g", "-fPIC", "-shared", "-fvisibility=hidden", "-pthread"]
-    flags += ["-flto", "-Wl,-z,nodelete"] + (["-Wall", "-Wextra", "-Werror"] if choices.strict else [])
-    folders = dict.fromkeys(toolkit.include(name) for name in ("cuda.h", "cupti.h", "crt/host_defines.h"))
-    paths = [word for folder in folders for word in ("-isystem", str(folder))]
-    return Recipe(c_compiler(), flags, ["-ldl"], paths)
+def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: Sequence[str]) -> None:
+    """`common` are flags for all three libraries, and `stand_in` for that one alone."""
+    flags, loader = [*_FLAGS, *common], SOURCES / "loader"
+    redirector = [loader / "redirect.c", loader / "thread_storage.c"]
+    with tempfile.TemporaryDirectory(prefix="leakcov-") as work, ThreadPoolExecutor() as pool:
+        small = (
+            (REDIRECTOR, Recipe(compiler, [*flags, *_FREESTANDING]), redirector),
+            (WITNESS, Recipe(compiler, flags, ["-ldl"]), [loader / "witness.c", SOURCES / "core/beacon.c"]),
+        )
+        builds = [pool.submit(compile_to, folder / name, recipe, sources) for name, recipe, sources in small]
+        placeholder = Recipe(compiler, [*flags, f"-Wl,-soname,{REAL_DRIVER}"])
+        compile_to(Path(work, REAL_DRIVER), placeholder, [loader / "driver.c"])
+        libraries = ["-ldl", "-Wl,--no-as-needed", f"-l:{REAL_DRIVER}"]
+        sources = sorted(source for part in ("core", "sources") for source in (SOURCES / part).rglob("*.c"))
+        compile_to(
+            folder / STAND_IN, Recipe(compiler, [*flags, *_STAND_IN, *stand_in], libraries, [f"-L{work}"]), sources
+        )
+        for build in builds:
+            build.result()
 
 
-def build_probe(folder: Path, choices: Choices, verify: bool = False) -> Probe:
-    """Use the probe in the folder if its sources match. With `verify`, its compiler must match too."""
-    probe = Probe(folder / "probe/libleakcov.so", folder / "probe/libcupti.so")
-    sources = assets.digest(sorted(SOURCES.rglob("*.[ch]")))
-    stamp = read_stamp(probe.library, sources) if probe.cupti.exists() else None
+def build_probe(build_folder: Path, choices: Choices, verify: bool = False) -> Path:
+    """Return its folder. One that is there is used if its sources match; with `verify`, its compiler must too."""
+    folder = build_folder / "probe"
+    sources = assets.digest(sorted(path for path in SOURCES.rglob("*.*") if path.suffix in (".c", ".h", ".def")))
+    is_whole = all((folder / name).exists() for name in (REDIRECTOR, WITNESS))
+    stamp = read_stamp(folder / STAND_IN, sources) if is_whole else None
     if stamp and not verify:
-        return probe
+        return folder
     try:
-        toolkit = find_toolkit()
-        recipe, cupti = probe_recipe(toolkit, choices), toolkit.cupti
+        compiler = c_compiler()
     except MissingError as error:
         if stamp:
-            return probe
+            return folder
         raise MissingError(f"the probe {error}") from error
-    wanted = Stamp(
-        sources=sources,
-        machine=os.uname().machine,
-        compiler=version_of(recipe.compiler),
-        command=recipe.flags,
-        toolkit=toolkit.version,
-    )
+    warnings = ["-Wall", "-Wextra", "-Werror"] if choices.strict else []
+    wanted = Stamp(sources=sources, machine=os.uname().machine, compiler=version_of(compiler), command=warnings)
     if stamp != wanted:
-        compile_to(probe.library, recipe, sorted(SOURCES.rglob("*.c")))
-        copy_whole(cupti, probe.cupti)
-        write_stamp(probe.library, wanted)
-    return probe
+        compile_probe(folder, compiler, warnings, ["-flto"])
+        write_stamp(folder / STAND_IN, wanted)
+    return folder

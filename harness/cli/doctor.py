@@ -60,9 +60,10 @@ def _parts() -> Iterator[Part]:
     yield _part(
         "nvml", False, lambda: _need(environment.driver, "needs the driver's libnvidia-ml to meter a shared GPU")
     )
+    yield _part("driver-cuda", False, lambda: _need(environment.cuda, "NVML would say which CUDA the driver runs"))
     yield _part("c-compiler", True, lambda: _compiler(compilers.c_compiler()))
     yield _part("nvcc", False, lambda: _compiler(compilers.nvcc(toolkit, choices, has_kernels=False).compiler))
-    yield _part("cupti", True, lambda: toolkit.include("cupti.h") and toolkit.cupti)
+    yield _part("cupti", False, lambda: toolkit.include("cupti.h") and toolkit.cupti)
     yield _part(
         "addr2line", False, lambda: _need(shutil.which("addr2line"), "needed for source lines: apt install binutils")
     )

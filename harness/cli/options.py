@@ -93,6 +93,12 @@ def add_tools(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--variant", action="append", default=[], choices=VARIANTS, help="also score the newest tool with this check on"
     )
+    parser.add_argument(
+        "--tool-option", action="append", default=[], metavar="OPTION", help="for the tool: --tool-option=--padding=32"
+    )
+    parser.add_argument(
+        "--tool-alone", action="store_true", help="keep the probe out of the tool's pass, and pair leaks by size"
+    )
 
 
 def add_observation(parser: argparse.ArgumentParser, timeout: int) -> None:
@@ -149,6 +155,8 @@ def observation(arguments: argparse.Namespace) -> Observation:
     return Observation(
         tools=arguments.tool,
         variants=arguments.variant,
+        tool_options=arguments.tool_option,
+        tool_alone=arguments.tool_alone,
         launcher=arguments.launcher,
         timeout=arguments.timeout,
         skip_hooks=arguments.disable_hook,

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from ..model.errors import InputError, LeakcovError
 from ..model.machine import Environment, ToolBuild
 from ..model.manifest import PROBE, REPROBE, Job, Manifest
 from ..model.results import TOOL_WRONG
-from ..model.rulings import Rulings
+from ..model.rulings import Ruling, Rulings
 from ..observe import launchers
 from ..observe.census import take_census
 from ..observe.commands import split_command
@@ -39,6 +38,11 @@ def _launcher(request: AuditRequest, job: Job) -> launchers.Launcher | None:
     return launcher
 
 
+def _rests_on_two_runs(ruling: Ruling) -> bool:
+    """The tool seems wrong, but only beside the ledger of another run."""
+    return ruling.result.finding in TOOL_WRONG and ruling.result.paired_by != "address"
+
+
 class _Audit:
     """Runs the program once for each pass. Only the first pass writes to the caller's streams."""
 
@@ -55,11 +59,13 @@ class _Audit:
             if status and not launches.interrupted:
                 raise LeakcovError(f"--between failed with status {status}, so no more passes are run")
         order = replace(self._passes.order(self._plan, name, tool), capture=not first, duration=self._duration)
-        if self._stdin is None:
+        if self._stdin:
+            with self._stdin.for_pass() as stdin:
+                launches.run(order, self._plan.launcher, stdin)
+        elif self._plan.launcher:
             launches.run(order, self._plan.launcher, None)
-            return
-        with self._stdin.for_pass() as stdin:
-            launches.run(order, self._plan.launcher, stdin)
+        else:
+            launches.run_forked(order, meanwhile=_load_reports)
 
     def try_tools(self, manifest: Manifest, canary: Plan | None) -> Rulings | None:
         """Return the judgement, unless another pass has outdated it."""
@@ -71,7 +77,7 @@ class _Audit:
                 tell(f"running it again under {tool.label}; its output goes to the run folder")
                 self.run(tool.key, tool)
         rulings = judge_run(self._passes.folder, manifest)
-        if self._passes.launches.interrupted or not any(each.result.finding in TOOL_WRONG for each in rulings.each):
+        if self._passes.launches.interrupted or not any(map(_rests_on_two_runs, rulings.each)):
             return rulings
         tell("probing again before blaming the tool")
         self.run(REPROBE)
@@ -106,12 +112,11 @@ def audit(request: AuditRequest) -> Published:
         folder.write_manifest(manifest)
         if tools:
             tell(
-                "the program runs once for each pass: with the probe, under each tool, and with the probe again "
-                "if a tool seems wrong. --between restores files in between; --no-tool runs it once"
+                "the program runs once for each pass: with the probe, and under each tool. "
+                "--between restores files in between; --no-tool runs it once"
             )
-        with interruptible() as launches, closing(Replay()) as stdin, ThreadPoolExecutor(1) as background:
-            background.submit(_load_reports)
-            passes = Passes(folder, launches, probe, request.observation.timeout, request.observation.skip_hooks)
+        with interruptible() as launches, closing(Replay()) as stdin:
+            passes = Passes.asked_for(request.observation, folder, launches, probe)
             audit = _Audit(passes, plan, stdin if tools else None, between, request.duration)
             audit.run(PROBE)
             manifest.environment = describe_machine(folder, build_folder, job)

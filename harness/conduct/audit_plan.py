@@ -29,7 +29,9 @@ def job_from(request: AuditRequest) -> Job:
             else "does not exist, or is not on PATH"
         )
         raise InputError(f"the program {command[0]} {why}{hint}")
-    if (request.no_tool or request.duration) and (request.observation.tools or request.only == "tool"):
+    if (request.no_tool or request.duration) and (
+        request.observation.tools or request.observation.tool_options or request.only == "tool"
+    ):
         raise InputError("--no-tool and --duration cannot go with a tool, which reports only when the program exits")
     if request.only and (request.observation.launcher or request.between):
         raise InputError("--pass runs one pass under your own launcher, so it cannot go with --launcher or --between")
@@ -39,13 +41,14 @@ def job_from(request: AuditRequest) -> Job:
     words += ["--duration", str(request.duration)] if request.duration else ["--no-tool"] * request.no_tool
     words += [] if request.gate.max_peak is None else ["--max-peak", str(request.gate.max_peak)]
     words += [word for tool in request.observation.tools for word in ("--tool", tool)]
+    words += request.observation.words_for_the_tool
     return Job(id=f"audit/{name or 'program'}", command=command, repeat=["leakcov", "audit", *words, "--", *command])
 
 
 def choose_tools(request: AuditRequest) -> list[ToolBuild]:
     if request.no_tool or request.duration or request.only in ("probe", "reprobe"):
         return []
-    found = find_tools(request.observation.tools, request.observation.variants)
+    found = find_tools(request.observation.tools, request.observation.variants, request.observation.tool_options)
     return found if request.observation.tools else [tool for tool in found if tool.name == found[0].name]
 
 

@@ -105,6 +105,7 @@ def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
         "--acc-compiler": [request.compilers.acc_compiler],
         "--mpicc": [request.compilers.mpicc],
     }
+    words += observation.words_for_the_tool
     for option, values in options.items():
         words += [word for value in values if value is not None for word in (option, str(value))]
     return words
@@ -169,7 +170,7 @@ def run_catalogue(request: CatalogueRequest) -> Published:
     with fresh_folder(request.outputs.folder) as folder:
         policy, catalogue = request.gate.policy(), load_catalogue(request.case_files)
         build_folder = build_folder_at(request.observation.build_folder)
-        tools = find_tools(request.observation.tools, request.observation.variants)
+        tools = find_tools(request.observation.tools, request.observation.variants, request.observation.tool_options)
         places = {Path(tool.path).parent.parent: "<tools>" for tool in tools if tool.path}
         environment = machine.describe(places | {build_folder: "<build>", folder.path: "<run>"})
         if environment.no_gpu:
@@ -187,6 +188,6 @@ def run_catalogue(request: CatalogueRequest) -> Published:
         folder.write_manifest(manifest)
         with interruptible() as launches:
             if not environment.no_gpu:
-                passes = Passes(folder, launches, probe, request.observation.timeout, request.observation.skip_hooks)
+                passes = Passes.asked_for(request.observation, folder, launches, probe)
                 _observe(passes, plans, tools, environment, request.jobs or min(len(os.sched_getaffinity(0)), 8))
         return publish(folder, manifest, request.outputs, launches.interrupted)

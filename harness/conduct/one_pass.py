@@ -43,9 +43,7 @@ def run_one_pass(request: AuditRequest) -> None:
         Manifest(mode="audit", environment=environment, tools=tools, jobs=jobs, policy=request.gate.policy()), name
     )
     with interruptible() as launches:
-        passes = Passes(
-            folder, launches, probe_or_reason(build_folder), request.observation.timeout, request.observation.skip_hooks
-        )
+        passes = Passes.asked_for(request.observation, folder, launches, probe_or_reason(build_folder))
         if tool and tool.problem:
             raise LeakcovError(tool.problem)
         if rank == 0:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..assets import Entry
 from ..build.compilers import Choices
-from ..build.probe import Probe, build_probe
+from ..build.probe import build_probe
 from ..build.programs import Program
 from ..model.errors import BuildError, LeakcovError, MissingError
 from ..model.machine import ToolBuild
@@ -18,6 +18,7 @@ from ..observe.launch import Launches
 from ..observe.launchers import Launcher
 from ..observe.order import Order
 from ..store.runs import RunFolder
+from .requests import Observation
 
 CANARY_SECONDS = 60
 
@@ -48,7 +49,7 @@ def plan_case(entry: Entry, built: Program | LeakcovError, world_size: int = 1) 
     return Plan(job, built.environment | libraries)
 
 
-def probe_or_reason(build_folder: Path) -> Probe | str:
+def probe_or_reason(build_folder: Path) -> Path | str:
     try:
         return build_probe(build_folder, Choices())
     except (MissingError, BuildError) as error:
@@ -59,9 +60,14 @@ def probe_or_reason(build_folder: Path) -> Probe | str:
 class Passes:
     folder: RunFolder
     launches: Launches
-    probe: Probe | str
+    probe: Path | str
     timeout: float
     skip_hooks: Sequence[str] = ()
+    tool_alone: bool = False
+
+    @staticmethod
+    def asked_for(observation: Observation, folder: RunFolder, launches: Launches, probe: Path | str) -> "Passes":
+        return Passes(folder, launches, probe, observation.timeout, observation.skip_hooks, observation.tool_alone)
 
     def order(self, plan: Plan, name: str, tool: ToolBuild | None) -> Order:
         order = Order(
@@ -72,10 +78,10 @@ class Passes:
             environment=plan.environment,
             skip_hooks=list(self.skip_hooks),
         )
-        if tool is None and isinstance(self.probe, Probe):
-            order.probe, order.cupti = str(self.probe.library), str(self.probe.cupti)
-        elif tool is None:
-            order.no_probe = str(self.probe)
+        if isinstance(self.probe, str):
+            order.no_probe = self.probe
+        elif tool is None or not self.tool_alone:
+            order.probe = str(self.probe)
         return order
 
     def run(self, plan: Plan, tool: ToolBuild | None) -> None:

@@ -61,10 +61,17 @@ class Outputs:
 class Observation:
     tools: Sequence[str]
     variants: Sequence[str]
+    tool_options: Sequence[str]
+    tool_alone: bool
     launcher: str | None
     timeout: float
     skip_hooks: Sequence[str]
     build_folder: Path | None
+
+    @property
+    def words_for_the_tool(self) -> list[str]:
+        """The options that repeat how the tool was run."""
+        return [f"--tool-option={option}" for option in self.tool_options] + ["--tool-alone"] * self.tool_alone
 
 
 @dataclass(frozen=True)

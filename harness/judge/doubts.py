@@ -1,6 +1,6 @@
 """What stands between a program with no fault found and "nothing leaked"."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from posixpath import basename
 
 from ..model.reasons import Reason, Why
@@ -15,8 +15,15 @@ def unexplained_bytes(truth: Truth) -> int:
     return sum(max(process.statement.unexplained or 0, 0) for process in truth.processes)
 
 
+def _unknown_calls(processes: Iterable[Process]) -> str:
+    accounts = (account for process in processes for account in process.book.accounts)
+    return ", ".join(sorted({account.api for account in accounts if account.cause == "unknown"}))
+
+
 def _likely_cause(process: Process) -> Reason:
     book, origins = process.book, process.statement.origins
+    if calls := _unknown_calls([process]):
+        return Why.LIKELY_UNKNOWN_CALL(calls=calls)
     if process.meter == DEVICE_METER:
         return Why.LIKELY_NEIGHBOUR()
     unpriced = [holding.account for holding in book.holdings if holding.unpriced]
@@ -68,4 +75,8 @@ def find_notes(truth: Truth) -> list[Reason]:
     """What is worth saying, and changes no verdict."""
     warming = filter(None, (process.statement.host_warming for process in truth.processes))
     notes = [Why.HOST_WARMING(bytes=line.bytes, line=line) for line in warming]
+    if calls := _unknown_calls(truth.processes):
+        notes.append(Why.UNKNOWN_CALLS(calls=calls))
+    versions = {process.book.python_unread for process in truth.processes if process.book.python_unread}
+    notes += [Why.PYTHON_UNREAD(minor=minor) for minor in sorted(versions)]
     return [*notes, *filter(None, [_missing_names(truth)])]

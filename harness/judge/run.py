@@ -7,7 +7,7 @@ from ..model.cases import CANARY
 from ..model.machine import ToolBuild
 from ..model.manifest import PROBE, REPROBE, Job, Manifest
 from ..model.reasons import Reason, Why
-from ..model.results import CaseNote, Finding, Report, Result, Verdict
+from ..model.results import CaseNote, Finding, ItemClass, Report, Result, Verdict
 from ..model.rulings import Details, Ruling, Rulings
 from ..model.statements import Line
 from ..store.runs import RunFolder
@@ -17,11 +17,14 @@ from .policy import gate
 from .policy.baselines import apply_baseline
 from .policy.program import judge_program
 from .policy.suppressions import Suppressor
-from .tool.answers import Sight, canary_answer, read_answer, sight_of
+from .tool.answers import Answer, Sight, canary_answer, read_answer, sight_of
 from .tool.declarations import disagreement, hidden_leaks
 from .tool.findings import Judgement, Trial, judge_tool
 from .tool.promises import promise
 from .truth import Truth, find_truth, largest_first
+
+_SILENCERS = ("--sup", "--target-processes-", "--check-device-heap", "--ignore")
+"""The starts of the tools' options that can keep a leak out of the log."""
 
 
 def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
@@ -29,6 +32,13 @@ def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
     if tool:
         result.tool, result.tool_version, result.tool_variant = tool.name, tool.version, tool.variant
     return result
+
+
+def _ledger_inside(answer: Answer) -> Truth | None:
+    if answer.problem or not answer.run.record or not answer.run.record.processes:
+        return None
+    inside = find_truth(answer.run, answer.folder, alone=False, wants_device=False, context_bytes=None)
+    return None if inside.problem else inside
 
 
 class _Judge:
@@ -71,13 +81,22 @@ class _Judge:
         # A doubt that the verdict does not give is still worth knowing.
         unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
         notes = [*unsaid, *find_notes(truth)]
-        return Ruling(result, reason, reason, lines, truth.peak, notes=notes, suppressed=self.suppressor.waive(lines))
+        death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
+        return Ruling(result, reason, reason, death, lines, truth.peak, notes=notes, suppressed=suppressed)
 
     def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
         result, truth, answer = ruling.result, trial.truth, trial.answer
         result.finding, ruling.reason = judgement.finding, judgement.reason
         result.reported_bytes, result.tool_blind = answer.log.reported_bytes, trial.sight is Sight.BLIND
-        result.unconfirmed = bool(judgement.extra)
+        result.unconfirmed = any(line.unconfirmed for line in judgement.extra)
+        result.memory_errors, result.tool_options = answer.log.accesses, tool.user_options
+        result.paired_by = None if judgement.finding is Finding.INCONCLUSIVE else "address" if trial.inside else "size"
+        if tool.user_options:
+            ruling.notes = [*ruling.notes, Why.TOOL_OPTIONS(options=" ".join(tool.user_options))]
+        if result.memory_errors:
+            result.program, ruling.program_reason = Verdict.FAILED, Why.MEMORY_ERRORS(errors=result.memory_errors)
+        if trial.inside:
+            ruling.suppressed |= self.suppressor.waive(n for n in trial.inside.lines if n.item_class is ItemClass.LEAK)
         torn_down = all(block.holding.torn_down for block in truth.blocks if block.is_leak)
         result.promised, ruling.promise = promise(tool.name, judgement.overlooked or ruling.lines, torn_down)
         ran = answer.run.record is not None and answer.run.record.ending in ("exited", "signalled", "timeout")
@@ -109,7 +128,16 @@ class _Judge:
             is_canary = job is self._canary
             answer = canary_answer(self._folder, job, tool) if is_canary else read_answer(self._folder, job, tool, rank)
             trial = Trial(
-                truth, answer, self._sight[tool.key], self._policy.threshold, hidden, obstacle, second, doubts
+                truth,
+                answer,
+                self._sight[tool.key],
+                self._policy.threshold,
+                hidden,
+                obstacle,
+                second,
+                doubts,
+                inside=_ledger_inside(answer),
+                silenced=any(option.startswith(_SILENCERS) for option in tool.user_options),
             )
             judgement = judge_tool(trial)
             ruling = self._on_program(_result(job, rank, tool), job, truth, doubts, judgement.extra)

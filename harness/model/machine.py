@@ -48,6 +48,8 @@ class ToolBuild(Struct, frozen=True):
     variant: str | None = None
     path: str = ""
     options: tuple[str, ...] = ()
+    user_options: tuple[str, ...] = ()
+    """Those of its options that the user added."""
     problem: str | None = None
     """Why it cannot be run."""
 

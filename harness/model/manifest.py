@@ -15,7 +15,7 @@ PROBE = "probe"
 REPROBE = "probe.2"
 CANARY_ATTEMPTS = 3
 
-FAIL_ON = ("leak", "growth", "handle", "peak", "missed", "partial", "false-alarm")
+FAIL_ON = ("leak", "growth", "handle", "peak", "memory-error", "missed", "partial", "false-alarm")
 MAY_FAIL_ON = (*FAIL_ON, "device-growth", "host-growth", "retained", "unexplained", "blind-spot")
 
 

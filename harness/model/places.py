@@ -7,3 +7,6 @@ ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 CASES = ROOT / "cases"
 C_SOURCES = ROOT / "c_sources"
 RECORDING = CASES / "recording.tar.xz"
+
+STAND_IN, REDIRECTOR, WITNESS = "libleakcov.so", "libleakcov-redirect.so", "libleakcov-witness.so"
+"""The probe's libraries, in its folder."""

@@ -24,6 +24,7 @@ MAPPINGS = frozenset({"ipc", "imported"})
 """Handles to memory that another process allocated."""
 
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
+"""The three about CUPTI occur only in records of the first release."""
 Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
 """`killed` is by the launcher or the batch system; the last three are by leakcov."""
 
@@ -117,6 +118,8 @@ class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the meter showed for each handle."""
     unpriced: bool = False
     """Some of its readings are missing, so the price is a lower bound."""
+    addresses: tuple[int, ...] = ()
+    """Only in a tool's pass, where they pair with the tool's log."""
 
     @property
     def total(self) -> int:
@@ -178,6 +181,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     contexts: Count = 1
     peak_bytes: Count | None = None
     accounts_full: bool = False
+    python_unread: int | None = None
+    """The minor version of a CPython whose frames the probe cannot read."""
     unnamed: list[str] = []
     """Modules whose symbols could not be read."""
     devices: list[Device] = []
@@ -223,7 +228,7 @@ class PassRecord(Struct, kw_only=True, omit_defaults=True):
     """The exit status, or the signal's number."""
     problem: str = ""
     no_probe: str = ""
-    """Why a probe pass ran without the probe."""
+    """Why the probe was missing from the pass, or from one of its processes."""
     seconds: float = 0.0
     processes: Count = 0
     """How many process records lie beside this one."""

@@ -111,6 +111,17 @@ class PeakShare(Struct, kw_only=True, omit_defaults=True):
 Subject = Literal["tool", "program", "peak", "completion"]
 
 
+class InvalidAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Alike invalid accesses that the tool found."""
+
+    kind: str
+    kernel: str
+    site: str | None = None
+    """The kernel's own line, if it was built with -lineinfo."""
+    launched_at: str | None = None
+    count: int = 1
+
+
 class Check(Struct, frozen=True):
     """One JUnit case."""
 
@@ -141,6 +152,10 @@ class Result(Struct, kw_only=True):
     meter: Literal["device", "process", "outside"] | None = None
     host: str | None = None
     gpu_uuid: str | None = None
+    memory_errors: list[InvalidAccess] = []
+    paired_by: Literal["address", "size"] | None = None
+    """By address, with the ledger of the tool's own run; or by size and site, with that of the probe's."""
+    tool_options: tuple[str, ...] = ()
     tool_blind: bool = False
     tool_crashed: bool = False
     """The program ran to its end alone, but not under the tool."""

@@ -34,6 +34,8 @@ class Ruling:
     """Its figures and findings, with no words or items yet."""
     reason: Reason
     program_reason: Reason
+    death: Reason | None = None
+    """How the program failed in the probe's pass, if it did."""
     lines: Sequence[Line] = ()
     peak: Sequence[Share] = ()
     checks: list[Decision] = field(default_factory=list)

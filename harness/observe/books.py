@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ _ON_HOST, _PRICED, _UNLISTED = (CONSTANTS[name] for name in ("ON_HOST", "PRICED"
 _CHUNK_BYTES, _ENTRY_BYTES, _ACCOUNT_BYTES, _FRAME_BYTES = (
     ctypes.sizeof(STRUCTURES[name]) for name in ("chunk", "entry", "account", "frame")
 )
+
+
+_Alike = tuple[int, int, int, int, int]
+"""An entry's account, bytes, device, traits and state."""
 
 
 def _text(data: bytes | bytearray) -> str:
@@ -137,36 +141,38 @@ class _Reader:
             )
         )
 
-    def _holding(self, position: int, size: int, device: int, traits: int, state: int, count: int) -> Holding:
+    def _holding(self, alike: _Alike, addresses: list[int]) -> Holding:
+        position, size, device, traits, state = alike
         index, priced = self._accounts[position], traits & _PRICED
         return Holding(
             account=index,
             kind=self._book.accounts[index].kind,
             bytes=0 if priced else size,
-            count=count,
+            count=len(addresses),
             device=device,
             on_host=bool(traits & _ON_HOST),
             torn_down=state == CONSTANTS["TORN_DOWN"],
             price=size if priced else 0,
             unpriced=bool(traits & CONSTANTS["PRICE_UNKNOWN"]),
+            addresses=tuple(addresses) if self._header.ledger_only and not priced else (),
         )
 
     def _holdings(self, slabs: list[tuple[int, int]]) -> None:
         book = self._book
-        counts: Counter[tuple[int, int, int, int, int]] = Counter()
+        keys: dict[_Alike, list[int]] = defaultdict(list)
         small_pages: set[tuple[int, int, int]] = set()
         plain = {position for position, index in self._accounts.items() if book.accounts[index].kind == "device"}
         for start, end in slabs:
             for entry in self._array("entry", start, (end - start) // _ENTRY_BYTES):
                 if not entry.state or entry.traits & _UNLISTED:
                     continue
-                counts[entry.account, entry.bytes, entry.device, entry.traits, entry.state] += 1
+                keys[entry.account, entry.bytes, entry.device, entry.traits, entry.state].append(entry.key)
                 if entry.account in plain and entry.bytes < PAGE:
                     small_pages.add((entry.context, entry.state, entry.key // PAGE))
                 elif entry.account in plain:
                     book.page_bytes += -(-entry.bytes // PAGE) * PAGE
         book.page_bytes += len(small_pages) * PAGE
-        book.holdings = [self._holding(*key, count) for key, count in sorted(counts.items())]
+        book.holdings = [self._holding(alike, keys[alike]) for alike in sorted(keys)]
 
     def _device(self, raw: Any) -> Device:
         uuid, name, driver = _text(raw.uuid), _text(raw.name), _text(raw.driver)
@@ -205,7 +211,7 @@ def _from_header(header: Any) -> Book:
         pid=header.pid,
         program=_text(header.program),
         status=_STATUSES[header.status],
-        error=header.error,
+        python_unread=header.python_unread or None,
         stopped=header.frozen == CONSTANTS["STOPPED"],
         started_microseconds=header.started_ns // 1000,
         contexts=header.contexts,

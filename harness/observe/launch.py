@@ -6,8 +6,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,7 +16,7 @@ from ..model.errors import InputError
 from ..store.runs import SEALING_SECONDS, RankFolder
 from .launchers import Launcher
 from .order import Order
-from .tree import descendants, signal_all
+from .tree import STOP_SIGNALS, descendants, signal_all
 
 MARGIN_SECONDS = 180
 """How long a launcher may take beyond the wrappers' own time-out, for starting and for sealing."""
@@ -41,9 +42,13 @@ def _unsealed(folder: Path) -> bool:
     return False
 
 
+def _end(pid: int) -> None:
+    signal_all([*descendants(pid), pid], signal.SIGKILL)
+
+
 class Launches:
     def __init__(self) -> None:
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._running: set[int] = set()
         self._lock = threading.RLock()
         self.interrupted = False
 
@@ -51,8 +56,7 @@ class Launches:
         """Safe in a signal handler. The wrappers end their programs, and keep what was recorded."""
         with self._lock:
             self.interrupted = True
-            for process in self._running:
-                process.send_signal(signal.SIGINT)
+            signal_all(list(self._running), signal.SIGINT)
 
     def call(
         self,
@@ -69,22 +73,47 @@ class Launches:
             process = subprocess.Popen(
                 command, env={**os.environ, **environment}, stdin=stdin, stdout=output, stderr=output, close_fds=False
             )
-            self._running.add(process)
+        with self._watching(process.pid, timeout):
+            return process.wait()
+
+    @contextmanager
+    def _watching(self, pid: int, timeout: float) -> Iterator[None]:
+        with self._lock:
+            self._running.add(pid)
             if self.interrupted:
-                process.send_signal(signal.SIGINT)
-        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), self._end, [process])
+                signal_all([pid], signal.SIGINT)
+        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), _end, [pid])
         timer.daemon = True
         timer.start()
         try:
-            return process.wait()
+            yield
         finally:
             timer.cancel()
             with self._lock:
-                self._running.discard(process)
+                self._running.discard(pid)
 
-    @staticmethod
-    def _end(process: subprocess.Popen[bytes]) -> None:
-        signal_all([*descendants(process.pid), process.pid], signal.SIGKILL)
+    def run_forked(self, order: Order, meanwhile: Callable[[], None]) -> None:
+        """One pass with no launcher, on the caller's streams, which spares starting a second Python.
+
+        The caller must have no other thread, and must not have started the driver.
+        """
+        from .wrapper import carry_out
+
+        if self.interrupted:
+            return
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        if not (pid := os.fork()):
+            try:
+                carry_out(order)
+            finally:
+                traceback.print_exc()
+                os._exit(1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        with self._watching(pid, order.timeout + MARGIN_SECONDS):
+            try:
+                meanwhile()
+            finally:
+                os.waitpid(pid, 0)
 
     def run(self, order: Order, launcher: Launcher | None, stdin: int | None = subprocess.DEVNULL) -> None:
         """One pass: launcher, rank wrapper, program."""

@@ -1,5 +1,6 @@
 """Facts about this machine and its GPUs."""
 
+import ctypes
 import getpass
 import os
 import platform
@@ -11,7 +12,6 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from .. import __version__
 from ..model.machine import Environment, Gpu
@@ -24,31 +24,47 @@ class NoGpuError(Exception):
     pass
 
 
-def _checked(result: tuple[Any, ...]) -> Any:
-    if int(result[0]):
-        raise NoGpuError(f"the driver answered {result[0].name}")
-    return result[-1]
+_MAJOR, _MINOR = 75, 76
+"""The device attributes that give the compute capability."""
+
+
+def _call(driver: ctypes.CDLL, function: str, *arguments: object) -> None:
+    if status := driver[function](*arguments):
+        name = ctypes.c_char_p()
+        driver.cuGetErrorName(status, ctypes.byref(name))
+        raise NoGpuError(f"the driver answered {(name.value or b'an unknown error').decode()}")
+
+
+def _number(driver: ctypes.CDLL, function: str, *arguments: int) -> int:
+    """The driver writes an int or a size here; on a little-endian processor both read the same."""
+    answer = ctypes.c_size_t()
+    _call(driver, function, ctypes.byref(answer), *arguments)
+    return answer.value
+
+
+def _gpu(driver: ctypes.CDLL, ordinal: int) -> Gpu:
+    device = _number(driver, "cuDeviceGet", ordinal)
+    name, identity = ctypes.create_string_buffer(128), ctypes.create_string_buffer(16)
+    _call(driver, "cuDeviceGetName", name, len(name), device)
+    _call(driver, "cuDeviceGetUuid_v2", identity, device)
+    major, minor = (_number(driver, "cuDeviceGetAttribute", part, device) for part in (_MAJOR, _MINOR))
+    memory = _number(driver, "cuDeviceTotalMem_v2", device)
+    return Gpu(
+        name.value.decode(errors="replace"), f"GPU-{uuid.UUID(bytes=identity.raw)}", f"sm_{major}{minor}", memory
+    )
 
 
 def visible_gpus() -> list[Gpu]:
-    """The GPUs that a program would see, in CUDA's order. No context is made."""
-    try:
-        from cuda.bindings import driver
+    """The GPUs that a program would see, in CUDA's order. No context is made.
 
-        _checked(driver.cuInit(0))
-    except (ImportError, RuntimeError) as error:
+    The driver is called directly, since NVIDIA's Python bindings cannot start one older than CUDA 12.
+    """
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
         raise NoGpuError("there is no NVIDIA driver (libcuda.so.1)") from error
-    attributes = driver.CUdevice_attribute
-    gpus = []
-    for ordinal in range(_checked(driver.cuDeviceGetCount())):
-        device = _checked(driver.cuDeviceGet(ordinal))
-        major, minor = (
-            _checked(driver.cuDeviceGetAttribute(getattr(attributes, f"CU_DEVICE_ATTRIBUTE_{name}"), device))
-            for name in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR")
-        )
-        name = _checked(driver.cuDeviceGetName(128, device)).partition(b"\0")[0].decode(errors="replace")
-        identity = uuid.UUID(bytes=bytes(_checked(driver.cuDeviceGetUuid(device)).bytes))
-        gpus.append(Gpu(name, f"GPU-{identity}", f"sm_{major}{minor}", _checked(driver.cuDeviceTotalMem(device))))
+    _call(driver, "cuInit", 0)
+    gpus = [_gpu(driver, ordinal) for ordinal in range(_number(driver, "cuDeviceGetCount"))]
     if not gpus:
         raise NoGpuError("the driver sees no device")
     return gpus

@@ -21,7 +21,7 @@ class Order(msgspec.Struct, kw_only=True):
     environment: dict[str, str] = {}
     tool: ToolBuild | None = None
     probe: str | None = None
-    cupti: str | None = None
+    """The folder of its libraries. In a tool's pass it keeps the ledger alone."""
     no_probe: str = ""
     """Why a probe pass has no probe."""
     skip_hooks: list[str] = []

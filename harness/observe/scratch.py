@@ -17,9 +17,9 @@ _HEADER_BYTES = ctypes.sizeof(_HEADER)
 def headers(folder: Path) -> Iterator[tuple[Path, Any]]:
     """None stands for a file that the probe could not start, as on a full disk."""
     for path in folder.glob("scratch-*"):
-        with path.open("rb") as file:
+        with suppress(FileNotFoundError), path.open("rb") as file:
             header = _HEADER.from_buffer_copy(file.read(_HEADER_BYTES).ljust(_HEADER_BYTES, b"\0"))
-        yield path, header if header.magic == CONSTANTS["LAYOUT_MAGIC"] else None
+            yield path, header if header.magic == CONSTANTS["LAYOUT_MAGIC"] else None
 
 
 def pids(folder: Path) -> set[int]:

@@ -12,7 +12,7 @@ from .scratch import headers
 
 SYMBOL_SECONDS = 120
 
-_OURS = re.compile(r"/lib(leakcov|cupti|cuda)\.so[^/]*$")
+_OURS = re.compile(r"/lib(leakcov[\w-]*|cuda)\.so[^/]*$")
 # Nothing is learnt from the names in these, and some take seconds to load.
 _OPAQUE = re.compile(r"/(python[\d.]*|lib(python[\d.]*|torch\w*|c10\w*|c|pthread|stdc\+\+)\.so[^/]*|ld-[^/]*)$")
 _BUILD_FOLDER = re.compile(r"^.*/leakcov-\w{8}/")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import site
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..model.errors import InputError
 from ..model.machine import ToolBuild
 
 NAMES = ("compute-sanitizer", "cuda-memcheck")
@@ -19,9 +21,23 @@ VARIANTS = {"module-unload": ("--detect-missing-module-unload",)}
 ANSWER_SECONDS = 10
 
 _OPTIONS = {
-    "compute-sanitizer": ("--leak-check", "full", "--print-limit", "0", "--target-processes", "all"),
+    "compute-sanitizer": (
+        "--leak-check",
+        "full",
+        "--print-limit",
+        "0",
+        "--target-processes",
+        "all",
+        "--launch-timeout",
+        "0",
+    ),
     "cuda-memcheck": ("--leak-check", "full", "--print-limit", "0"),
 }
+_RESERVED = (
+    "--leak-check", "--print-limit", "--target-processes", "--launch-timeout", "--log-file", "--tool", "--mode",
+    "--error-exitcode", "--print-level", "--quiet", "-q", "--xml", "--save", "--read", "--check-exit-code",
+)  # fmt: skip
+"""With any of these changed, the log would not be a whole leak check of the program."""
 
 
 def _candidates(name: str) -> Iterator[Path]:
@@ -89,8 +105,26 @@ def identify(wanted: str) -> ToolBuild:
     return ToolBuild(name, version[1], path=str(path), options=_OPTIONS[name])
 
 
-def find_tools(wanted: Sequence[str], variants: Sequence[str] = ()) -> list[ToolBuild]:
+def _user_options(texts: Sequence[str]) -> tuple[str, ...]:
+    """Each text is one option, with its value if it has one. The tools accept any unambiguous prefix."""
+    words: list[str] = []
+    for text in texts:
+        try:
+            option, *values = shlex.split(text) or [""]
+        except ValueError as error:
+            raise InputError(f"--tool-option: {error}") from error
+        name = option.partition("=")[0]
+        if not re.fullmatch(r"--?[a-z][\w-]*", name) or len(values) > ("=" not in option):
+            raise InputError(f"--tool-option: {text!r} is not one option and its value, such as --padding=32")
+        if any(reserved.startswith(name) for reserved in _RESERVED):
+            raise InputError(f"--tool-option: leakcov needs {name} as it sets it, to read a whole leak check")
+        words += [option, *values]
+    return tuple(words)
+
+
+def find_tools(wanted: Sequence[str], variants: Sequence[str] = (), more: Sequence[str] = ()) -> list[ToolBuild]:
     """Those named, or else every one found. A variant adds a column to the newest tool that has it."""
+    added = _user_options(more)
     tools = list({tool.key: tool for tool in map(identify, wanted or filter(locate, NAMES))}.values())
     tools = tools or [identify(NAMES[0])]
     usable = [tool for tool in tools if tool.version]
@@ -100,7 +134,7 @@ def find_tools(wanted: Sequence[str], variants: Sequence[str] = ()) -> list[Tool
         able = next((tool for tool in usable if options[0] in _ask(Path(tool.path), "--help")), None)
         absent = replace(tools[0], variant=variant, problem=f"none of the tools has {options[0]}")
         tools.append(replace(able, variant=variant, options=able.options + options) if able else absent)
-    return tools
+    return [replace(tool, options=tool.options + added, user_options=added) for tool in tools]
 
 
 def tool_command(tool: ToolBuild, log: Path, command: Sequence[str]) -> list[str]:

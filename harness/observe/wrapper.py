@@ -11,7 +11,8 @@ import socket
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,6 +20,7 @@ from ..model.records import PASS_FORMAT, Ending, PassRecord
 from ..store.files import write_json
 from ..store.runs import RankFolder
 from . import scratch
+from .attach import Beacon, probe_environment, reachable, unprobed
 from .launchers import rank_from, wrong_mpi
 from .nvml import OutsideMeter
 from .order import Order
@@ -29,39 +31,19 @@ POLL_SECONDS = 0.05
 MAX_OUTSIDE_READINGS = 256
 
 
-def probe_environment(order: Order, folder: Path) -> dict[str, str]:
-    if not order.probe:
-        return {}
-    environment = {
-        "CUDA_INJECTION64_PATH": order.probe,
-        "LEAKCOV_SCRATCH": str(folder),
-        "LEAKCOV_CUPTI": order.cupti or "",
-        "ACC_PROFLIB": ";".join(filter(None, (os.environ.get("ACC_PROFLIB"), order.probe))),
-    }
-    return environment | ({"LEAKCOV_SKIP": ",".join(order.skip_hooks)} if order.skip_hooks else {})
-
-
-def _head(path: str | Path) -> bytes:
+def _head(path: str | Path, limit: int = 1 << 20) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            return file.read(1 << 20)
+            return file.read(limit)
     except OSError:
         return b""
-
-
-def _escaped(pid: int, maps: bytes) -> bool:
-    """The probe travels in the environment, so `env -i` and the like leave it behind."""
-    variables = _head(f"/proc/{pid}/environ") if b"/dev/nvidia" in maps and b"/libleakcov.so" not in maps else None
-    # Read again, since the process may have been on its way out, or in the middle of an exec.
-    return (
-        variables is not None and b"LEAKCOV_SCRATCH=" not in variables and b"/dev/nvidia" in _head(f"/proc/{pid}/maps")
-    )
 
 
 class _Watch:
     """Follows one run of the program to its end."""
 
-    def __init__(self, order: Order, record: PassRecord, scratch_folder: Path, parent: int) -> None:
+    def __init__(self, order: Order, record: PassRecord, scratch_folder: Path, parent: int, beacon: Beacon) -> None:
+        self._beacon = beacon
         self._order, self._record, self._scratch, self._parent = order, record, scratch_folder, parent
         self._began = time.monotonic()
         self._meter: OutsideMeter | None = None
@@ -78,6 +60,10 @@ class _Watch:
                 del readings[1::2]
             readings.append((int(self._elapsed() * 1e6), held))
 
+    def _note(self, troubles: Iterable[str | None]) -> None:
+        found = list(filter(None, troubles))
+        self._record.no_probe = self._record.no_probe or next(iter(found), "")
+
     def _look(self, tree: Tree) -> None:
         order, record = self._order, self._record
         if not order.tool and (not order.probe or record.no_probe or scratch.any_detached(self._scratch)):
@@ -86,11 +72,11 @@ class _Watch:
             return
         self._next_look = min(1.5 * self._elapsed(), self._elapsed() + 5)
         for pid in tree.members():
-            maps = _head(f"/proc/{pid}/maps")
+            maps = _head(f"/proc/{pid}/maps", limit=-1)
             if (record.world_size or 1) > 1:
                 record.problem = record.problem or wrong_mpi(os.environ, maps) or ""
-            if order.probe and not order.tool and _escaped(pid, maps):
-                record.no_probe = "a process used the GPU without the probe: its environment had been cleared"
+            if order.probe and not order.tool:
+                self._note([unprobed(pid, maps)])
 
     def _why_stop(self, received: int | None) -> Ending | None:
         if received == signal.SIGINT:
@@ -105,6 +91,7 @@ class _Watch:
         record, stop, ended_at = self._record, None, None
         while not tree.empty and not stop:
             stop = self._why_stop(tree.wait(POLL_SECONDS))
+            self._note(self._beacon.troubles())
             if tree.status is None:
                 self._look(tree)
             elif not tree.empty:
@@ -123,9 +110,10 @@ class _Watch:
         elif tree.status is not None:
             record.ending, record.status = "signalled" if tree.status < 0 else "exited", abs(tree.status)
         tree.end()
+        self._note([*self._beacon.troubles(), *self._beacon.lost_files(self._scratch)])
 
 
-def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, parent: int) -> int | None:
+def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, parent: int, stack: ExitStack) -> int | None:
     """Return the pid of the program, if it started."""
     command, environment = order.command, os.environ | order.environment
     program = shutil.which(command[0], path=environment.get("PATH"))
@@ -140,9 +128,11 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
 
         environment.pop("CUDA_INJECTION64_PATH", None)
         command = tool_command(order.tool, folder.log, command)
-    else:
-        environment |= probe_environment(order, work)
-    watch = _Watch(order, record, work, parent)
+    beacon = stack.enter_context(closing(Beacon()))
+    if order.probe:
+        probe = stack.enter_context(reachable(Path(order.probe)))
+        environment |= probe_environment(order, probe, work, environment) | {"LEAKCOV_BEACON": beacon.name}
+    watch = _Watch(order, record, work, parent, beacon)
     try:
         tree = Tree(command, environment, str(folder.output) if order.capture else None)
     except OSError as error:
@@ -169,8 +159,9 @@ def _observe(order: Order, parent: int) -> None:
     )
     with folder.writing():
         write_json(folder.record, record)
-        with tempfile.TemporaryDirectory(prefix="leakcov-") as work:
-            pid = _run(order, folder, record, Path(work), parent)
+        with ExitStack() as stack:
+            work = stack.enter_context(tempfile.TemporaryDirectory(prefix="leakcov-"))
+            pid = _run(order, folder, record, Path(work), parent, stack)
             for process in seal(Path(work)):
                 process.is_child = process.pid != pid
                 write_json(folder.process(record.processes), process)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..model.results import ItemClass
+from ..model.results import InvalidAccess, ItemClass
 from ..model.statements import Line
 from ..model.units import size
 from .paths import brief_path
@@ -83,7 +83,8 @@ def cause_of(line: Line) -> str:
     if line.item_class is ItemClass.LIVE:
         return "this was live when leakcov stopped the program"
     if line.cause == "local-memory":
-        who = f"kernel {line.label}" if line.label else "the stack limit"
+        unnamed = "a kernel" if "Launch" in line.origin.api else "the stack limit"
+        who = f"kernel {line.label}" if line.label else unnamed
         return f"{cause}: {who} needs a stack of {size(line.stack_bytes)} a thread"
     if line.item_class is ItemClass.RETAINED and owner and line.parts and line.cause != "code":
         return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
@@ -121,3 +122,16 @@ def describe_faults(lines: Sequence[Line]) -> str:
     where = f" at {brief_path(first.path)}" if first.path else ""
     amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
     return f"{amounts}; most from {first.call or first.api}{where}"
+
+
+def access_line(access: InvalidAccess) -> str:
+    where = (
+        f" {words} {place}" for words, place in (("at", access.site), ("launched at", access.launched_at)) if place
+    )
+    return f"{access.count:,} x {access.kind} in {access.kernel}{''.join(where)}"
+
+
+def describe_accesses(accesses: Sequence[InvalidAccess]) -> str:
+    """They come most frequent first."""
+    others = sum(access.count for access in accesses[1:])
+    return access_line(accesses[0]) + (f", and {others:,} more elsewhere" if others else "")

@@ -11,8 +11,9 @@ from rich.text import Text
 
 from ..model.results import Finding, ItemClass, Outcome, Report, Result
 from ..model.units import PAGE, plural, size
+from .advice import access_line
 from .items import group_items, notable, peak_lines
-from .text import Fold, counts, figures, fold, matrix, title, tool_labels, visible
+from .text import Fold, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
 
 MAX_SHEETS = 8
 MAX_SHEET_ITEMS = 10
@@ -130,6 +131,8 @@ def _print_sheet(console: Console, group: Fold, with_items: bool) -> None:
     say(console, f"\n{group.heading}: {figures(result)}", "bold")
     if with_items:
         _print_memory(console, result)
+    for access in result.memory_errors[:MAX_SHEET_ITEMS]:
+        say(console, f"  memory error: {access_line(access)}", "red")
     for check in result.checks:
         if check.subject == "tool" or with_items:
             say(console, f"  {check.subject}: {_WORDS[check.outcome]}: {check.message}", _STYLES[check.outcome])
@@ -141,7 +144,7 @@ def _print_sheets(console: Console, report: Report) -> None:
     groups.sort(key=lambda group: (group.passed, len(group.results)))
     shown: dict[object, object] = {}
     for group in groups[:MAX_SHEETS]:
-        key, items = (group.first.case, group.ranks), group.first.items
+        key, items = (group.first.case, group.ranks), (group.first.items, group.first.memory_errors)
         _print_sheet(console, group, with_items=shown.get(key) != items)
         shown[key] = items
     if rest := groups[MAX_SHEETS:]:
@@ -150,6 +153,8 @@ def _print_sheets(console: Console, report: Report) -> None:
 
 
 def print_report(console: Console, report: Report) -> None:
+    if headline := crash_headline(report):
+        say(console, headline, "bold yellow")
     say(console, title(report), "bold")
     (_print_sheets if report.mode == "audit" else _print_matrix)(console, report)
     for note in report.notes:

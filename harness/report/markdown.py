@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ..model.results import TOOL_WRONG, Finding, Outcome, Report
 from ..model.units import plural, size
 from .items import group_items, notable, peak_lines
-from .text import Fold, counts, figures, fold, matrix, title, tool_labels, visible
+from .text import Fold, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
 
 MAX_ROWS = 200
 
@@ -56,6 +56,7 @@ def render_summary(report: Report) -> str:
     parts, groups = [f"# {escape(title(report))}"], fold(report.results)
     if report.mode == "audit":
         groups.sort(key=lambda group: group.passed)
+        parts += [escape(headline)] if (headline := crash_headline(report)) else []
         parts += map(_audit_section, groups[:MAX_ROWS])
     else:
         groups = [group for group in groups if group.first.checks[0].outcome in (Outcome.FAILURE, Outcome.ERROR)]

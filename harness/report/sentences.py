@@ -11,7 +11,7 @@ from typing import Any
 from ..model.reasons import Reason, Why
 from ..model.statements import Origin
 from ..model.units import plural, size
-from .advice import cause_of, describe_faults, rate_of
+from .advice import cause_of, describe_accesses, describe_faults, rate_of
 from .paths import brief_path
 
 SENTENCES = {
@@ -83,6 +83,9 @@ SENTENCES = {
     Why.PASSES_DIFFER: "the program {alone} alone, but {under_tool} under the tool",
     Why.NOT_REPEATED: "the program does not leak the same way twice: {how}",
     Why.LEAKED_TWO_WAYS: "it leaked {first:size} and then {second:size}",
+    Why.FREES_FAILED: "the program made an invalid access under the tool, after which its frees fail",
+    Why.TOOL_SILENCED: "{reason}, but an option that the tool was given may have left leaks out",
+    Why.TOOL_OPTIONS: "the tool ran with {options}",
     Why.BLIND: "the tool is blind on this GPU: it reported nothing for the canary's plain leak",
     Why.UNPROVEN: "the tool never completed the canary, so its silence proves nothing",
     Why.ALL_OF: "{reasons}",
@@ -95,6 +98,7 @@ SENTENCES = {
     Why.PROGRAM_FAILED: "the program {failure}{last_words:last-words}{problem:; %s}",
     Why.FAILED_HOLDING: "the program {failure} with {live:size} live{last_words:last-words}{problem:; %s}",
     Why.FAULTS: "{lines:faults}",
+    Why.MEMORY_ERRORS: "the tool found {errors:accesses}",
     Why.NOTHING_LEAKED: "nothing leaked, and nothing grew",
     Why.NOTHING_GREW: "nothing grew; {live:size} was live when leakcov stopped the program",
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
@@ -103,6 +107,9 @@ SENTENCES = {
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
     Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path} while other threads moved memory",
     Why.LIKELY_UNSEEN_CALL: "most likely a call that the probe does not hook took it{origin:, near %s}",
+    Why.LIKELY_UNKNOWN_CALL: "most likely it was taken by {calls}, which this leakcov does not know",
+    Why.UNKNOWN_CALLS: "the program called {calls}, which this leakcov does not know and can only meter",
+    Why.PYTHON_UNREAD: "the frames of this build of Python 3.{minor} cannot be read, so paths have no Python lines",
     Why.RAN_OUT_OF_MEMORY: "the program ran out of memory in {call}{origin: at %s}{asked:, asking for %s}",
     Why.ASKED: "{bytes:size}",
     Why.ACCOUNTS_FULL: (
@@ -150,6 +157,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "rate": lambda line: rate_of(line) or "",
     "cause": lambda line: cause_of(line).partition(":")[0],
     "faults": describe_faults,
+    "accesses": describe_accesses,
     "path": lambda origin: brief_path(origin.path) or "an unknown line",
 }
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.machine import Seat
-from ..model.results import Finding, Outcome, Report, Result, Subject
+from ..model.results import Finding, Outcome, Report, Result, Subject, Verdict
 from ..model.units import plural, rank_list, size
+from .advice import access_line
 from .items import group_items, notable, peak_lines
 
 MAX_ITEMS = 20
@@ -92,6 +93,20 @@ def title(report: Report) -> str:
     return f"{'Audit' if report.mode == 'audit' else 'Leak coverage'}: {environment.summary}"
 
 
+def crash_headline(report: Report) -> str | None:
+    """For an audit that only the tool's own crash keeps from passing."""
+    crashed = [result for result in report.results if result.tool_crashed]
+    if report.mode != "audit" or not crashed or any(result.program is not Verdict.OK for result in report.results):
+        return None
+    repeat = next((note.repeat for note in report.cases if note.case == crashed[0].case), [])
+    ours, program = (repeat[: repeat.index("--")], repeat[repeat.index("--") :]) if "--" in repeat else ([], [])
+    kept = [
+        word for at, word in enumerate(ours) if at > 1 and not word.startswith("--tool") and ours[at - 1] != "--tool"
+    ]
+    instead = shlex.join(["leakcov", "audit", "--no-tool", *kept, *program])
+    return f"The program passed, but {crashed[0].tool_label} crashed on it. Run this instead: {instead}"
+
+
 def figures(result: Result) -> str:
     parts = (
         f"lost {size(result.lost_bytes)}",
@@ -120,6 +135,7 @@ def _item_lines(result: Result, subject: Subject) -> list[str]:
 def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
     """All that someone needs to act on a check."""
     lines = [figures(result), *(peak_lines(result, MAX_ITEMS) if subject == "peak" else _item_lines(result, subject))]
+    lines += [f"Memory error: {access_line(access)}" for access in result.memory_errors[:MAX_ITEMS]]
     lines += [f"Note: {note}" for note in result.notes]
     lines += [f"Promised: {'yes' if result.promised else 'no'}; {result.promise}"] if result.promise else []
     return "\n".join([*lines, *([f"Repeat: {shlex.join(repeat)}"] if repeat else [])])

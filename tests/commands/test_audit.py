@@ -27,14 +27,6 @@ def test_no_tool_runs_the_program_once(leakcov):
     assert (leakcov.folder / "runs").read_text() == "x"
 
 
-def test_the_program_is_probed_again_before_the_tool_is_blamed(leakcov):
-    ran = leakcov.audit(COUNT_RUNS + LEAKY, tool="honest")
-    assert (ran.result["finding"], (leakcov.folder / "runs").read_text()) == ("missed", "xxx")
-    fickle = leakcov.audit(COUNT_RUNS + "start(); alloc(os.path.getsize('runs') * MIB)", tool="honest")
-    assert fickle.result["finding"] == "inconclusive"
-    assert "does not leak the same way twice" in fickle.result["reason"]
-
-
 def test_the_program_keeps_its_output_arguments_folder_and_path(leakcov):
     words = ["two words", "$(touch pwned)", "--out", "", "100%", "é;&", os.fsdecode(b"\xff")]
     program = leakcov.script("start(); print(ascii([sys.argv[1:], os.getcwd(), os.environ['PATH']]))")
@@ -118,31 +110,6 @@ def test_a_program_that_cannot_run_is_bad_input(leakcov, name, words):
     leakcov.script("pass")
     ran = leakcov("audit", "--", name)
     assert (ran.status, words in ran.stderr) == (2, True)
-
-
-SUBSCRIBER = """
-#include <cupti.h>
-#include <stdio.h>
-static void ignore(void *u, CUpti_CallbackDomain d, CUpti_CallbackId i, const void *data) {}
-int main(int argc, char **argv)
-{
-    CUpti_SubscriberHandle handle;
-    if (*argv[1] == 'l') cuInit(0);
-    printf("subscribed: %d\\n", cuptiSubscribe(&handle, ignore, NULL));
-    return cuInit(0);
-}
-"""
-
-
-@pytest.mark.parametrize(("when", "binding"), [("early", "lazy"), ("late", "lazy"), ("late", "now")])
-def test_a_program_that_uses_cupti_keeps_it_and_gets_no_pass(leakcov, built, when, binding):
-    (leakcov.folder / "app.c").write_text(SUBSCRIBER)
-    app = compile_c(
-        leakcov.folder / "app", leakcov.folder / "app.c", f"-L{built / 'doubles'}", "-lcuda", f"-Wl,-z,{binding}"
-    )
-    ran = leakcov("audit", "--no-tool", "--out", "out", "--", app, when)
-    assert (ran.status, ran.stdout, ran.result["program"]) == (3, "subscribed: 0\n", "unknown")
-    assert "uses CUPTI" in ran.stderr
 
 
 NATIVE = """#include <cuda.h>

@@ -36,3 +36,12 @@ def test_an_audit_under_nox_keeps_the_callers_folder_and_path(leakcov):
     ran = nox(leakcov, "audit", "--no-tool", "--", *program)
     assert json.loads(ran.stdout) == [str(leakcov.folder), leakcov.environment["PATH"]]
     assert (ran.status, ran.result["leaked_bytes"]) == (1, 2 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("driver", "version"), [(None, "==13.0.*"), ("13.2", "==13.0.*"), ("12.4", ">=12,<12.5"), ("11.8", ">=11,<11.9")]
+)
+def test_nox_installs_a_toolkit_that_the_driver_can_run(driver, version):
+    script = f"import noxfile; print(*noxfile.toolkit_for({driver!r}))"
+    said = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert said.endswith(f"]{version}\n")

@@ -1,13 +1,15 @@
-/* A hand-made stand-in for libcuda, CUPTI and NVML in one file, to drive the real probe without a
- * GPU. It keeps a count of used bytes, and calls the subscriber as CUPTI does. Its sizes imitate
- * the recording's; none of its figures is a measurement.
+/* A hand-made stand-in for libcuda and NVML, to drive the real probe without a GPU. It keeps a count
+ * of used bytes. Its sizes imitate the recording's; none of its figures is a measurement. The calls
+ * that need no types are in entry_points.c.
  *
  *   DOUBLE_NO_NVML    NVML gives no figure      DOUBLE_HOST_PIDS  NVML lists a container's host pids
  *   DOUBLE_NEIGHBOUR  another process allocates and frees all the time
+ *   DOUBLE_MIG        the GPU is a MIG instance DOUBLE_MPS        the process is a client of MPS
  */
-#include <cupti.h>
+#include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,61 +25,17 @@ static const long long TOTAL = 80 * 1024 * MIB;
 struct CUctx_st { int device; long long bytes; size_t stack; };
 struct object { long long bytes; int references; CUcontext context; };
 
-static CUpti_CallbackFunc subscriber;
-static char enabled[CUPTI_DRIVER_TRACE_CBID_SIZE];
 static long long used[DEVICES], pooled, next_address = 1LL << 40;
 static CUcontext primary[DEVICES];
 static __thread CUcontext current, pushed;
-static __thread int capturing;
+static int retains[DEVICES];
 
-/* CUPTI */
-
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
-{
-    if (subscriber)
-        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    subscriber = callback;
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
-{
-    subscriber = NULL;
-    memset(enabled, 0, sizeof enabled);
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId id)
-{
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-        enabled[id] = on;
-    return CUPTI_SUCCESS;
-}
-
-static void notify(int id, int site, const void *params, CUresult *result)
-{
-    CUpti_CallbackData data = {.callbackSite = site, .functionParams = params, .functionReturnValue = result,
-                               .context = current, .symbolName = "_Z9use_stackPi"};
-    if (subscriber && enabled[id])
-        subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-}
-
-static void resource(int id, CUcontext context)
-{
-    if (subscriber)
-        subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){.context = context});
-}
-
-#define UNPACK(...) __VA_ARGS__
-#define CALL(name, signature, arguments, ...)                                     \
-    CUresult name signature                                                       \
-    {                                                                             \
-        name##_params params = {UNPACK arguments};                                \
-        CUresult result = CUDA_SUCCESS;                                           \
-        notify(CUPTI_DRIVER_TRACE_CBID_##name, CUPTI_API_ENTER, &params, &result); \
-        __VA_ARGS__;                                                              \
-        notify(CUPTI_DRIVER_TRACE_CBID_##name, CUPTI_API_EXIT, &params, &result); \
-        return result;                                                            \
+#define CALL(name, signature, ...)          \
+    CUresult name signature                 \
+    {                                       \
+        CUresult result = CUDA_SUCCESS;     \
+        __VA_ARGS__;                        \
+        return result;                      \
     }
 
 /* Objects. A handle is the object's address, so malloc reuses handles as the driver does. */
@@ -89,7 +47,7 @@ static void take(CUcontext context, long long bytes)
         ADD(context->bytes, bytes);
 }
 
-static void *make(long long bytes, CUcontext context)
+__attribute__((visibility("hidden"))) void *make(long long bytes, CUcontext context)
 {
     struct object *object = malloc(sizeof *object);
     *object = (struct object){bytes, 1, context};
@@ -128,16 +86,6 @@ CUresult cuInit(unsigned flags)
     return CUDA_SUCCESS;
 }
 
-CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
-                             CUdriverProcAddressQueryResult *status)
-{
-    void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    char second[128];
-    snprintf(second, sizeof second, "%s_v2", name);
-    *function = dlsym(self, second) ?: dlsym(self, name);
-    return CUDA_SUCCESS;
-}
-
 CUresult cuDeviceGetCount(int *count) { *count = DEVICES; return 0; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { *device = ordinal; return 0; }
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) { snprintf(name, size, "Test double"); return 0; }
@@ -163,13 +111,11 @@ static CUcontext open_context(int device)
     CUcontext context = calloc(1, sizeof *context);
     *context = (struct CUctx_st){.device = device, .stack = 1024};
     take(context, CONTEXT_BYTES);
-    resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
     return context;
 }
 
 static void close_context(CUcontext context)
 {
-    resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context);
     take(context, -context->bytes);
     if (current == context)
         current = primary[context->device] == context ? NULL : primary[context->device];
@@ -181,28 +127,29 @@ static void set_stack(size_t bytes)
     current->stack = bytes;
 }
 
-CALL(cuDevicePrimaryCtxRetain, (CUcontext *out, CUdevice d), (out, d), *out = primary[d] = primary[d] ?: open_context(d))
-CALL(cuDevicePrimaryCtxRelease_v2, (CUdevice d), (d), close_context(primary[d]); primary[d] = NULL)
-CALL(cuCtxCreate_v4, (CUcontext *out, CUctxCreateParams *p, unsigned f, CUdevice d), (out, p, f, d), *out = current = open_context(d))
-CALL(cuCtxDestroy_v2, (CUcontext context), (context), close_context(context))
-CALL(cuCtxSetLimit, (CUlimit which, size_t value), (which, value), set_stack(value))
-CALL(cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total),
+CALL(cuDevicePrimaryCtxRetain, (CUcontext *out, CUdevice d), retains[d]++; *out = primary[d] = primary[d] ?: open_context(d))
+CALL(cuDevicePrimaryCtxRelease_v2, (CUdevice d), if (!--retains[d]) cuDevicePrimaryCtxReset(d))
+CALL(cuDevicePrimaryCtxReset_v2, (CUdevice d), if (primary[d]) close_context(primary[d]); primary[d] = NULL)
+CALL(cuDevicePrimaryCtxGetState, (CUdevice d, unsigned *flags, int *active), *active = primary[d] != NULL)
+CALL(cuCtxCreate_v4, (CUcontext *out, CUctxCreateParams *p, unsigned f, CUdevice d), *out = current = open_context(d))
+CALL(cuCtxDestroy_v2, (CUcontext context), close_context(context))
+CALL(cuCtxSetLimit, (CUlimit which, size_t value), set_stack(value))
+CALL(cuMemGetInfo_v2, (size_t *available, size_t *total),
      if (current) *available = (*total = TOTAL) - GET(used[current->device]) - neighbour();
      else result = CUDA_ERROR_INVALID_CONTEXT)
-CALL(cuStreamSynchronize, (CUstream stream), (stream), )
-CUresult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
-CALL(cuMemsetD8_v2, (CUdeviceptr p, unsigned char value, size_t count), (p, value, count), )
-
-CALL(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t count), (to, from, count), )
 
 /* A library's image is its size, which it takes when its kernel is first launched. */
 struct CUlib_st { long long bytes, taken; struct CUkern_st { struct CUlib_st *library; } kernel; };
 
 CALL(cuLibraryLoadData, (CUlibrary *out, const void *image, CUjit_option *a, void **b, unsigned c, CUlibraryOption *d,
-                         void **e, unsigned f), (out, image, a, b, c, d, e, f),
+                         void **e, unsigned f),
      *out = malloc(sizeof **out); **out = (struct CUlib_st){(long long)image, 0, {*out}})
-CALL(cuLibraryGetKernel, (CUkernel *out, CUlibrary library, const char *name), (out, library, name), *out = &library->kernel)
-CALL(cuLibraryUnload, (CUlibrary library), (library), take(current, -library->taken); free(library))
+CALL(cuLibraryGetKernel, (CUkernel *out, CUlibrary library, const char *name), *out = &library->kernel)
+CALL(cuLibraryUnload, (CUlibrary library), take(current, -library->taken); free(library))
+
+CALL(cuKernelGetName, (const char **name, CUkernel kernel), *name = "k")
+CALL(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *stack), *out = (CUfunction)atol(stack))
+CALL(cuFuncGetName, (const char **name, CUfunction function), *name = "_Z9use_stackPi")
 
 static void run(CUfunction function)
 {
@@ -217,28 +164,26 @@ static void run(CUfunction function)
 
 /* Any other function's handle is the size of its stack. */
 CALL(cuLaunchKernel, (CUfunction f, unsigned a, unsigned b, unsigned c, unsigned x, unsigned y, unsigned z,
-                      unsigned shared, CUstream stream, void **arguments, void **extra),
-     (f, a, b, c, x, y, z, shared, stream, arguments, extra), run(f))
+                      unsigned shared, CUstream stream, void **arguments, void **extra), run(f))
 
 /* Memory. An odd pointer is not one of ours. */
 
-CALL(cuMemAlloc_v2, (CUdeviceptr *out, size_t bytes), (out, bytes),
+CALL(cuMemAlloc_v2, (CUdeviceptr *out, size_t bytes),
      if (bytes > (size_t)TOTAL) result = CUDA_ERROR_OUT_OF_MEMORY;
      else *out = bytes ? (CUdeviceptr)make(pages(bytes), current) : 0)
 CALL(cuMemAllocPitch_v2, (CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element),
-     (out, pitch, width, height, element),
      *pitch = (width + 511) / 512 * 512; *out = (CUdeviceptr)make(pages(*pitch * height), current))
-CALL(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned f), (out, bytes, f), *out = (CUdeviceptr)make(0, current))
-CALL(cuMemHostAlloc, (void **out, size_t bytes, unsigned f), (out, bytes, f), *out = make(0, current))
-CALL(cuMemFree_v2, (CUdeviceptr p), (p),
+CALL(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned f), *out = (CUdeviceptr)make(0, current))
+CALL(cuMemHostAlloc, (void **out, size_t bytes, unsigned f), *out = make(0, current))
+CALL(cuMemFree_v2, (CUdeviceptr p),
      if (p & 1 || getenv("DOUBLE_FREES_FAIL")) result = CUDA_ERROR_INVALID_VALUE; else if (p) drop((void *)p))
-CALL(cuArrayCreate_v2, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *d), (out, d),
+CALL(cuArrayCreate_v2, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *d),
      *out = make(pages(d->Width * (d->Height ?: 1) * d->NumChannels * 4 / (d->Format == CU_AD_FORMAT_FLOAT ? 1 : 32)), current))
-CALL(cuArrayDestroy, (CUarray array), (array), drop(array))
+CALL(cuArrayDestroy, (CUarray array), drop(array))
 
-CALL(cuMemAllocAsync, (CUdeviceptr *out, size_t bytes, CUstream stream), (out, bytes, stream),
+CALL(cuMemAllocAsync, (CUdeviceptr *out, size_t bytes, CUstream stream),
      *out = (CUdeviceptr)make(pages(bytes), NULL); if (bytes >= 2 * MIB) ADD(pooled, pages(bytes)))
-CALL(cuMemFreeAsync, (CUdeviceptr p, CUstream stream), (p, stream),
+CALL(cuMemFreeAsync, (CUdeviceptr p, CUstream stream),
      if (((struct object *)p)->bytes) ADD(pooled, -((struct object *)p)->bytes); drop((void *)p))
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { *pool = (CUmemoryPool)&pooled; return 0; }
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value) { *(long long *)value = GET(pooled); return 0; }
@@ -254,40 +199,83 @@ static struct object **mapping(CUdeviceptr address)
     return &mappings[i].object;
 }
 
-CALL(cuMemCreate, (CUmemGenericAllocationHandle *out, size_t bytes, const CUmemAllocationProp *p, unsigned long long f),
-     (out, bytes, p, f), *out = (uintptr_t)make(bytes, NULL))
-CALL(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle), drop((void *)handle))
-CALL(cuMemMap, (CUdeviceptr p, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long f),
-     (p, bytes, offset, handle, f), (*mapping(p) = (void *)handle)->references++)
-CALL(cuMemUnmap, (CUdeviceptr p, size_t bytes), (p, bytes), drop(*mapping(p)))
-CALL(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle *out, void *p), (out, p),
+CALL(cuMemCreate, (CUmemGenericAllocationHandle *out, size_t bytes, const CUmemAllocationProp *p, unsigned long long f), *out = (uintptr_t)make(bytes, NULL))
+CALL(cuMemRelease, (CUmemGenericAllocationHandle handle), drop((void *)handle))
+CALL(cuMemMap, (CUdeviceptr p, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long f), (*mapping(p) = (void *)handle)->references++)
+CALL(cuMemUnmap, (CUdeviceptr p, size_t bytes), drop(*mapping(p)))
+CALL(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle *out, void *p),
      (*mapping((CUdeviceptr)p))->references++; *out = (uintptr_t)*mapping((CUdeviceptr)p))
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t bytes, size_t a, CUdeviceptr p, unsigned long long f) { *out = ADD(next_address, 1LL << 32); return 0; }
 CUresult cuMemAddressFree(CUdeviceptr p, size_t bytes) { return 0; }
 CUresult cuMemSetAccess(CUdeviceptr p, size_t bytes, const CUmemAccessDesc *d, size_t count) { return 0; }
 
+/* A graph is a list of allocation nodes. */
+struct CUgraph_st { size_t count; struct CUgraphNode_st { CUDA_MEM_ALLOC_NODE_PARAMS made; } nodes[8]; };
+
+CALL(cuGraphCreate, (CUgraph *out, unsigned f), *out = calloc(1, sizeof **out))
+CALL(cuGraphAddMemAllocNode, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, size_t n, CUDA_MEM_ALLOC_NODE_PARAMS *made),
+     made->dptr = (CUdeviceptr)make(0, NULL); (*out = &graph->nodes[graph->count++])->made = *made)
+CALL(cuGraphAddNode_v2, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, const CUgraphEdgeData *e, size_t n, CUgraphNodeParams *p),
+     cuGraphAddMemAllocNode(out, graph, d, n, (CUDA_MEM_ALLOC_NODE_PARAMS *)&p->alloc))
+CALL(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
+     *count = graph->count; for (size_t i = 0; nodes && i < *count; i++) nodes[i] = &graph->nodes[i])
+CALL(cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type), *type = CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+CALL(cuGraphMemAllocNodeGetParams, (CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *made), *made = node->made)
+
 /* Handles. A green context gives nothing back. */
 
-CALL(cuStreamCreate, (CUstream *out, unsigned f), (out, f), *out = make(2 * MIB, current))
-CALL(cuStreamDestroy_v2, (CUstream stream), (stream), drop(stream))
-CALL(cuModuleLoadData, (CUmodule *out, const void *image), (out, image), *out = make(64 * MIB, current))
-CALL(cuModuleUnload, (CUmodule module), (module), drop(module))
-CALL(cuGreenCtxCreate, (CUgreenCtx *out, CUdevResourceDesc r, CUdevice d, unsigned f), (out, r, d, f),
+CALL(cuStreamCreate, (CUstream *out, unsigned f), *out = make(2 * MIB, current))
+CALL(cuStreamDestroy_v2, (CUstream stream), drop(stream))
+CALL(cuModuleLoadData, (CUmodule *out, const void *image), *out = make(64 * MIB, current))
+CALL(cuModuleUnload, (CUmodule module), drop(module))
+CALL(cuGreenCtxCreate, (CUgreenCtx *out, CUdevResourceDesc r, CUdevice d, unsigned f),
      *out = make(0, current); take(current, 4 * MIB))
-CALL(cuGreenCtxDestroy, (CUgreenCtx green), (green), drop(green))
+CALL(cuGreenCtxDestroy, (CUgreenCtx green), drop(green))
 
 /* NVML */
 
-struct process { unsigned pid; unsigned long long bytes; unsigned gpu_instance, compute_instance; };
+/* With LARGER_ENTRIES it is an early release of driver 535. */
+struct process {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+#ifdef LARGER_ENTRIES
+    unsigned long long protected_bytes;
+#endif
+};
 
 int nvmlInit_v2(void) { return getenv("DOUBLE_NO_NVML") ? 9 : 0; }
 int nvmlDeviceGetCount_v2(unsigned *count) { *count = 0; return 0; }
-int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) { *device = &used[uuid[5] - '0']; return 0; }
+int nvmlDeviceGetConfComputeMemSizeInfo(void) { return 3; }
+#ifndef LARGER_ENTRIES
+int nvmlDeviceGetRunningProcessDetailList(void) { return 3; }
+#endif
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **device)
+{
+    *device = &used[uuid[5] - '0'];
+    return strncmp(uuid, getenv("DOUBLE_MIG") ? "MIG-" : "GPU-", 4) ? 6 : 0;
+}
+
+static int list(long long *device, unsigned *count, struct process *processes)
+{
+    *count = 0;
+    if (getenv("DOUBLE_NEIGHBOUR"))
+        processes[(*count)++] = (struct process){4999999, neighbour()};
+    processes[(*count)++] = (struct process){getpid() + (getenv("DOUBLE_HOST_PIDS") ? 5000000 : 0), GET(*device)};
+    return 0;
+}
 
 int nvmlDeviceGetComputeRunningProcesses_v3(long long *device, unsigned *count, struct process *processes)
 {
-    processes[0] = (struct process){getpid() + (getenv("DOUBLE_HOST_PIDS") ? 5000000 : 0), GET(*device)};
-    processes[1] = (struct process){4999999, neighbour()};
-    *count = getenv("DOUBLE_NEIGHBOUR") ? 2 : 1;
+    if (!getenv("DOUBLE_MPS"))
+        return list(device, count, processes);
+    *count = 1;
+    processes[0] = (struct process){4999998, 30 * MIB}; /* the server */
     return 0;
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(long long *device, unsigned *count, struct process *processes)
+{
+    return getenv("DOUBLE_MPS") ? list(device, count, processes) : (*count = 0);
 }

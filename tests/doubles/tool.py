@@ -1,7 +1,8 @@
 """A hand-made stand-in for compute-sanitizer. It runs the program and writes a scripted log.
 
-Its first argument is its behaviour. `honest` reports the sizes listed in TOOL_REPORTS, and the
-canary's leak; `blind` reports nothing; the others fail in the way that their names say.
+Its first argument is its behaviour. `honest` reports the sizes listed in TOOL_REPORTS, the
+lines that the program wrote to the file `told`, and the canary's leak. `blind` reports nothing.
+The others fail in the way that their names say.
 """
 
 import os
@@ -29,6 +30,9 @@ status = subprocess.call(command, close_fds=False)
 sizes = [3 << 20] if is_canary else [int(word) for word in os.environ.get("TOOL_REPORTS", "").split()]
 sizes = [] if behaviour == "blind" else sizes
 lines = [f"Leaked {size:,} bytes at 0x7f0000000000" for size in sizes]
+told = Path("told").read_text().splitlines() if Path("told").exists() and not is_canary else []
+sizes += [int(line.split()[1]) for line in told if line.startswith("Leaked")]
+lines += told
 lines += ["Error: process didn't terminate successfully"] if status < 0 else []
 lines += [f"LEAK SUMMARY: {sum(sizes)} bytes leaked in {len(sizes)} allocations", f"ERROR SUMMARY: {len(sizes)} errors"]
 with log.open("a") as file:

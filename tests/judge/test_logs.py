@@ -177,3 +177,28 @@ def test_fuzzed_logs_give_a_reading_or_a_message(edits):
 def test_a_log_is_judged_against_a_measured_loss(name, lost, finding, status, capsys):
     assert main(["parse", str(LOGS / f"{name}.log"), "--lost", lost, "--json"]) == status
     assert json.loads(capsys.readouterr().out)["finding"] == finding
+
+
+ACCESSES = {
+    "at 0x90 in /src/solver.cu:12:poke(int*)": ("poke(int*)", "solver.cu:12"),
+    "at 0x00000090 in void ns::fill<float>(float*)": ("void ns::fill<float>(float*)", None),
+    "at poke(int *, long)+0x90 in /src/solver.cu:12": ("poke(int *, long)", "solver.cu:12"),
+}
+
+
+@pytest.mark.parametrize(("where", "expected"), ACCESSES.items())
+def test_an_invalid_access_is_read_in_each_releases_form_however_long_the_log(where, expected):
+    """The places are hand-made, in a real log."""
+    real = (LOGS / "bad_write.sanitizer-2025.3.log").read_text().replace("at poke(int *, long)+0x90", where)
+    start, end = real.index("========= Invalid"), real.index("========= Program hit")
+    (access,) = parse_log(io.BytesIO((real[:start] + real[start:end] * 9000 + real[end:]).encode()), "log").accesses
+    assert (access.kernel, access.site, access.launched_at, access.count) == (*expected, "libs.cu:16", 9000)
+
+
+def test_a_handled_api_error_is_no_memory_error():
+    real = (LOGS / "bad_write.sanitizer-2025.3.log").read_text()
+    text = real[: real.index("========= Invalid")] + real[real.index("========= Program hit") :]
+    assert (
+        parse_log(io.BytesIO(text.replace("unspecified launch failure", "Invalid address").encode()), "log").accesses
+        == []
+    )

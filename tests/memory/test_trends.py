@@ -109,12 +109,6 @@ def test_the_driver_may_keep_notes_on_each_block(p, blocks, verdict):
     assert host_verdict(p) == verdict
 
 
-@pytest.mark.parametrize(("contexts", "verdict"), [(9, "fails"), (10, None)])
-def test_what_cupti_loses_with_each_context_is_not_the_programs(p, contexts, verdict):
-    follow(p, 1024, lambda share: share * 100 * MIB)
-    assert host_verdict(p, contexts=contexts) == verdict
-
-
 @pytest.mark.parametrize(("rise", "left", "grown"), [(64, 100, 64), (64, 34, 34), (64, 32, 0), (7, 7, 0), (8, 8, 8)])
 def test_the_meter_rising_with_no_cause_is_growth_with_real_bytes(p, rise, left, grown):
     follow(p, 128, meter=lambda share: share * rise * MIB)

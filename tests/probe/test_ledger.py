@@ -104,7 +104,11 @@ def test_devices_are_summed_and_a_second_devices_context_is_no_loss(leakcov):
 
 
 def test_local_memory_names_its_kernel_and_stack(leakcov):
-    ran = leakcov.audit("start(); launch(8192); launch(8192)")
+    ran = leakcov.audit("""
+        start()
+        function = made("cuModuleGetFunction", made("cuModuleLoad", None), b"8192")
+        launch(function.value), launch(function.value)
+    """)
     (item,) = ran.items("retained")
     assert item["bytes"] == 1848 * MIB
     assert "use_stack(int*) needs a stack of 8 KiB" in item["cause"]

@@ -1,13 +1,13 @@
 /* Finds or opens the account of the calling thread's stack. */
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "../track.h"
 #include "modules.h"
 #include "python.h"
+#include "spin.h"
 #include "unwinder.h"
 
 /* Beyond this, new stacks share one account for each call: bytes stay exact, but paths are lost. */
@@ -104,11 +104,10 @@ struct account *track_account_of(const struct entry *entry)
 
 void track_lock(struct account *account)
 {
-    while (__atomic_exchange_n(&account->lock, 1, __ATOMIC_ACQUIRE))
-        sched_yield();
+    spin_lock(&account->lock);
 }
 
 void track_unlock(struct account *account)
 {
-    STORE(account->lock, 0);
+    spin_unlock(&account->lock);
 }

@@ -11,7 +11,7 @@
 enum { LAYOUT_MAGIC = 0x324b424c, FIRST_CHUNK = 1008 };
 enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_MARKS = 16, MAX_FLOORS = 32 };
 
-enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_NO_CUPTI, STATUS_REFUSED, STATUS_DISPLACED, STATUS_FULL };
+enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum freeze { RUNNING, STOPPED, KILLED };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
@@ -39,14 +39,15 @@ struct moment {
 
 /* Each of the first three cache lines has its own writers, so that they do not slow each other. */
 struct header {
-    int64_t magic, status, error;
+    int64_t magic, status, ledger_only;
     int64_t frozen, frozen_ns;  /* set from outside just before the program is stopped */
     int64_t started_ns, exiting, peak_serial;
 
     int64_t launches, copies, waits;
     int64_t pid, parent, used, contexts, accounts_full;
 
-    int64_t held_bytes, peak_bytes;
+    int64_t held_bytes, peak_bytes; /* every thread writes these, so they start a cache line of their own */
+    int64_t padding[14];
     int64_t readings;
     int64_t failed[METERS];     /* readings that a meter could not give */
     int64_t total[METERS];      /* change since context creation, summed over lifetimes */
@@ -55,6 +56,7 @@ struct header {
     int64_t context_bytes;      /* what the process held just after its first context was made */
     int64_t pool_reserved, graph_reserved, ledger_bytes; /* as of the last reading */
     int64_t torn_down;          /* device bytes that died with a context while another lived on */
+    int64_t python_unread;      /* the minor version of a CPython whose frames cannot be read */
     char program[512];
 };
 

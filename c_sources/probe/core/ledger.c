@@ -1,15 +1,15 @@
 #include "ledger.h"
 
-#include <pthread.h>
+#include "spin.h"
 
 enum { SHARDS = 64, FIRST_BUCKETS = 64, SLAB = 64 };
 
 static struct shard {
-    _Alignas(128) pthread_mutex_t lock;
+    _Alignas(128) int64_t lock;
     struct entry **buckets, *unused;
     size_t bucket_count, count;
     int64_t metered_bytes;
-} shards[SHARDS] = {[0 ... SHARDS - 1] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
+} shards[SHARDS];
 
 static uint64_t hash_of(uint64_t key)
 {
@@ -19,7 +19,7 @@ static uint64_t hash_of(uint64_t key)
 static struct shard *lock_shard(uint64_t key)
 {
     struct shard *shard = &shards[hash_of(key) % SHARDS];
-    pthread_mutex_lock(&shard->lock);
+    spin_lock(&shard->lock);
     return shard;
 }
 
@@ -93,7 +93,7 @@ struct entry *ledger_add(const struct entry *fields)
         shard->count++;
         STORE(shard->metered_bytes, shard->metered_bytes + metered_bytes(entry));
     }
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
     return entry;
 }
 
@@ -101,7 +101,7 @@ struct entry *track_find(struct kind kind, uint64_t key)
 {
     struct shard *shard = lock_shard(key);
     struct entry **link = link_to(shard, kind.keys, key), *entry = link ? *link : NULL;
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
     return entry;
 }
 
@@ -109,7 +109,7 @@ struct entry *track_take(struct kind kind, uint64_t key)
 {
     struct shard *shard = lock_shard(key);
     struct entry *entry = link_out(link_to(shard, kind.keys, key));
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
     return entry;
 }
 
@@ -117,7 +117,7 @@ void track_put_back(struct entry *entry)
 {
     struct shard *shard = lock_shard(entry->key);
     link_in(shard, entry);
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
 }
 
 void track_unlink(struct entry *entry)
@@ -126,7 +126,7 @@ void track_unlink(struct entry *entry)
     struct entry **link = link_to(shard, entry->keys, entry->key);
     if (link && *link == entry)
         link_out(link);
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
 }
 
 void ledger_remove(struct entry *entry)
@@ -137,14 +137,14 @@ void ledger_remove(struct entry *entry)
     shard->count--;
     entry->next = shard->unused;
     shard->unused = entry;
-    pthread_mutex_unlock(&shard->lock);
+    spin_unlock(&shard->lock);
 }
 
 int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
 {
     int64_t bytes = 0;
     for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
-        pthread_mutex_lock(&shard->lock);
+        spin_lock(&shard->lock);
         for (size_t i = 0; i < shard->bucket_count; i++) {
             for (struct entry **link = &shard->buckets[i]; *link;) {
                 struct entry *entry = *link;
@@ -157,7 +157,7 @@ int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
                 bytes += metered_bytes(entry);
             }
         }
-        pthread_mutex_unlock(&shard->lock);
+        spin_unlock(&shard->lock);
     }
     return bytes;
 }

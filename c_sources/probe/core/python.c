@@ -28,13 +28,18 @@ static char *(*thread_state)(void);
 static int (*initialized)(void), (*frame_line)(char *), (*code_line)(char *, int);
 static char *code_type, *string_type;
 
-void python_start(void)
+static int unread;
+
+int python_unread(void)
 {
-    const char *(*version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
-    int minor;
+    return LOAD(unread);
+}
+
+static const struct layout *find_layout(int minor)
+{
     bool free_threaded = dlsym(RTLD_DEFAULT, "_Py_DecRefShared");
-    if (!version || free_threaded || sizeof(void *) != 8 || sscanf(version(), "3.%d", &minor) != 1)
-        return;
+    if (free_threaded)
+        return NULL;
     thread_state = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     code_line = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
@@ -42,11 +47,22 @@ void python_start(void)
                                                 : "PyUnstable_InterpreterFrame_GetLine");
     code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
     string_type = dlsym(RTLD_DEFAULT, "PyUnicode_Type");
-    if (!thread_state || !initialized || !code_line || !frame_line)
-        return;
-    for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++)
+    for (size_t i = 0; thread_state && initialized && code_line && frame_line && i < COUNT_OF(LAYOUTS); i++)
         if (LAYOUTS[i].minor == minor)
-            layout = &LAYOUTS[i];
+            return &LAYOUTS[i];
+    return NULL;
+}
+
+void python_start(void)
+{
+    static int starts;
+    const char *(*version)(void) = ADD(starts, 1) == 1 ? dlsym(RTLD_DEFAULT, "Py_GetVersion") : NULL;
+    int minor;
+    if (version && sscanf(version(), "3.%d", &minor) == 1) {
+        STORE(layout, find_layout(minor));
+        STORE(unread, layout ? 0 : minor);
+    }
+    dlerror(); /* what was not found is not the program's error */
 }
 
 static char *field(const char *object, int offset)
@@ -83,7 +99,7 @@ static int line_of(char *frame, char *code)
 size_t python_stack(char *text, size_t room)
 {
     enum { FILE_ROOM = 512, NAME_ROOM = 128, LINE_ROOM = 16 };
-    char *state = layout && initialized() ? thread_state() : NULL;
+    char *state = LOAD(layout) && initialized() ? thread_state() : NULL;
     char *frame = state ? field(state, layout->frame) : NULL;
     if (frame && layout->through >= 0)
         frame = field(frame, layout->through);

@@ -25,11 +25,16 @@ int64_t now_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-struct moment rough_moment(void)
+int64_t rough_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    int64_t ns = now.tv_sec * 1000000000LL + now.tv_nsec - scratch->started_ns;
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+struct moment rough_moment(void)
+{
+    int64_t ns = rough_ns() - scratch->started_ns;
     return (struct moment){ns > 0 ? ns : 0, LOAD(scratch->launches), LOAD(scratch->copies), LOAD(scratch->waits)};
 }
 
@@ -67,7 +72,7 @@ bool scratch_open(const char *folder)
     close(fd);
     if (map == MAP_FAILED)
         return false;
-    scratch = map;
+    STORE(scratch, map);
     scratch->used = FIRST_CHUNK;
     scratch->pid = getpid();
     scratch->parent = getppid();

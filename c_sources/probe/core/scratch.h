@@ -22,7 +22,8 @@ int64_t scratch_position(const void *payload);
 void *scratch_at(int64_t position);
 void scratch_forget(void);
 int64_t now_ns(void);
-/* Its time is good to a few milliseconds, which makes it cheap enough for every allocation. */
+/* These are good to a few milliseconds, which makes them cheap enough for every call. */
+int64_t rough_ns(void);
 struct moment rough_moment(void);
 uint64_t mix(uint64_t hash, uint64_t value);
 

@@ -3,23 +3,32 @@
 
 #include <pthread.h>
 
+#include "beacon.h"
 #include "ledger.h"
 #include "periods.h"
 #include "python.h"
 
+void track_prepare(void)
+{
+    python_start();
+}
+
 bool track_open(const char *folder)
 {
-    if (scratch || !scratch_open(folder))
+    bool opened = scratch_open(folder);
+    beacon_send(opened ? "recording" : "no-scratch");
+    if (!opened)
         return false;
+    scratch->python_unread = python_unread();
     /* A forked child must not write to its parent's book. */
     pthread_atfork(NULL, NULL, scratch_forget);
-    python_start();
     return true;
 }
 
 bool track_recording(void)
 {
-    return scratch && LOAD(scratch->status) == STATUS_ATTACHED && !LOAD(scratch->frozen);
+    struct header *header = LOAD(scratch);
+    return header && LOAD(header->status) == STATUS_ATTACHED && !LOAD(header->frozen);
 }
 
 /* A new peak only raises a serial number. An account that has not changed since then still holds

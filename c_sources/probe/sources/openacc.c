@@ -1,5 +1,5 @@
 /* An OpenACC runtime with a pool hides a forgotten `exit data` from the driver. Runtimes that
- * follow the standard's profiling interface load the probe through ACC_PROFLIB, and report each
+ * follow the standard's profiling interface reach this through the witness, in ACC_PROFLIB, and report each
  * mapping that they create and delete. The declarations here are those of that standard. */
 #include "../track.h"
 
@@ -34,10 +34,8 @@ static void on_event(void *profile, struct data_event *event, void *api)
     track_made(account, MAPPING, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
 }
 
-__attribute__((visibility("default"))) void acc_register_library(registration *add, registration *remove,
-                                                                 void *lookup)
+__attribute__((visibility("default"))) void leakcov_openacc(registration *add)
 {
-    (void)remove, (void)lookup;
     add(EVENT_CREATE, on_event, REGISTER);
     add(EVENT_DELETE, on_event, REGISTER);
 }

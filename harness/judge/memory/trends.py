@@ -21,8 +21,6 @@ HOST_PROOF_CALLS = 1000
 """A smaller rise than that is told from warming up only by keeping its pace for this many calls."""
 HOST_BYTES_PER_BLOCK = 8 * KIB
 """The driver's own notes on each device block, of which about 3 KiB were measured."""
-HOST_BYTES_PER_CONTEXT = 12 * MIB
-"""CUPTI loses 9.6 MB with each context, which is the probe's doing and not the program's."""
 
 Series = Sequence[tuple[int, int]]
 
@@ -94,7 +92,7 @@ def metered_growth(book: Book, meter: int) -> Rise | None:
 
 def _host_allowance(book: Book) -> int:
     blocks = sum(max((period.high_count for period in a.periods), default=0) for a in book.accounts if a.largest)
-    return blocks * HOST_BYTES_PER_BLOCK + max(book.contexts - 1, 0) * HOST_BYTES_PER_CONTEXT
+    return blocks * HOST_BYTES_PER_BLOCK
 
 
 def _is_beyond_warming_up(series: Series, size: int, has_other_heaps: bool) -> bool:

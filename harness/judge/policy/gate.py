@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...model.errors import Exit
 from ...model.manifest import Policy
 from ...model.reasons import Reason, Why
-from ...model.results import FLAGGED, Finding, Outcome, Report, Verdict
+from ...model.results import FLAGGED, Finding, Outcome, Report
 from ...model.rulings import Decision, Ruling
 from ...model.statements import Line
 from ..doubts import unexplained
@@ -32,17 +32,21 @@ def failing_lines(ruling: Ruling, policy: Policy, died: bool = False) -> list[Li
 
 
 def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
-    if ruling.blamed:
-        return Outcome.FAILURE, Why.FAULTS(lines=ruling.blamed)
+    errors = [Why.MEMORY_ERRORS(errors=ruling.result.memory_errors)] if ruling.result.memory_errors else []
+    failures = errors * ("memory-error" in policy.fail_on) + [Why.FAULTS(lines=ruling.blamed)] * bool(ruling.blamed)
+    if failures:
+        return Outcome.FAILURE, Why.ALL_OF(reasons=failures)
     if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
         return Outcome.FAILURE, reason
     if truth.died and not truth.problem:
-        return Outcome.ERROR, Why.CANNOT_TELL(reason=ruling.program_reason)
+        return Outcome.ERROR, Why.CANNOT_TELL(reason=ruling.death or ruling.program_reason)
     if doubts:
         return Outcome.ERROR, Why.ALL_OF(reasons=list(doubts))
     if tolerated := faults(ruling.lines, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):
         why = Why.SUPPRESSED if all(line in ruling.suppressed for line in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
         return Outcome.SKIPPED, why(reason=Why.FAULTS(lines=tolerated))
+    if errors:
+        return Outcome.SKIPPED, Why.NOT_COUNTED(reason=errors[0])
     return Outcome.PASSED, all_clear(truth)
 
 
@@ -84,8 +88,8 @@ def audit_checks(
     ]
     if policy.max_peak is not None:
         checks.append(Decision("peak", *_peak_check(truth, policy.max_peak, policy)))
-    if ruling.result.program is Verdict.FAILED:
-        checks.append(Decision("completion", Outcome.ERROR, ruling.program_reason))
+    if ruling.death:
+        checks.append(Decision("completion", Outcome.ERROR, ruling.death))
     return checks
 
 

@@ -18,7 +18,7 @@ class Judgement:
     finding: Finding
     reason: Reason
     extra: list[Line] = field(default_factory=list)
-    """Leaks that only the tool or the declaration knows of."""
+    """Leaks that only the tool's run or the declaration knows of."""
     overlooked: list[Line] = field(default_factory=list)
     """The lines that the finding is about."""
 
@@ -34,6 +34,10 @@ class Trial:
     """Why the program's run cannot be used to judge a tool."""
     second: Truth | None = None
     doubts: Sequence[Reason] = ()
+    inside: Truth | None = None
+    """The ledger of the tool's own run, where there is one."""
+    silenced: bool = False
+    """The user gave the tool an option with which it may leave leaks out."""
 
 
 def _hidden_line(on_heap: bool, block_bytes: int, count: int, site: str | None) -> Line:
@@ -89,15 +93,39 @@ def _detection(trial: Trial, match: Match, reported: int) -> Reason:
     return Why.REPORTED_RIGHTLY(reported=reported)
 
 
+def _only_under_the_tool(trial: Trial) -> list[Line]:
+    """A program may leak differently each run. After an invalid access, though, every free fails."""
+    if not trial.inside or trial.answer.log.accesses or trial.answer.run.failure:
+        return []
+    known = {line.origin.path for line in trial.truth.lines if line.item_class is ItemClass.LEAK}
+    return [line for line in trial.inside.lines if line.item_class is ItemClass.LEAK and line.origin.path not in known]
+
+
+def _excuse(trial: Trial, judgement: Judgement) -> Reason | None:
+    """Why a tool that seems wrong may not be."""
+    truth, second = trial.truth, trial.second
+    if trial.silenced and judgement.finding is not Finding.FALSE_ALARM:
+        return Why.TOOL_SILENCED(reason=judgement.reason)
+    if any(line.origin.unsure for line in judgement.overlooked):
+        return Why.ALL_OF(reasons=list(trial.doubts))
+    if trial.inside:
+        return None
+    if trial.answer.log.accesses:
+        return Why.FREES_FAILED()
+    if second and (second.problem or second.leak_sizes != truth.leak_sizes):
+        return Why.NOT_REPEATED(how=second.problem or Why.LEAKED_TWO_WAYS(first=truth.leaked, second=second.leaked))
+    return None
+
+
 def _compare(trial: Trial) -> Judgement:
     truth, reported = trial.truth, trial.answer.log.reported_bytes or 0
-    match = match_leaks(truth, trial.answer.log.leaks)
+    match = match_leaks(trial.inside or truth, trial.answer.log)
     listed, unseen = _beyond_the_ledger(match, trial.hidden)
     short = [entry for entry in match.leaks if entry.left]
     confirmed = sum(block * count for block, count in trial.hidden.items()) - sum(line.bytes for line in unseen)
     found = sum(entry.credited for entry in match.leaks) + confirmed
     leaked = found + sum(entry.left for entry in short) + sum(line.bytes for line in unseen)
-    extra = listed + unseen
+    extra = listed + unseen + _only_under_the_tool(trial)
 
     if found < leaked:
         why = Why.REPORTED_OTHER_BLOCKS if reported > found else Why.REPORTED_TOO_LITTLE
@@ -107,7 +135,8 @@ def _compare(trial: Trial) -> Judgement:
     if match.false:
         reason = Why.REPORTED_FREED(reported=reported, freed=total_of(match.false), blocks=match.false.total())
         return Judgement(Finding.FALSE_ALARM, reason, extra)
-    if blind_spot := _blind_spot(trial, match, reported):
+    # Blind spots are the meter's to show, and only the probe's own pass has that.
+    if blind_spot := _blind_spot(trial, match_leaks(truth, trial.answer.log) if trial.inside else match, reported):
         return Judgement(Finding.BLIND_SPOT, blind_spot[0], extra, blind_spot[1])
     if not reported:
         return Judgement(Finding.CLEAN, Why.NOTHING_TO_REPORT())
@@ -140,12 +169,8 @@ def judge_tool(trial: Trial) -> Judgement:
     if problem := trial.obstacle or trial.answer.problem or _unlike(trial):
         return Judgement(Finding.INCONCLUSIVE, problem)
     judgement = _compare(trial)
-    second = trial.second
-    if judgement.finding in TOOL_WRONG and second and (second.problem or second.leak_sizes != truth.leak_sizes):
-        how = second.problem or Why.LEAKED_TWO_WAYS(first=truth.leaked, second=second.leaked)
-        return Judgement(Finding.INCONCLUSIVE, Why.NOT_REPEATED(how=how))
-    if judgement.finding in TOOL_WRONG and any(line.origin.unsure for line in judgement.overlooked):
-        return Judgement(Finding.INCONCLUSIVE, Why.ALL_OF(reasons=list(trial.doubts)), judgement.extra)
+    if judgement.finding in TOOL_WRONG and (excuse := _excuse(trial, judgement)):
+        return Judgement(Finding.INCONCLUSIVE, excuse)
     doubt = {Sight.BLIND: Why.BLIND(), Sight.UNPROVEN: Why.UNPROVEN()}.get(trial.sight)
     if judgement.finding in PASSING and (doubt or truth.meter is None):
         return Judgement(Finding.INCONCLUSIVE, doubt or Why.NO_METER(), judgement.extra)

@@ -1,9 +1,11 @@
 """Pairs the leaks that a tool lists with those in the ledger.
 
-Totals are never compared, or a runtime's leftovers could stand in for a planted leak. Addresses
-differ between passes, so leaks are paired by size, and what is left by call site or as arrays.
+Totals are never compared, or a runtime's leftovers could stand in for a planted leak. With the
+ledger of the tool's own run, leaks are paired by address. Addresses differ between runs, so with
+another run's they are paired by size, and what is left by call site or as arrays.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -12,7 +14,7 @@ from functools import cache
 from ...model.records import ALLOCATIONS
 from ..memory.origins import source_lines
 from ..truth import Block, Truth
-from .toollog import ToolLeak
+from .toollog import ToolLeak, ToolLog
 
 
 @dataclass
@@ -114,10 +116,41 @@ def _provably_freed(truth: Truth) -> Callable[[ToolLeak], bool]:
     return test
 
 
-def match_leaks(truth: Truth, listed: Counter[ToolLeak]) -> Match:
-    match = Match([Open(block) for block in truth.blocks])
-    sized = [entry for entry in match.entries if entry.total]
-    waiting = Counter(listed)
+def _is_listed_by_address(entry: Open) -> bool:
+    """The tool lists a VMM allocation by its mappings, and a mipmapped array by its levels."""
+    return bool(entry.block.holding.addresses) and entry.block.holding.kind not in ("vmm", "mipmap")
+
+
+def _holds(entry: Open, leak: ToolLeak, offset: int) -> bool:
+    """An array has a handle, and no range of addresses."""
+    return entry.form == leak.form and 0 <= offset < (entry.block.holding.bytes if entry.form == "block" else 1)
+
+
+def _pair_by_address(match: Match, waiting: Counter[ToolLeak], log: ToolLog) -> None:
+    """A leak belongs to the block that holds its address, since an arena's parts are listed in its place."""
+    blocks: dict[int, list[Open]] = defaultdict(list)
+    for entry in filter(_is_listed_by_address, match.entries):
+        for address in entry.block.holding.addresses:
+            blocks[address].append(entry)  # processes, and one process's contexts, may reuse an address
+    starts = sorted(blocks)
+    for leak, addresses in log.addresses.items():
+        for address in addresses if leak.form in ("block", "array") and starts else ():
+            start = starts[bisect_right(starts, address) - 1]
+            holders = [entry for entry in blocks[start] if _holds(entry, leak, address - start)]
+            if holders:
+                holder = max(holders, key=lambda e: (e.left > 0, e.block.holding.bytes == leak.bytes))
+                credit = min(leak.bytes, holder.block.holding.bytes, holder.left)
+                holder.credited += credit
+                match.overstated += leak.bytes - credit
+                waiting[leak] -= 1
+
+
+def match_leaks(truth: Truth, log: ToolLog) -> Match:
+    match, waiting = Match([Open(block) for block in truth.blocks]), Counter(log.leaks)
+    _pair_by_address(match, waiting, log)
+    # One pair proves that the two sets of addresses are comparable. Without one, sizes must do.
+    proven = {entry.form for entry in match.entries if entry.credited}
+    sized = [e for e in match.entries if e.total and not (e.form in proven and _is_listed_by_address(e))]
 
     def size_of(entry: Open) -> int:
         return entry.block.holding.bytes

@@ -5,6 +5,7 @@ launchers put their own before it.
 """
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from ...model.errors import InputError
 from ...model.reasons import Reason, Why
+from ...model.results import InvalidAccess
+from .accesses import AccessReader
 from .logtext import CutShortError, text_blocks
 
 MAX_DISTINCT_LEAKS = 100_000
@@ -27,7 +30,9 @@ _ERRORS = re.compile(rf"ERROR SUMMARY: +(?:1 +error|{_NUMBER} +errors)\b(?! +w)"
 _NOT_PRINTED = re.compile(r"ERROR SUMMARY: .* not printed\. .* printed errors")
 _BANNER = re.compile(r"(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)[ \t]*$")
 _LEAK = re.compile(rf"{_NUMBER} bytes? ([^\n]*)")
+_ADDRESS = re.compile(r"0x([0-9a-f]{1,16})\b")
 _PLACE = re.compile(r"([\w.+-]{1,100}\.\w{1,4}:\d{1,9})(?: \[0x|:| ?$)")
+_PROBES_FRAME = re.compile(r" in lib(leakcov|cuda)\.so")
 _FAILURES = (
     "Error: process didn't terminate successfully",
     "Error: Target application terminated before first instrumented API call",
@@ -58,6 +63,8 @@ class ToolLog:
     problem: Reason | None = None
     """Why the log is not complete."""
     leaks: Counter[ToolLeak] = field(default_factory=Counter)
+    addresses: dict[ToolLeak, "array[int]"] = field(default_factory=dict)
+    accesses: list[InvalidAccess] = field(default_factory=list)
     summaries: int = 0
 
     @property
@@ -87,7 +94,8 @@ def _places(backtrace: str) -> tuple[str, ...]:
     parts = backtrace.split("Saved host backtrace", 2)
     if len(parts) < 2 or parts[0].count("\n") > 2:
         return ()
-    found = (_PLACE.search(line[-400:]) or _PLACE.search(line[:400]) for line in _lines_with(parts[1], "Host Frame:"))
+    frames = (line for line in _lines_with(parts[1], "Host Frame:") if not _PROBES_FRAME.search(line))
+    found = (_PLACE.search(line[-400:]) or _PLACE.search(line[:400]) for line in frames)
     return tuple(match[1] for match in found if match)[:_MAX_PLACES]
 
 
@@ -98,6 +106,7 @@ class _Reader:
         self._banners = self._endings = 0
         self._failure: str | None = None
         self._blank = True
+        self._accesses = AccessReader()
         self._open_leak = self._last_line = ""
         self._known: dict[str, tuple[str, ...]] = {}
 
@@ -116,6 +125,8 @@ class _Reader:
         leak = ToolLeak(size, form, places)
         if leak in self.log.leaks or len(self.log.leaks) < MAX_DISTINCT_LEAKS:
             self.log.leaks[leak] += 1
+            if address := _ADDRESS.search(rest):
+                self.log.addresses.setdefault(leak, array("Q")).append(int(address[1], 16))
 
     def feed(self, text: str) -> None:
         log = self.log
@@ -134,6 +145,7 @@ class _Reader:
         self._endings += sum(bool(_ERRORS.match(line)) for line in _lines_with(text, "ERROR SUMMARY:"))
         self._failure = self._failure or next((words for words in _FAILURES if words in text), None)
         if self._with_leaks:
+            self._accesses.feed(text)
             pieces = (self._open_leak + text).split("Leaked ")
             self._open_leak = f"Leaked {pieces.pop()[:_MAX_BACKTRACE]}" if len(pieces) > 1 else ""
             for piece in pieces[1:]:
@@ -148,6 +160,7 @@ class _Reader:
     def finish(self, cut: bool) -> ToolLog:
         log = self.log
         self._leak(self._open_leak.removeprefix("Leaked "))
+        log.accesses = self._accesses.finish()
         if self._failure:
             log.problem = Why.LOG_HAS_FAILURE(words=self._failure)
         elif self._blank and not cut:

@@ -26,7 +26,7 @@ export ACC_DEVICE_TYPE=nvidia
 {% set variant = " --detect-missing-module-unload" if lead.tool_variant else "" %}
 
 {{ launcher }}"$@" >alone.txt 2>&1 || echo "alone, the program ended with status $?"
-{{ launcher }}"$tool" --leak-check full{{ variant }} "$@" >under-tool.txt 2>&1 || echo "under the tool, it ended with status $?"
+{{ launcher }}"$tool" --leak-check full{{ variant }}{{ " " ~ (lead.tool_options | words) if lead.tool_options else "" }} "$@" >under-tool.txt 2>&1 || echo "under the tool, it ended with status $?"
 cat under-tool.txt
 
 echo

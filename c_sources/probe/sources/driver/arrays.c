@@ -1,7 +1,7 @@
 /* CUDA arrays. The driver takes elements and a format, so the bytes are worked out here. */
 #include "decode.h"
 
-/* Formats go by value, so that those of a later toolkit are sized whichever header built the probe. */
+/* Formats go by value, so that those of a later toolkit are sized too. */
 static int64_t element_bits(unsigned format, unsigned channels)
 {
     switch (format) {
@@ -23,37 +23,39 @@ static int64_t at_level(size_t extent, unsigned level)
     return extent >> level ? (int64_t)(extent >> level) : 1;
 }
 
-static int64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *array, unsigned levels)
+static int64_t array_bytes(const struct array *array, unsigned levels)
 {
-    if (array->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+    if (array->flags & (ARRAY_SPARSE | ARRAY_DEFERRED))
         return 0; /* backed by VMM allocations, which are counted themselves */
-    bool layers = array->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
-    size_t longest = array->Width | array->Height | (layers ? 0 : array->Depth);
+    bool layers = array->flags & (ARRAY_LAYERED | ARRAY_CUBEMAP);
+    size_t longest = array->width | array->height | (layers ? 0 : array->depth);
     int64_t elements = 0;
     for (unsigned level = 0; level == 0 || (level < levels && longest >> level); level++)
-        elements += at_level(array->Width, level) * at_level(array->Height, level) *
-                    at_level(array->Depth, layers ? 0 : level);
-    return elements * element_bits(array->Format, array->NumChannels) / 8;
+        elements += at_level(array->width, level) * at_level(array->height, level) *
+                    at_level(array->depth, layers ? 0 : level);
+    return elements * element_bits(array->format, array->channels) / 8;
 }
 
-static void made(struct call *call, const CUDA_ARRAY3D_DESCRIPTOR *array, unsigned levels)
+static void made(struct call *call, const struct array *array, unsigned levels)
 {
-    call_made(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), array_bytes(array, levels), false);
+    struct entry *entry = call_made(call, call->hook->kind, *ARGUMENT(call, handle_t *, a), array_bytes(array, levels), false);
+    if (entry && array->flags & ARRAY_DEFERRED)
+        entry->target = entry; /* it is mapped whole; see bindings.c */
 }
 
 void made_array(struct call *call)
 {
-    const CUDA_ARRAY_DESCRIPTOR *flat = ARGUMENT(call, CUDA_ARRAY_DESCRIPTOR *, b);
-    made(call, &(CUDA_ARRAY3D_DESCRIPTOR){.Width = flat->Width, .Height = flat->Height,
-                                          .Format = flat->Format, .NumChannels = flat->NumChannels}, 1);
+    const struct flat_array *flat = ARGUMENT(call, struct flat_array *, b);
+    made(call, &(struct array){.width = flat->width, .height = flat->height,
+                                          .format = flat->format, .channels = flat->channels}, 1);
 }
 
 void made_array_3d(struct call *call)
 {
-    made(call, ARGUMENT(call, CUDA_ARRAY3D_DESCRIPTOR *, b), 1);
+    made(call, ARGUMENT(call, struct array *, b), 1);
 }
 
 void made_mipmap(struct call *call)
 {
-    made(call, ARGUMENT(call, CUDA_ARRAY3D_DESCRIPTOR *, b), ARGUMENT(call, unsigned, c));
+    made(call, ARGUMENT(call, struct array *, b), ARGUMENT(call, unsigned, c));
 }

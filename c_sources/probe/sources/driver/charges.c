@@ -8,10 +8,10 @@
 enum { DEFAULT_HEAP = 8 << 20 };
 
 /* -1 if it cannot be read: zero is a real stack limit. */
-static int64_t limit(CUlimit which)
+static int64_t limit(int which)
 {
     size_t value;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    int mode = CAPTURE_RELAXED;
     driver_swap_capture_mode(&mode);
     bool known = DRIVER(cuCtxGetLimit, &value, which);
     driver_swap_capture_mode(&mode);
@@ -22,14 +22,14 @@ void charges_prepare(struct call *call)
 {
     const char *cause = call->hook->cause;
     bool sizes_local_memory = !strcmp(cause, "launch") || !strcmp(cause, "limit") || !strcmp(cause, "graph");
-    call->stack_before = sizes_local_memory ? limit(CU_LIMIT_STACK_SIZE) : -1;
+    call->stack_before = sizes_local_memory ? limit(LIMIT_STACK) : -1;
 }
 
 /* What belongs to the context and to no handle still counts towards the peak, until the context ends. */
 static void reserve(struct call *call, int64_t bytes)
 {
-    struct entry fields = {.key = mix((uintptr_t)call->account, (uintptr_t)call->context),
-                           .context = (uintptr_t)call->context};
+    struct entry fields = {.key = mix((uintptr_t)call->account, call->context),
+                           .context = call->context};
     struct entry *entry = track_find(KINDS[KIND_RESERVE], fields.key);
     if (entry || (entry = track_made(call->account, KINDS[KIND_RESERVE], fields)))
         track_resize(entry, bytes);
@@ -40,7 +40,7 @@ static void price(struct call *call, int64_t bytes)
     struct account *account = track_account_of(call->payer);
     track_lock(account);
     if (call->payer->traits & OUTLIVES)
-        STORE(call->payer->context, (uintptr_t)call->context);
+        STORE(call->payer->context, call->context);
     track_unlock(account);
     track_resize(call->payer, bytes);
 }
@@ -56,11 +56,18 @@ static void mark_unpriced(struct entry *handle)
 void charges_post(struct call *call, const struct charge *charge)
 {
     bool moved = charge->booked[METER_DEVICE] || charge->booked[METER_PROCESS];
-    struct account *account = moved || !charge->exact ? call_account(call) : NULL;
+    if (!moved && charge->exact)
+        return;
+    const struct hook *hook = call->hook;
+    if (moved && !call->account && !strcmp(hook->cause, "launch")) {
+        struct use launch = {hook->name, hook->cause, kernel_name(ARGUMENT(call, handle_t, a)), KINDS[KIND_NONE]};
+        call->account = track_account(&launch);
+    }
+    struct account *account = call_account(call);
     if (!account)
         return;
-    int64_t stack = charge->threads ? limit(CU_LIMIT_STACK_SIZE) : -1;
-    int64_t heap = charge->threads ? limit(CU_LIMIT_MALLOC_HEAP_SIZE) : -1;
+    int64_t stack = charge->threads ? limit(LIMIT_STACK) : -1;
+    int64_t heap = charge->threads ? limit(LIMIT_HEAP) : -1;
     bool has_limits = stack >= 0 && heap >= 0;
     int64_t local = has_limits ? (stack - call->stack_before) * charge->threads : 0;
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "decode.h"
+#include "driver.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -26,16 +27,35 @@ void launches_code(struct call *call)
     call->payer = whole && whole->keys == KINDS[KIND_LIBRARY].keys ? whole : NULL;
 }
 
-void found_part(struct call *call)
+/* A part's `bytes` say whether it is a library's kernel. */
+static void tie(struct call *call, bool is_kernel)
 {
     uint64_t key = *ARGUMENT(call, uint64_t *, b);
     pthread_mutex_lock(&lock);
     struct entry *whole = whole_of(ARGUMENT(call, uint64_t, a));
     if (whole && whole_of(key) != whole) {
-        struct entry part = {.key = key, .target = whole, .sibling = whole->sibling};
+        struct entry part = {.key = key, .bytes = is_kernel, .target = whole, .sibling = whole->sibling};
         whole->sibling = track_made(track_account_of(whole), KINDS[KIND_CODE_PART], part) ?: whole->sibling;
     }
     pthread_mutex_unlock(&lock);
+}
+
+void found_part(struct call *call)
+{
+    tie(call, false);
+}
+
+void found_kernel(struct call *call)
+{
+    tie(call, true);
+}
+
+const char *kernel_name(handle_t code)
+{
+    const struct entry *part = track_find(KINDS[KIND_CODE_PART], code);
+    const char *name = NULL;
+    bool named = part && (part->bytes ? DRIVER(cuKernelGetName, &name, code) : DRIVER(cuFuncGetName, &name, code));
+    return named ? name : NULL;
 }
 
 void forget_parts(struct entry *whole)

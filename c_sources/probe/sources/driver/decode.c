@@ -1,12 +1,13 @@
 /* Plain blocks and handles, and what all decoders share. */
 #include "decode.h"
 
+#include "driver.h"
 #include "meters.h"
 
 struct account *call_account_as(struct call *call, struct kind kind)
 {
     if (!call->account)
-        call->account = track_account(&(struct use){call->hook->name, call->hook->cause, call->kernel, kind});
+        call->account = track_account(&(struct use){call->hook->name, call->hook->cause, NULL, kind});
     return call->account;
 }
 
@@ -20,12 +21,10 @@ struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_
 {
     if (!key)
         return NULL; /* a request for no bytes succeeds, and returns no address */
-    struct kind kind = KINDS[id];
-    if (on_host)
-        kind.traits = ON_HOST;
+    struct kind kind = kind_at(id, on_host);
     struct entry *entry = track_made(call_account_as(call, kind), kind, (struct entry){
         .key = key, .bytes = bytes,
-        .context = dies_with_context(id) ? (uintptr_t)call->context : 0,
+        .context = dies_with_context(id) ? call->context : 0,
         .device = (uint8_t)meters_current_device(call->context),
     });
     if (entry)
@@ -39,6 +38,8 @@ void call_freed(struct call *call, struct entry *entry)
     call->recycled = true;
     if (entry->sibling)
         forget_parts(entry);
+    if (!entry->bytes || entry->keys == KINDS[KIND_IMPORTED].keys)
+        unbind_all(call, entry->key);
     track_released(entry);
 }
 
@@ -75,7 +76,7 @@ void registered(struct call *call)
 /* Opening a handle again gives the same address, and needs one more close. */
 void opened_ipc(struct call *call)
 {
-    CUdeviceptr address = *ARGUMENT(call, CUdeviceptr *, a), base;
+    handle_t address = *ARGUMENT(call, handle_t *, a), base;
     size_t bytes = 0;
     struct entry *open = track_find(KINDS[KIND_IPC], address);
     if (open)

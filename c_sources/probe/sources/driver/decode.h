@@ -29,7 +29,24 @@ void copied_from(struct call *);  /* address */
 void uses_code(struct call *);  /* a module, library, kernel or function */
 void launches_code(struct call *); /* a kernel or function */
 void found_part(struct call *); /* one of those, where a part of it is returned */
+void found_kernel(struct call *); /* a library, where its kernel is returned */
 void forget_parts(struct entry *whole);
+const char *kernel_name(handle_t code); /* NULL before CUDA 12.3 */
+
+/* contexts.c */
+void contexts_notice(struct call *);  /* goes before every call */
+void made_context(struct call *);     /* where the handle is returned */
+void dropped_context(struct call *);  /* handle; goes after `take` */
+void retained_primary(struct call *); /* where the handle is returned, device */
+void released_primary(struct call *); /* device */
+void reset_primary(struct call *);    /* device */
+
+/* bindings.c. A multicast object is always the first argument. */
+void mapped_arrays(struct call *);    /* list, count */
+void bound_allocation(struct call *); /* offset, bytes, allocation */
+void bound_address(struct call *);    /* offset, bytes, address */
+void unbound(struct call *);          /* offset, bytes, device */
+void unbind_all(struct call *, handle_t owner);
 
 /* arrays.c */
 void made_array(struct call *);    /* where the handle is returned, descriptor */
@@ -45,17 +62,19 @@ void vmm_mapped(struct call *);   /* address, bytes, handle */
 void vmm_unmap(struct call *);    /* address, bytes; goes before `vmm_unmapped` */
 void vmm_unmapped(struct call *);
 void vmm_exported(struct call *);
+void vmm_unreference(struct call *, struct entry *allocation);
 
 /* pools.c */
 void made_async(struct call *);     /* where the address is returned, bytes, stream */
 void made_from_pool(struct call *); /* the same; the pool is the argument after the bytes */
 void take_async(struct call *);     /* address, stream; goes before `dropped` */
 void made_pool(struct call *);      /* where the handle is returned, properties */
+void found_pool(struct call *);     /* where the handle is returned, location, type of allocation */
 void take_pool(struct call *);      /* handle; goes before `dropped` */
 void capture_began(struct call *);
 
 /* graphs.c */
-void graph_plan(struct call *, uint64_t address, int64_t bytes);
+void graph_plan(struct call *, uint64_t address, int64_t bytes, bool on_host);
 void added_alloc_node(struct call *); /* parameters */
 void added_node(struct call *);       /* parameters */
 void instantiated(struct call *);     /* where the executable is returned, graph */

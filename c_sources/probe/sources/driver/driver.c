@@ -2,19 +2,26 @@
 
 #include <dlfcn.h>
 
+#include "../../loader/loader.h"
+
 struct driver driver;
 
-void driver_start(void)
+void *driver_start(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!library)
-        return;
-#define X(name) driver.name = dlsym(library, #name);
+    void *library = dlopen(REAL_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+#define X(name, ...) driver.name = library ? dlsym(library, #name) : NULL;
     DRIVER_CALLS(X)
 #undef X
+    return library;
 }
 
-void driver_swap_capture_mode(CUstreamCaptureMode *mode)
+handle_t driver_current_context(void)
+{
+    handle_t context = 0;
+    return DRIVER(cuCtxGetCurrent, &context) ? context : 0;
+}
+
+void driver_swap_capture_mode(int *mode)
 {
     if (driver.cuThreadExchangeStreamCaptureMode)
         driver.cuThreadExchangeStreamCaptureMode(mode);

@@ -1,33 +1,42 @@
-/* The driver calls that the probe makes itself. They are looked up in the driver that loaded the
- * probe, so that it links against nothing of CUDA's. One that this driver lacks is NULL. */
+/* The driver calls that the probe makes itself. They go straight to the real driver. One that this
+ * driver lacks is NULL. */
 #ifndef LEAKCOV_DRIVER_H
 #define LEAKCOV_DRIVER_H
 
-#include <cuda.h>
 #include <stdbool.h>
 
+#include "abi.h"
+
 #define DRIVER_CALLS(X) \
-    X(cuCtxGetCurrent) X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2) X(cuCtxGetDevice) \
-    X(cuCtxGetLimit) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) \
-    X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) \
-    X(cuMemGetInfo_v2) X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetAddressRange_v2) \
-    X(cuThreadExchangeStreamCaptureMode) X(cuStreamIsCapturing) X(cuPointerGetAttribute) \
-    X(cuMemPoolGetAttribute) X(cuDeviceGetMemPool) X(cuDeviceGetGraphMemAttribute) \
-    X(cuGraphGetNodes) X(cuGraphNodeGetType) X(cuGraphMemAllocNodeGetParams) \
-    X(cuGraphMemFreeNodeGetParams) X(cuGraphChildGraphNodeGetGraph)
+    X(cuCtxGetCurrent, handle_t *) X(cuCtxPushCurrent_v2, handle_t) X(cuCtxPopCurrent_v2, handle_t *) \
+    X(cuCtxGetDevice, int *) X(cuCtxGetLimit, size_t *, int) X(cuDevicePrimaryCtxGetState, int, unsigned *, int *) \
+    X(cuDeviceGetAttribute, int *, int, int) X(cuDeviceGetName, char *, int, int) \
+    X(cuDeviceGetUuid_v2, unsigned char *, int) X(cuDeviceTotalMem_v2, size_t *, int) X(cuDriverGetVersion, int *) \
+    X(cuMemGetInfo_v2, size_t *, size_t *) X(cuMemAlloc_v2, handle_t *, size_t) X(cuMemFree_v2, handle_t) \
+    X(cuMemGetAddressRange_v2, handle_t *, size_t *, handle_t) \
+    X(cuThreadExchangeStreamCaptureMode, int *) X(cuStreamIsCapturing, handle_t, int *) \
+    X(cuMemPoolGetAttribute, handle_t, int, uint64_t *) X(cuDeviceGetMemPool, handle_t *, int) \
+    X(cuDeviceGetGraphMemAttribute, int, int, uint64_t *) \
+    X(cuGraphGetNodes, handle_t, handle_t *, size_t *) X(cuGraphNodeGetType, handle_t, int *) \
+    X(cuGraphMemAllocNodeGetParams, handle_t, struct alloc_node *) X(cuGraphMemFreeNodeGetParams, handle_t, handle_t *) \
+    X(cuGraphChildGraphNodeGetGraph, handle_t, handle_t *) \
+    X(cuFuncGetName, const char **, handle_t) X(cuKernelGetName, const char **, handle_t) \
+    X(cuGetProcAddress, const char *, void **, int, uint64_t)
 
 extern struct driver {
-#define X(name) __typeof__(name) *name;
+#define X(name, ...) int (*name)(__VA_ARGS__);
     DRIVER_CALLS(X)
 #undef X
 } driver;
 
 /* True if the call exists and succeeds. */
-#define DRIVER(name, ...) (driver.name && driver.name(__VA_ARGS__) == CUDA_SUCCESS)
+#define DRIVER(name, ...) (driver.name && driver.name(__VA_ARGS__) == 0)
 
-void driver_start(void);
+/* Returns the real driver's handle. */
+void *driver_start(void);
+handle_t driver_current_context(void);
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
- * after the probe's own calls, with the same variable, first set to RELAXED. */
-void driver_swap_capture_mode(CUstreamCaptureMode *mode);
+ * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
+void driver_swap_capture_mode(int *mode);
 
 #endif

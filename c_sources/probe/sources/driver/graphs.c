@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "driver.h"
 #include "meters.h"
 
 struct effect {
@@ -23,10 +24,10 @@ struct executable {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct executable *executables; /* only those with an effect */
 
-void graph_plan(struct call *call, uint64_t address, int64_t bytes)
+void graph_plan(struct call *call, uint64_t address, int64_t bytes, bool on_host)
 {
     meters_watch_graphs();
-    struct account *account = call_account_as(call, KINDS[KIND_GRAPH]);
+    struct account *account = call_account_as(call, kind_at(KIND_GRAPH, on_host));
     pthread_mutex_lock(&lock);
     struct entry *old = track_take(KINDS[KIND_PLANNED], address);
     if (old)
@@ -35,20 +36,22 @@ void graph_plan(struct call *call, uint64_t address, int64_t bytes)
     pthread_mutex_unlock(&lock);
 }
 
-void added_alloc_node(struct call *call)
+static void plan_node(struct call *call, const struct alloc_node *node)
 {
-    const CUDA_MEM_ALLOC_NODE_PARAMS *node = ARGUMENT(call, CUDA_MEM_ALLOC_NODE_PARAMS *, a);
-    graph_plan(call, node->dptr, (int64_t)node->bytesize);
+    graph_plan(call, node->address, (int64_t)node->bytes, node->pool.location.type != LOCATION_DEVICE);
 }
 
-#if CUDA_VERSION >= 12020
+void added_alloc_node(struct call *call)
+{
+    plan_node(call, ARGUMENT(call, struct alloc_node *, a));
+}
+
 void added_node(struct call *call)
 {
-    const CUgraphNodeParams *node = ARGUMENT(call, CUgraphNodeParams *, a);
-    if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        graph_plan(call, node->alloc.dptr, (int64_t)node->alloc.bytesize);
+    const struct graph_node *node = ARGUMENT(call, struct graph_node *, a);
+    if (node->type == NODE_ALLOC)
+        plan_node(call, &node->alloc);
 }
-#endif
 
 static void note(struct executable *executable, uint64_t address, int64_t bytes, int balance)
 {
@@ -69,24 +72,24 @@ static void note(struct executable *executable, uint64_t address, int64_t bytes,
         executable->effects[i].bytes = bytes;
 }
 
-static void walk(struct executable *executable, CUgraph graph)
+static void walk(struct executable *executable, handle_t graph)
 {
     size_t count = 0;
-    CUgraphNode *nodes = DRIVER(cuGraphGetNodes, graph, NULL, &count) ? calloc(count, sizeof *nodes) : NULL;
+    handle_t *nodes = DRIVER(cuGraphGetNodes, graph, NULL, &count) ? calloc(count, sizeof *nodes) : NULL;
     if (!nodes || !DRIVER(cuGraphGetNodes, graph, nodes, &count))
         count = 0;
     for (size_t i = 0; i < count; i++) {
-        CUgraphNodeType type;
-        CUDA_MEM_ALLOC_NODE_PARAMS made;
-        CUdeviceptr freed;
-        CUgraph child;
+        int type;
+        struct alloc_node made;
+        handle_t freed;
+        handle_t child;
         if (!DRIVER(cuGraphNodeGetType, nodes[i], &type))
             continue;
-        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && DRIVER(cuGraphMemAllocNodeGetParams, nodes[i], &made))
-            note(executable, made.dptr, (int64_t)made.bytesize, 1);
-        if (type == CU_GRAPH_NODE_TYPE_MEM_FREE && DRIVER(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
+        if (type == NODE_ALLOC && DRIVER(cuGraphMemAllocNodeGetParams, nodes[i], &made))
+            note(executable, made.address, (int64_t)made.bytes, 1);
+        if (type == NODE_FREE && DRIVER(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
             note(executable, freed, 0, -1);
-        if (type == CU_GRAPH_NODE_TYPE_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
+        if (type == NODE_CHILD_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
             walk(executable, child);
     }
     free(nodes);
@@ -107,7 +110,7 @@ static void forget(uint64_t handle)
     pthread_mutex_unlock(&lock);
 }
 
-static void learn(uint64_t handle, CUgraph graph)
+static void learn(uint64_t handle, handle_t graph)
 {
     struct executable found = {.handle = handle};
     forget(handle);
@@ -127,12 +130,12 @@ static void learn(uint64_t handle, CUgraph graph)
 void instantiated(struct call *call)
 {
     made_handle(call);
-    learn(*ARGUMENT(call, uint64_t *, a), ARGUMENT(call, CUgraph, b));
+    learn(*ARGUMENT(call, uint64_t *, a), ARGUMENT(call, handle_t, b));
 }
 
 void graph_updated(struct call *call)
 {
-    learn(ARGUMENT(call, uint64_t, a), ARGUMENT(call, CUgraph, b));
+    learn(ARGUMENT(call, uint64_t, a), ARGUMENT(call, handle_t, b));
 }
 
 void graph_dropped(struct call *call)
@@ -152,7 +155,7 @@ static void carry_out(struct call *call, const struct effect *effect)
     struct entry *plan = track_find(KINDS[KIND_PLANNED], effect->address);
     struct call planned = *call;
     planned.account = plan ? track_account_of(plan) : NULL;
-    call_made(&planned, KIND_GRAPH, effect->address, effect->bytes, false);
+    call_made(&planned, KIND_GRAPH, effect->address, effect->bytes, plan && planned.account->traits & ON_HOST);
 }
 
 void uses_graph(struct call *call)

@@ -11,6 +11,7 @@ const struct kind KINDS[] = {
     KIND(MANAGED, "managed", DEVICE, IN_PEAK),
     KIND(PINNED, "pinned", DEVICE, ON_HOST),
     KIND(POOLED, "pooled", DEVICE, IN_PEAK),
+    KIND(POOLED_MANAGED, "managed", DEVICE, IN_PEAK),
     KIND(GRAPH, "graph", DEVICE, IN_PEAK),
     KIND(IPC, "ipc", DEVICE, 0),
     KIND(REGISTERED, "registered", REGISTERED, ON_HOST),
@@ -33,13 +34,19 @@ const struct kind KINDS[] = {
     KIND(VMM_MAPPING, "", VMM_MAPPING, UNLISTED),
     KIND(PLANNED, "", PLANNED, UNLISTED),     /* what a graph will allocate when it is launched */
     KIND(CODE_PART, "", CODE_PART, UNLISTED), /* a kernel, function or module inside other code */
+    KIND(POOL_HOME, "", POOL_HOME, UNLISTED), /* where a pool that is not on a device keeps its blocks */
     KIND(RESERVE, "", RESERVE, UNLISTED | IN_PEAK | OUTLIVES), /* local memory, the device heap */
 };
+
+struct kind kind_at(enum kind_id id, bool on_host)
+{
+    return (struct kind){KINDS[id].name, KINDS[id].keys, on_host ? ON_HOST : KINDS[id].traits};
+}
 
 bool dies_with_context(enum kind_id id)
 {
     switch (id) {
-    case KIND_POOLED: case KIND_GRAPH: case KIND_VMM: case KIND_IMPORTED: case KIND_POOL:
+    case KIND_POOLED: case KIND_POOLED_MANAGED: case KIND_GRAPH: case KIND_VMM: case KIND_IMPORTED: case KIND_POOL:
     case KIND_LIBRARY: case KIND_CONTEXT: case KIND_GREEN_CONTEXT: case KIND_GRAPH_EXEC:
         return false;
     default:

@@ -11,8 +11,7 @@
 enum {
     SEEN = 1 << 15, CHECKPOINTS = 64,
     MIN_INTERVAL_NS = 2000000,
-    THRIFT = 100, /* batch readings take at most one part in this many of the run */
-    CALLS_PER_CLOCK = 16,
+    THRIFT = 200, /* batch readings, and checkpoints, each take at most one part in this many of the run */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,7 +43,7 @@ void metering_checkpoint(struct call *call)
 
 static bool first_time(const struct call *call)
 {
-    uint64_t key = mix(mix(LOAD(generation), (uintptr_t)call->context), call->hook->id);
+    uint64_t key = mix(mix(LOAD(generation), call->context), (uintptr_t)call->hook);
     key = mix(mix(key, ARGUMENT(call, uint64_t, a)), 0);
     if (LOAD(seen[key % SEEN]) == key || LOAD(seen[(key ^ 1) % SEEN]) == key)
         return false;
@@ -56,16 +55,13 @@ static bool first_time(const struct call *call)
 void metering_decide(struct call *call)
 {
     enum policy policy = call->hook->policy;
-    call->metered = policy == AROUND || ((policy == FIRST || policy == LAUNCH) && first_time(call));
+    bool is_new = (policy == FIRST || policy == LAUNCH) && first_time(call);
+    call->metered = (policy == AROUND || is_new) && !scratch->ledger_only;
 }
 
 /* The first few handles of each account are worth holding other threads up for. */
 static enum manner manner_of(struct call *call)
 {
-    if (call->nested)
-        return BARGES;
-    if (!call->metered)
-        return YIELDS;
     if (!strcmp(call->hook->cause, "context"))
         return INSISTS_AT_LENGTH;
     bool makes_handle = call->hook->kind != KIND_NONE && !call->hook->before;
@@ -76,22 +72,24 @@ static enum manner manner_of(struct call *call)
 void metering_before(struct call *call)
 {
     if (call->hook->policy == BATCHED)
-        turns_begin_move(manner_of(call));
+        turns_begin_move();
     if (!call->metered)
         return;
     call->turn = turns_begin_metered(manner_of(call));
     charges_prepare(call);
     pthread_mutex_lock(&lock);
-    if (!call->turn.overlaps || last_stillness < 0 || last_stillness != turns_stillness())
-        take_reading(false, NULL);
+    /* If it ends the device's last context, this is the last reading. */
+    bool may_end_context = call->turn.manner == INSISTS_AT_LENGTH;
+    if (may_end_context || !call->turn.overlaps || last_stillness < 0 || last_stillness != turns_stillness())
+        take_reading(may_end_context, NULL);
+    if (may_end_context && scratch->readings)
+        track_checkpoint(NULL);
     pthread_mutex_unlock(&lock);
 }
 
 static void book(struct call *call)
 {
     pthread_mutex_lock(&lock);
-    if (call->first_context)
-        meters_restart(call->first_context); /* a device's first context is not the program's loss */
     bool still;
     /* On a shared GPU, a neighbour's free can hide this call's change from the device-wide meter. */
     struct change change = take_reading(scratch->shared, &still);
@@ -102,7 +100,7 @@ static void book(struct call *call)
     bool by_device = scratch->failed[METER_PROCESS] && !scratch->shared;
     charge.bytes = charge.booked[by_device ? METER_DEVICE : METER_PROCESS];
     causes_add(call->hook->cause, charge.booked, call->recycled);
-    if (charge.booked[METER_DEVICE] || charge.booked[METER_PROCESS] || call->first_context)
+    if (charge.booked[METER_DEVICE] || charge.booked[METER_PROCESS] || call->began_metering)
         track_checkpoint(call->account);
     pthread_mutex_unlock(&lock);
     charges_post(call, &charge);
@@ -125,14 +123,15 @@ static void read_batch(struct call *call, bool urgent)
         int64_t ended = now_ns();
         next_reading_ns = ended + (ended - began) * THRIFT;
     }
+    int64_t sampling = now_ns();
     int64_t wait = scratch->readings ? track_checkpoint(running) : 0;
-    STORE(next_batch_ns, now_ns() + longer(wait, MIN_INTERVAL_NS));
+    int64_t done = now_ns();
+    STORE(next_batch_ns, done + longer(longer(wait, MIN_INTERVAL_NS), (done - sampling) * THRIFT));
     pthread_mutex_unlock(&lock);
 }
 
 void metering_after(struct call *call)
 {
-    static __thread unsigned pooled_calls;
     enum policy policy = call->hook->policy;
     if (policy == BATCHED)
         turns_end_move();
@@ -144,31 +143,35 @@ void metering_after(struct call *call)
         ADD(scratch->waits, 1);
     if (call->metered)
         book(call);
-    if (policy == QUIET)
+    if (policy == QUIET || scratch->ledger_only)
         return;
     if (!call->metered && (call->fresh || LOAD(scratch->exiting)))
         read_batch(call, true);
-    else if ((policy != POOLED || ++pooled_calls % CALLS_PER_CLOCK == 0) && now_ns() >= LOAD(next_batch_ns))
+    else if (rough_ns() >= LOAD(next_batch_ns))
         read_batch(call, false);
 }
 
-void metering_context_created(struct call *call, CUcontext context)
-{
-    pthread_mutex_lock(&lock);
-    if (meters_context_created(context) && call && call->metered)
-        call->first_context = context;
-    pthread_mutex_unlock(&lock);
-}
-
-void metering_context_ending(CUcontext context)
+bool metering_knows(handle_t context)
 {
     pthread_mutex_lock(&lock);
     bool known = meters_know(context);
-    if (known) {
-        take_reading(true, NULL);
-        track_checkpoint(NULL);
-    }
-    int64_t bytes = known ? track_tear_down((uintptr_t)context) : 0;
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
+void metering_context_created(struct call *call, handle_t context)
+{
+    pthread_mutex_lock(&lock);
+    if (!meters_know(context) && meters_context_created(context) && call && call->metered)
+        call->began_metering = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void metering_context_ended(handle_t context)
+{
+    pthread_mutex_lock(&lock);
+    bool known = meters_know(context);
+    int64_t bytes = known ? track_tear_down(context) : 0;
     if (known && !meters_context_destroyed(context))
         scratch->torn_down += bytes;
     ADD(generation, 1);

@@ -10,8 +10,9 @@ void metering_decide(struct call *call);
 void metering_before(struct call *call);
 void metering_after(struct call *call);
 
-void metering_context_created(struct call *call, CUcontext context); /* the call may be NULL */
-void metering_context_ending(CUcontext context);
+bool metering_knows(handle_t context);
+void metering_context_created(struct call *call, handle_t context); /* the call may be NULL */
+void metering_context_ended(handle_t context);
 void metering_exit(void);
 /* A decoder for calls after which a kernel may need loading, or local memory, again. */
 void metering_forget_objects(struct call *call);

@@ -5,7 +5,7 @@
 
 #include "nvml.h"
 
-enum { MAX_DEVICES = 64, MAX_CONTEXTS = 256, MAX_POOLS = 256 };
+enum { MAX_CONTEXTS = 256, MAX_POOLS = 256 };
 
 static struct device {
     struct device_record *record;
@@ -14,14 +14,14 @@ static struct device {
     int64_t last[METERS]; /* -1: no baseline */
     int64_t graph_reserved;
 } devices[MAX_DEVICES];
-static struct { CUcontext handle; int device; } contexts[MAX_CONTEXTS];
+static struct { handle_t handle; int device; } contexts[MAX_CONTEXTS];
 static int context_count;
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
-static CUmemoryPool pools[MAX_POOLS];
+static handle_t pools[MAX_POOLS];
 static int pool_count, watching_graphs;
 
-static int index_of(CUcontext context)
+static int index_of(handle_t context)
 {
     for (int i = 0; i < context_count; i++)
         if (contexts[i].handle == context)
@@ -30,49 +30,47 @@ static int index_of(CUcontext context)
 }
 
 /* Makes the context current unless it is already. Pair with leave(). */
-static bool enter(CUcontext context)
+static bool enter(handle_t context)
 {
-    CUcontext current = NULL;
-    if (DRIVER(cuCtxGetCurrent, &current) && current == context)
+    if (driver_current_context() == context)
         return false;
     return DRIVER(cuCtxPushCurrent_v2, context);
 }
 
 static void leave(bool pushed)
 {
-    CUcontext popped;
+    handle_t popped;
     if (pushed)
         driver.cuCtxPopCurrent_v2(&popped);
 }
 
-static CUcontext context_on(int ordinal)
+static handle_t context_on(int ordinal)
 {
-    CUcontext current = NULL;
-    int i = DRIVER(cuCtxGetCurrent, &current) ? index_of(current) : -1;
+    int i = index_of(driver_current_context());
     if (i < 0 || contexts[i].device != ordinal)
         for (i = 0; contexts[i].device != ordinal; i++)
             ;
     return contexts[i].handle;
 }
 
-static int64_t attribute(CUdevice_attribute which, CUdevice ordinal)
+static int64_t attribute(int which, int ordinal)
 {
     int value;
     return DRIVER(cuDeviceGetAttribute, &value, which, ordinal) ? value : 0;
 }
 
-static void describe(struct device *device, CUdevice ordinal)
+static void describe(struct device *device, int ordinal)
 {
     struct device_record *record = device->record = scratch_add(CHUNK_DEVICE, sizeof *record);
     if (!record)
         return;
     record->ordinal = ordinal;
-    CUuuid uuid;
-    if (DRIVER(cuDeviceGetUuid_v2, &uuid, ordinal)) {
+    unsigned char uuid[16];
+    if (DRIVER(cuDeviceGetUuid_v2, uuid, ordinal)) {
         char *out = record->uuid + sprintf(record->uuid, "GPU");
         for (int i = 0; i < 16; i++) {
             bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-            out += sprintf(out, "%s%02x", dash ? "-" : "", (unsigned char)uuid.bytes[i]);
+            out += sprintf(out, "%s%02x", dash ? "-" : "", uuid[i]);
         }
         device->nvml = nvml_device(record->uuid);
     }
@@ -83,10 +81,10 @@ static void describe(struct device *device, CUdevice ordinal)
     nvml_driver_version(record->driver, sizeof record->driver);
     record->memory_bytes = DRIVER(cuDeviceTotalMem_v2, &total, ordinal) ? (int64_t)total : 0;
     record->cuda_version = DRIVER(cuDriverGetVersion, &version) ? version : 0;
-    record->capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, ordinal) +
-                         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal);
-    record->threads = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal) *
-                      attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, ordinal);
+    record->capability = 10 * attribute(ATTRIBUTE_MAJOR, ordinal) +
+                         attribute(ATTRIBUTE_MINOR, ordinal);
+    record->threads = attribute(ATTRIBUTE_MULTIPROCESSORS, ordinal) *
+                      attribute(ATTRIBUTE_THREADS_EACH, ordinal);
 }
 
 /* NVML is some fifty times slower, so it is asked only when something may have moved. */
@@ -98,9 +96,9 @@ static void read_device(struct device *device, int ordinal, bool moved, int64_t 
     moved |= now[METER_DEVICE] < 0 || now[METER_DEVICE] != device->last[METER_DEVICE];
     now[METER_PROCESS] = moved ? nvml_process_bytes(device->nvml, &shared) : device->last[METER_PROCESS];
     scratch->shared |= shared;
-    cuuint64_t reserved;
+    uint64_t reserved;
     if (LOAD(watching_graphs) &&
-        DRIVER(cuDeviceGetGraphMemAttribute, ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved)) {
+        DRIVER(cuDeviceGetGraphMemAttribute, ordinal, GRAPH_RESERVED, &reserved)) {
         scratch->graph_reserved += (int64_t)reserved - device->graph_reserved;
         device->graph_reserved = (int64_t)reserved;
     }
@@ -113,8 +111,8 @@ static int64_t read_pools(void)
     bool complete = true;
     pthread_mutex_lock(&pool_lock);
     for (int i = 0; i < pool_count; i++) {
-        cuuint64_t reserved = 0;
-        complete &= DRIVER(cuMemPoolGetAttribute, pools[i], CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
+        uint64_t reserved = 0;
+        complete &= DRIVER(cuMemPoolGetAttribute, pools[i], POOL_RESERVED, &reserved);
         sum += (int64_t)reserved;
     }
     pthread_mutex_unlock(&pool_lock);
@@ -124,9 +122,9 @@ static int64_t read_pools(void)
 struct change meters_read(bool thorough)
 {
     struct change change = {.reserved = -scratch->pool_reserved - scratch->graph_reserved};
-    if (!context_count)
+    if (!context_count || scratch->ledger_only)
         return (struct change){0};
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    int mode = CAPTURE_RELAXED;
     driver_swap_capture_mode(&mode);
     int64_t ledger_bytes = track_metered_bytes(), pooled = read_pools();
     bool moved = thorough || pooled != scratch->pool_reserved, answered = false;
@@ -161,10 +159,11 @@ struct change meters_read(bool thorough)
     return change;
 }
 
-void meters_restart(CUcontext context)
+/* What the device holds now is the new baseline. */
+static void restart(handle_t context)
 {
     int i = index_of(context);
-    if (i < 0)
+    if (i < 0 || scratch->ledger_only)
         return;
     struct device *device = &devices[contexts[i].device];
     read_device(device, contexts[i].device, true, device->last);
@@ -172,14 +171,14 @@ void meters_restart(CUcontext context)
         scratch->context_bytes = device->last[METER_PROCESS];
 }
 
-bool meters_know(CUcontext context)
+bool meters_know(handle_t context)
 {
     return index_of(context) >= 0;
 }
 
-bool meters_context_created(CUcontext context)
+bool meters_context_created(handle_t context)
 {
-    CUdevice ordinal = -1;
+    int ordinal = -1;
     bool pushed = enter(context);
     bool known = DRIVER(cuCtxGetDevice, &ordinal) && ordinal < MAX_DEVICES;
     leave(pushed);
@@ -196,11 +195,11 @@ bool meters_context_created(CUcontext context)
     contexts[context_count++].device = ordinal;
     if (device->contexts++)
         return false;
-    meters_restart(context);
+    restart(context);
     return true;
 }
 
-bool meters_context_destroyed(CUcontext context)
+bool meters_context_destroyed(handle_t context)
 {
     int i = index_of(context);
     if (i < 0)
@@ -212,22 +211,22 @@ bool meters_context_destroyed(CUcontext context)
 
 int64_t meters_resident_threads(void)
 {
-    CUdevice ordinal;
+    int ordinal;
     if (!DRIVER(cuCtxGetDevice, &ordinal) || ordinal >= MAX_DEVICES || !devices[ordinal].record)
         return 0;
     return devices[ordinal].record->threads;
 }
 
-int meters_current_device(CUcontext context)
+int meters_current_device(handle_t context)
 {
-    static __thread CUcontext last;
-    static __thread CUdevice device;
+    static __thread handle_t last;
+    static __thread int device;
     if (context != last && DRIVER(cuCtxGetDevice, &device))
         last = context;
     return device;
 }
 
-void meters_watch_pool(CUmemoryPool pool)
+void meters_watch_pool(handle_t pool)
 {
     pthread_mutex_lock(&pool_lock);
     int i = 0;
@@ -238,7 +237,7 @@ void meters_watch_pool(CUmemoryPool pool)
     pthread_mutex_unlock(&pool_lock);
 }
 
-void meters_forget_pool(CUmemoryPool pool)
+void meters_forget_pool(handle_t pool)
 {
     pthread_mutex_lock(&pool_lock);
     for (int i = 0; i < pool_count; i++)

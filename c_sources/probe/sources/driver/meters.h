@@ -6,6 +6,8 @@
 #include "../../track.h"
 #include "driver.h"
 
+enum { MAX_DEVICES = 64 };
+
 struct change {
     int64_t bytes[METERS];
     int64_t reserved; /* the part that pools and graphs account for */
@@ -13,17 +15,16 @@ struct change {
 };
 
 /* The caller serialises these. */
-bool meters_context_created(CUcontext context);  /* true if it is its device's only one */
-bool meters_context_destroyed(CUcontext context); /* true if it was its device's last */
-bool meters_know(CUcontext context);
+bool meters_context_created(handle_t context);  /* true if it is its device's only one */
+bool meters_context_destroyed(handle_t context); /* true if it was its device's last */
+bool meters_know(handle_t context);
 struct change meters_read(bool thorough);
-void meters_restart(CUcontext context); /* what the device holds now is the new baseline */
 int64_t meters_resident_threads(void);
 
 /* Any thread may call these at any time. */
-int meters_current_device(CUcontext context);
-void meters_watch_pool(CUmemoryPool pool);
-void meters_forget_pool(CUmemoryPool pool);
+int meters_current_device(handle_t context);
+void meters_watch_pool(handle_t pool);
+void meters_forget_pool(handle_t pool);
 void meters_watch_graphs(void);
 
 #endif

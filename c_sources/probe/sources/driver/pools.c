@@ -1,9 +1,10 @@
 /* Stream-ordered allocation, and the pools behind it. */
 #include "decode.h"
 
-#include <string.h>
-
+#include "driver.h"
 #include "meters.h"
+
+enum home { ON_DEVICE, IN_HOST_MEMORY, IN_MANAGED_MEMORY };
 
 static int ever_captured;
 
@@ -13,26 +14,40 @@ void capture_began(struct call *call)
     STORE(ever_captured, 1);
 }
 
-static bool capturing(const struct call *call, CUstream stream)
+static bool capturing(const struct call *call, handle_t stream)
 {
-    CUstreamCaptureStatus status;
+    int status;
     if (!LOAD(ever_captured))
         return false;
-    if (!stream && strstr(call->hook->name, "_ptsz"))
-        stream = CU_STREAM_PER_THREAD;
-    return stream && DRIVER(cuStreamIsCapturing, stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!stream && call->per_thread)
+        stream = STREAM_PER_THREAD;
+    return stream && DRIVER(cuStreamIsCapturing, stream, &status) && status;
 }
 
-static void made(struct call *call, CUmemoryPool pool)
+/* Only a device's pools are in the meters. Host, NUMA and managed ones are noted, to class their blocks. */
+static void note_home(struct call *call, handle_t pool, int type, const struct location *location)
 {
-    uint64_t address = *ARGUMENT(call, uint64_t *, a);
+    enum home home = type == ALLOCATION_MANAGED ? IN_MANAGED_MEMORY
+                   : location->type == LOCATION_DEVICE ? ON_DEVICE : IN_HOST_MEMORY;
+    struct entry *old = track_take(KINDS[KIND_POOL_HOME], pool);
+    if (old)
+        track_released(old);
+    if (home != ON_DEVICE)
+        track_made(call_account(call), KINDS[KIND_POOL_HOME], (struct entry){.key = pool, .bytes = home});
+}
+
+static void made(struct call *call, handle_t pool)
+{
+    handle_t address = *ARGUMENT(call, handle_t *, a);
     int64_t bytes = ARGUMENT(call, int64_t, b);
-    if (capturing(call, ARGUMENT(call, CUstream, c))) {
-        graph_plan(call, address, bytes);
+    const struct entry *noted = pool ? track_find(KINDS[KIND_POOL_HOME], pool) : NULL;
+    enum home home = noted ? (enum home)noted->bytes : ON_DEVICE;
+    if (capturing(call, ARGUMENT(call, handle_t, c))) {
+        graph_plan(call, address, bytes, home == IN_HOST_MEMORY);
         return;
     }
-    const struct entry *own = pool ? track_find(KINDS[KIND_POOL], (uintptr_t)pool) : NULL;
-    if (!call_made(call, KIND_POOLED, address, bytes, own && own->traits & ON_HOST) || own || !call->fresh)
+    enum kind_id kind = home == IN_MANAGED_MEMORY ? KIND_POOLED_MANAGED : KIND_POOLED;
+    if (!call_made(call, kind, address, bytes, home == IN_HOST_MEMORY) || home != ON_DEVICE || !call->fresh)
         return;
     if (pool || DRIVER(cuDeviceGetMemPool, &pool, meters_current_device(call->context)))
         meters_watch_pool(pool);
@@ -40,33 +55,39 @@ static void made(struct call *call, CUmemoryPool pool)
 
 void made_async(struct call *call)
 {
-    made(call, NULL);
+    made(call, 0);
 }
 
 void made_from_pool(struct call *call)
 {
-    made(call, ((const cuMemAllocFromPoolAsync_params *)call->params)->pool);
+    made(call, call->words[2]);
 }
 
 /* A captured free happens when its graph is launched. */
 void take_async(struct call *call)
 {
-    if (!capturing(call, ARGUMENT(call, CUstream, b)))
+    if (!capturing(call, ARGUMENT(call, handle_t, b)))
         take(call);
 }
 
 void made_pool(struct call *call)
 {
-    CUmemoryPool pool = *ARGUMENT(call, CUmemoryPool *, a);
-    bool on_host = ARGUMENT(call, CUmemPoolProps *, b)->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
-    call_made(call, KIND_POOL, (uintptr_t)pool, 0, on_host);
-    if (!on_host)
+    handle_t pool = *ARGUMENT(call, handle_t *, a);
+    const struct placement *place = ARGUMENT(call, struct placement *, b);
+    call_made(call, KIND_POOL, pool, 0, false);
+    note_home(call, pool, place->type, &place->location);
+    if (!track_find(KINDS[KIND_POOL_HOME], pool))
         meters_watch_pool(pool);
+}
+
+void found_pool(struct call *call)
+{
+    note_home(call, *ARGUMENT(call, handle_t *, a), ARGUMENT(call, int, c), ARGUMENT(call, struct location *, b));
 }
 
 void take_pool(struct call *call)
 {
     take(call);
     if (call->taken)
-        meters_forget_pool(ARGUMENT(call, CUmemoryPool, a));
+        meters_forget_pool(ARGUMENT(call, handle_t, a));
 }

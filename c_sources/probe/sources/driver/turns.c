@@ -15,7 +15,16 @@ enum {
     SPINS = 200,
 };
 
-static int64_t moves, moving, metered_serial, metered, insisting, leader;
+/* Each thread counts its moves in a lane, so that busy threads share no cache line. One addition counts
+ * a move both as begun, in the high half, and as under way, in the low half. */
+enum { LANES = 16, HALF = 24 };
+static struct {
+    _Alignas(128) int64_t moves;
+} lanes[LANES];
+static int lanes_given;
+static __thread int64_t *own_moves;
+
+static int64_t metered_serial, metered, insisting, leader;
 static int64_t tickets, served, queue_stuck;
 static int64_t yielded_ns, wasted_ns;
 
@@ -58,7 +67,7 @@ static bool none_metered(void)
 
 static bool none_moving(void)
 {
-    return !LOAD(moving);
+    return turns_stillness() >= 0;
 }
 
 static bool take_lead(void)
@@ -86,26 +95,28 @@ static void give_way(enum manner manner)
 {
     if (manner == YIELDS)
         await(nobody_insists, INSISTS);
-    if (manner != BARGES)
-        await(none_metered, manner);
+    await(none_metered, manner);
 }
 
-void turns_begin_move(enum manner manner)
+void turns_begin_move(void)
 {
-    give_way(manner);
-    ADD(moving, 1);
-    ADD(moves, 1);
+    give_way(YIELDS);
+    if (!own_moves)
+        own_moves = &lanes[ADD(lanes_given, 1) % LANES].moves;
+    ADD(*own_moves, (1LL << HALF) + 1);
 }
 
 void turns_end_move(void)
 {
-    ADD(moving, -1);
+    ADD(*own_moves, -1);
 }
 
 int64_t turns_stillness(void)
 {
-    int64_t count = LOAD(moves);
-    return LOAD(moving) ? -1 : count;
+    uint64_t sum = 0;
+    for (int i = 0; i < LANES; i++)
+        sum += (uint64_t)LOAD(lanes[i].moves);
+    return sum % (1 << HALF) ? -1 : (int64_t)(sum >> HALF);
 }
 
 struct turn turns_begin_metered(enum manner manner)
@@ -122,8 +133,7 @@ struct turn turns_begin_metered(enum manner manner)
     give_way(manner);
     turn.overlaps = ADD(metered, 1) > 1;
     turn.serial = ADD(metered_serial, 1);
-    if (manner != BARGES)
-        await(none_moving, manner);
+    await(none_moving, manner);
     return turn;
 }
 

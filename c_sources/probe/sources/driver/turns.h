@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 enum manner {
-    BARGES,  /* never waits: this thread is inside another call already */
     YIELDS,  /* waits while all such waits together are a small share of the run */
     INSISTS, /* waits, and makes others wait, until too many waits have been in vain */
     INSISTS_AT_LENGTH, /* the same, after queuing behind every earlier call of this manner */
@@ -20,7 +19,7 @@ struct turn {
 };
 
 /* For calls whose bytes the ledger knows. */
-void turns_begin_move(enum manner manner);
+void turns_begin_move(void);
 void turns_end_move(void);
 /* Changes whenever one of those begins; -1 while any is in progress. */
 int64_t turns_stillness(void);

@@ -7,7 +7,7 @@
 
 static __thread struct { struct entry **entries; size_t count; } held;
 
-static void unreference(struct call *call, struct entry *allocation)
+void vmm_unreference(struct call *call, struct entry *allocation)
 {
     if (allocation && ADD(allocation->references, -1) == 0) {
         track_unlink(allocation);
@@ -34,8 +34,8 @@ static bool hold(struct entry *entry)
 
 void vmm_created(struct call *call)
 {
-    const CUmemLocation *place = &ARGUMENT(call, CUmemAllocationProp *, c)->location;
-    bool on_host = place->type != CU_MEM_LOCATION_TYPE_DEVICE;
+    const struct location *place = &ARGUMENT(call, struct placement *, c)->location;
+    bool on_host = place->type != LOCATION_DEVICE;
     struct entry *entry = call_made(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a),
                                     ARGUMENT(call, int64_t, b), on_host);
     if (entry && !on_host)
@@ -58,7 +58,7 @@ void vmm_release(struct call *call)
 void vmm_released(struct call *call)
 {
     if (held.count)
-        unreference(call, held.entries[0]);
+        vmm_unreference(call, held.entries[0]);
     let_go();
 }
 
@@ -87,7 +87,7 @@ void vmm_unmap(struct call *call)
 void vmm_unmapped(struct call *call)
 {
     for (size_t i = 0; i < held.count; i++) {
-        unreference(call, held.entries[i]->target);
+        vmm_unreference(call, held.entries[i]->target);
         track_unlink(held.entries[i]);
         track_released(held.entries[i]);
     }

@@ -1,0 +1,46 @@
+/* The little of libc that the redirector needs. */
+#pragma once
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+
+static inline long system_call(long number, long first, long second, long third)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first;
+    register long x1 __asm__("x1") = second, x2 __asm__("x2") = third;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+    return x0;
+#else
+#error "the probe supports x86-64 and aarch64"
+#endif
+}
+
+/* What follows the prefix, or NULL. */
+static inline const char *after(const char *text, const char *prefix)
+{
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}
+
+/* The loader passes over a file that it cannot read, or that is for another processor. */
+static inline bool is_loadable(const char *path)
+{
+    extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+    ElfW(Ehdr) header;
+    header.e_machine = EM_NONE;
+    long file = system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    system_call(SYS_read, file, (long)&header, sizeof header);
+    system_call(SYS_close, file, 0, 0);
+    return header.e_machine == __ehdr_start.e_machine;
+}

@@ -1,0 +1,68 @@
+/* The few types and numbers of the driver's interface that the probe reads, so that it builds without a
+ * toolkit. They have not changed from CUDA 11.8 to 13. tests/probe/abi.c holds them against cuda.h. */
+#ifndef LEAKCOV_ABI_H
+#define LEAKCOV_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint64_t handle_t; /* any handle, or a device address */
+
+enum { NEWEST_CUDA = 13000, OLDEST_CUDA = 3020 }; /* the versions whose signatures the hooks know */
+enum { RESULT_OUT_OF_MEMORY = 2, RESULT_NOT_FOUND = 500 };
+enum { LOOK_UP_PER_THREAD = 2, STREAM_PER_THREAD = 2, CAPTURE_RELAXED = 2 };
+enum { LIMIT_STACK = 0, LIMIT_HEAP = 2 };
+enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_THREADS_EACH = 39, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
+enum { POOL_RESERVED = 5, GRAPH_RESERVED = 2 };
+enum { NODE_CHILD_GRAPH = 4, NODE_ALLOC = 10, NODE_FREE = 11 };
+enum { ARRAY_LAYERED = 0x01, ARRAY_CUBEMAP = 0x04, ARRAY_SPARSE = 0x40, ARRAY_DEFERRED = 0x80 };
+enum { LOCATION_DEVICE = 1, ALLOCATION_MANAGED = 2, OPERATION_MAP = 1, SUBRESOURCE_TAIL = 1 };
+
+struct location {
+    int type, id;
+};
+
+/* How the properties of both a VMM allocation and a pool begin. */
+struct placement {
+    int type, handle_types;
+    struct location location;
+};
+
+struct alloc_node {
+    struct placement pool;
+    char rest_of_pool[72];
+    const void *access;
+    size_t access_count, bytes;
+    handle_t address;
+};
+
+struct graph_node {
+    int type, reserved[3];
+    struct alloc_node alloc;
+};
+
+struct flat_array {
+    size_t width, height;
+    unsigned format, channels;
+};
+
+struct array {
+    size_t width, height, depth;
+    unsigned format, channels, flags;
+};
+
+struct array_mapping {
+    int array_type;
+    handle_t array;
+    int subresource_type;
+    union {
+        struct { unsigned level, layer, offset[3], extent[3]; } tiles;
+        struct { unsigned layer; uint64_t offset, bytes; } tail;
+    };
+    int operation, handle_type;
+    handle_t allocation;
+    uint64_t offset;
+    unsigned rest[4];
+};
+
+#endif

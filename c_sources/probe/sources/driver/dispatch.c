@@ -1,0 +1,122 @@
+/* Carries one hooked call to the real driver, and its effect to the book.
+ *
+ *   LEAKCOV_SCRATCH      the folder for the scratch file; without it the stand-in only passes calls on
+ *   LEAKCOV_LEDGER_ONLY  read no meter, because a tool in this process uses GPU memory itself
+ *   LEAKCOV_IDLE         record nothing, so that a benchmark can time the stand-in alone
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "../../loader/loader.h"
+#include "decode.h"
+#include "driver.h"
+#include "metering.h"
+#include "nvml.h"
+#include "slots.h"
+
+/* While a thread is inside one call, any other that it makes is the driver's, a tool's or a profiler's. */
+static __thread bool inside;
+
+static int pass_on(const struct slot *slot, const uint64_t *words)
+{
+#define FROM_WORDS(n) words[n]
+    return slot->real ? slot->real(EACH_WORD(FROM_WORDS)) : RESULT_NOT_FOUND;
+}
+
+static void at_exit(void)
+{
+    if (inside || !track_recording())
+        return;
+    inside = true;
+    metering_exit();
+    inside = false;
+}
+
+static void open_book(void)
+{
+    if (!track_open(getenv("LEAKCOV_SCRATCH")))
+        return;
+    scratch->frozen = getenv("LEAKCOV_IDLE") != NULL;
+    scratch->ledger_only = getenv("LEAKCOV_LEDGER_ONLY") != NULL;
+    atexit(at_exit);
+    STORE(scratch->status, STATUS_ATTACHED);
+}
+
+/* What needs the loader's lock comes first: another thread may hold that while it waits to open the book. */
+static int start(const struct slot *slot, const uint64_t *words)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static bool prepared;
+    int result = pass_on(slot, words), saved_errno = errno;
+    if (!result && !LOAD(prepared) && getenv("LEAKCOV_SCRATCH")) {
+        track_prepare();
+        if (!getenv("LEAKCOV_LEDGER_ONLY"))
+            nvml_start();
+        pthread_once(&once, open_book);
+        STORE(prepared, true);
+    }
+    errno = saved_errno;
+    return result;
+}
+
+static int hand_out(const struct slot *slot, const uint64_t *words)
+{
+    int result = pass_on(slot, words);
+    void **function = (void **)words[1];
+    if (!result && *function)
+        *function = slots_for_look_up((const char *)words[0], (int)words[2], words[3], *function);
+    return result;
+}
+
+static int record(const struct slot *slot, const uint64_t *words)
+{
+    const struct hook *hook = slot->hook;
+    int saved_errno = errno;
+    struct call call = {hook, words, driver_current_context(), .per_thread = slot->per_thread};
+    contexts_notice(&call);
+    metering_decide(&call);
+    if (hook->before)
+        hook->before(&call);
+    metering_before(&call);
+
+    errno = saved_errno;
+    int result = pass_on(slot, words);
+    saved_errno = errno;
+
+    /* A process that is being stopped must not seem to have tidied up. */
+    if (result == 0 && hook->after && track_recording())
+        hook->after(&call);
+    if (result == RESULT_OUT_OF_MEMORY)
+        ran_out(&call);
+    if (result && (call.metered || hook->policy == BATCHED))
+        metering_checkpoint(&call); /* the program may be about to die */
+    if (call.taken)
+        track_put_back(call.taken);
+    metering_after(&call);
+    errno = saved_errno;
+    return result;
+}
+
+int dispatch(const struct slot *slot, const uint64_t *words)
+{
+    const struct hook *hook = slot->hook;
+    bool *entered = &inside, was_inside = *entered;
+    if (!hook || (was_inside && hook->policy != HANDS_OUT))
+        return pass_on(slot, words);
+    *entered = true;
+    int result;
+    if (hook->policy == HANDS_OUT)
+        result = hand_out(slot, words);
+    else if (hook->policy == STARTS)
+        result = start(slot, words);
+    else
+        result = track_recording() ? record(slot, words) : pass_on(slot, words);
+    *entered = was_inside;
+    return result;
+}
+
+__attribute__((visibility("default"))) enum route leakcov_route(const char *name)
+{
+    return !slots_hooked(name) ? NOT_HOOKED : inside ? THROUGH : AROUND_IT;
+}

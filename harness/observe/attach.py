@@ -1,0 +1,102 @@
+"""Puts the probe into a program's processes, and notices any that it does not reach."""
+
+import os
+import shutil
+import socket
+import stat
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ..model.places import REDIRECTOR, STAND_IN, WITNESS
+from . import scratch
+from .order import Order
+
+_TROUBLES = {
+    "bypassed": "{} used the GPU without the probe: it dropped LD_AUDIT, or loaded the driver under another name",
+    "no-scratch": "{} could not make the probe's scratch file: it changed user or mounts, or TMPDIR is gone or full",
+    "lost": "the probe's scratch file of {} was deleted; set TMPDIR to a folder that is left alone",
+    "unprobed": "{} used the GPU without the probe: its environment had been cleared",
+}
+
+
+def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
+    """The user's own auditors, profiling libraries and injection are kept."""
+    environment = {
+        "LD_AUDIT": ":".join(filter(None, (str(probe / REDIRECTOR), inherited.get("LD_AUDIT")))),
+        "LEAKCOV_PROBE": str(probe / STAND_IN),
+        "LEAKCOV_SCRATCH": str(folder),
+        "ACC_PROFLIB": ";".join(filter(None, (inherited.get("ACC_PROFLIB"), str(probe / WITNESS)))),
+    }
+    if order.tool:
+        environment["LEAKCOV_LEDGER_ONLY"] = "1"
+    elif not any(name.startswith("NV_NSIGHT_INJECTION") for name in inherited):  # Nsight Compute refuses it
+        environment["CUDA_INJECTION64_PATH"] = inherited.get("CUDA_INJECTION64_PATH") or str(probe / WITNESS)
+    return environment | ({"LEAKCOV_SKIP": ",".join(order.skip_hooks)} if order.skip_hooks else {})
+
+
+@contextmanager
+def reachable(probe: Path) -> Iterator[Path]:
+    """The probe's folder, or a copy where the loader could not use that.
+
+    LD_AUDIT cannot name a path with a colon in it. And a child of root may become any user.
+    """
+    is_public = all(folder.stat().st_mode & stat.S_IXOTH for folder in (probe, *probe.parents))
+    with ExitStack() as stack:
+        if ":" in str(probe) or (os.geteuid() == 0 and not is_public):
+            usable = (base for base in ("/var/tmp", "/tmp") if os.access(base, os.W_OK))
+            base = next((base for base in usable if not os.statvfs(base).f_flag & os.ST_NOEXEC), None)
+            with suppress(OSError):
+                copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leakcov-", dir=base)))
+                for name in (STAND_IN, REDIRECTOR, WITNESS):
+                    shutil.copyfile(probe / name, copy / name).chmod(0o755)
+                copy.chmod(0o755)
+                probe = copy
+        yield probe
+
+
+def _process(pid: object, program: str) -> str:
+    return f"process {pid} ({Path(program).name})"
+
+
+class Beacon:
+    """Hears from each process that starts the driver. An abstract socket needs no file, so no permission."""
+
+    def __init__(self) -> None:
+        self.name = f"leakcov-{uuid.uuid4().hex}"
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self._socket.bind(f"\0{self.name}")
+        self._recording: list[tuple[str, str]] = []
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def troubles(self) -> Iterator[str]:
+        """What has been heard since the last call."""
+        with suppress(BlockingIOError):
+            while True:
+                word, pid, program, *_ = [*os.fsdecode(self._socket.recv(512)).split(" ", 2), "", ""]
+                if word == "recording":
+                    self._recording.append((pid, program))
+                elif word in _TROUBLES:
+                    yield _TROUBLES[word].format(_process(pid, program))
+
+    def lost_files(self, folder: Path) -> Iterator[str]:
+        files = Counter(str(header.pid) for _, header in scratch.headers(folder) if header)
+        for pid, program in self._recording:
+            files[pid] -= 1
+            if files[pid] < 0:
+                yield _TROUBLES["lost"].format(_process(pid, program))
+
+
+def unprobed(pid: int, maps: bytes) -> str | None:
+    """The probe travels in the environment, so `env -i` and the like leave it behind."""
+    uses_gpu = b"/dev/nvidia" in maps and b"/libcuda.so" in maps
+    if not uses_gpu or STAND_IN.encode() in maps:
+        return None
+    with suppress(OSError):
+        return _TROUBLES["unprobed"].format(_process(pid, str(Path(f"/proc/{pid}/exe").readlink())))
+    return None

@@ -1,0 +1,224 @@
+/* Makes every call of the hook table against the driver double, with the toolkit's own prototypes. Each
+ * kind of thing is made twice and given back once, so a wrong argument shows in what is left. Each block's
+ * size is its own. The test builds this for both kinds of default stream. */
+#include <cuda.h>
+#include <stdlib.h>
+
+#define TWICE(make, release) do { make; make; release; } while (0)
+#define OLD(name, ...) do { extern int old_##name() __asm__(#name); old_##name(__VA_ARGS__); } while (0)
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define OLD_PTSZ(name, ...) OLD(name##_ptsz, __VA_ARGS__)
+#else
+#define OLD_PTSZ OLD
+#endif
+
+enum { MIB = 1 << 20 };
+static const CUmemLocation GPU = {CU_MEM_LOCATION_TYPE_DEVICE, 0}, NUMA = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+static CUdeviceptr p;
+static CUcontext primary;
+static void *host;
+
+static void blocks(void)
+{
+    static char pages[4];
+    size_t pitch;
+    TWICE(cuMemAlloc(&p, 101), cuMemFree(p));
+    TWICE(cuMemAllocManaged(&p, 102, 1), cuMemFree(p));
+    TWICE(cuMemAllocHost(&host, 103), cuMemFreeHost(host));
+    TWICE(cuMemHostAlloc(&host, 104, 0), cuMemFreeHost(host));
+    TWICE(cuMemAllocPitch(&p, &pitch, 100, 3, 4), cuMemFree(p));
+    cuMemHostRegister(pages, 105, 0), cuMemHostRegister(pages + 1, 105, 0), cuMemHostUnregister(pages);
+    OLD(cuMemHostRegister, pages + 2, 106L, 0);
+}
+
+static void arrays(void)
+{
+    CUarray array;
+    CUmipmappedArray mipmap;
+    CUDA_ARRAY_DESCRIPTOR flat = {10, 3, CU_AD_FORMAT_FLOAT, 1};
+    CUDA_ARRAY3D_DESCRIPTOR cube = {4, 4, 4, CU_AD_FORMAT_HALF, 2, 0};
+    TWICE(cuArrayCreate(&array, &flat), cuArrayDestroy(array));
+    TWICE(cuArray3DCreate(&array, &cube), cuArrayDestroy(array));
+    TWICE(cuMipmappedArrayCreate(&mipmap, &cube, 2), cuMipmappedArrayDestroy(mipmap));
+}
+
+static void pools(void)
+{
+    CUmemoryPool pool;
+    CUmemPoolProps on_host = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = NUMA};
+    TWICE(cuMemAllocAsync(&p, 201, NULL), cuMemFreeAsync(p, NULL));
+    cuMemPoolCreate(&pool, &on_host), cuMemPoolTrimTo(pool, 0), cuMemPoolDestroy(pool);
+    cuMemPoolCreate(&pool, &on_host), cuMemAllocFromPoolAsync(&p, 202, pool, NULL);
+    cuMemGetDefaultMemPool(&pool, (CUmemLocation *)&NUMA, CU_MEM_ALLOCATION_TYPE_PINNED);
+    cuMemAllocFromPoolAsync(&p, 203, pool, NULL);
+    cuMemGetMemPool(&pool, (CUmemLocation *)&GPU, CU_MEM_ALLOCATION_TYPE_MANAGED);
+    cuMemAllocFromPoolAsync(&p, 204, pool, NULL);
+    cuMemGetMemPool(&pool, (CUmemLocation *)&GPU, CU_MEM_ALLOCATION_TYPE_PINNED);
+    cuMemAllocFromPoolAsync(&p, 205, pool, NULL);
+    cuDeviceGraphMemTrim(0);
+}
+
+static CUmemGenericAllocationHandle allocation(size_t bytes, CUmemLocation where)
+{
+    CUmemGenericAllocationHandle handle;
+    cuMemCreate(&handle, bytes, &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, .location = where}, 0);
+    return handle;
+}
+
+static void map_tiles(CUarray array, unsigned x, unsigned width, size_t bytes)
+{
+    CUarrayMapInfo info = {.resource.array = array, .subresource.sparseLevel = {0, 0, x, 0, 0, width, 1, 1}};
+    info.memOperationType = bytes ? CU_MEM_OPERATION_TYPE_MAP : CU_MEM_OPERATION_TYPE_UNMAP;
+    info.memHandle.memHandle = bytes ? allocation(bytes, GPU) : 0;
+    cuMemMapArrayAsync(&info, 1, NULL);
+    if (bytes)
+        cuMemRelease(info.memHandle.memHandle);
+}
+
+/* Those of 31x bytes are given back in the end; those of 30x are kept alive by something. */
+static void virtual_memory(void)
+{
+    CUmemGenericAllocationHandle handle = allocation(301, GPU), team;
+    CUarray array;
+    cuMemMap(4096, 301, 0, handle, 0), cuMemRetainAllocationHandle(&handle, (void *)4096);
+    cuMemExportToShareableHandle(&host, handle, 1, 0), cuMemRelease(handle), cuMemUnmap(4096, 301);
+    allocation(302, NUMA);
+
+    CUDA_ARRAY3D_DESCRIPTOR sparse = {512, 1, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SPARSE};
+    cuArray3DCreate(&array, &sparse), map_tiles(array, 0, 128, 311), cuArrayDestroy(array);
+    cuArray3DCreate(&array, &sparse), map_tiles(array, 0, 128, 312), map_tiles(array, 128, 128, 313);
+    map_tiles(array, 256, 128, 314), map_tiles(array, 256, 128, 303), map_tiles(array, 0, 256, 0);
+
+    cuMulticastCreate(&team, NULL);
+    cuMulticastBindMem(team, 0, handle = allocation(315, GPU), 0, 315, 0), cuMemRelease(handle);
+    cuMulticastBindMem(team, 4096, handle = allocation(304, GPU), 0, 304, 0), cuMemRelease(handle);
+    cuMemMap(8192, 305, 0, handle = allocation(305, GPU), 0), cuMulticastBindAddr(team, 8192, 8192, 305, 0);
+    cuMemUnmap(8192, 305), cuMemRelease(handle), cuMulticastUnbind(team, 0, 0, 315);
+}
+
+static void imports(void)
+{
+    CUipcMemHandle theirs = {{1}};
+    CUmemGenericAllocationHandle handle;
+    CUexternalMemory external;
+    CUmemoryPool pool;
+    TWICE(cuIpcOpenMemHandle(&p, theirs, 1), cuIpcCloseMemHandle(p));
+    OLD(cuIpcOpenMemHandle, &p, theirs, 1);
+    cuMemPoolImportFromShareableHandle(&pool, NULL, 1, 0), cuMemPoolImportPointer(&p, pool, NULL);
+    TWICE(cuMemImportFromShareableHandle(&handle, NULL, 1), cuMemRelease(handle));
+    TWICE(cuImportExternalMemory(&external, NULL), cuDestroyExternalMemory(external));
+}
+
+static void graphs(void)
+{
+    CUgraph graph, empty;
+    CUgraphNode node;
+    CUgraphExec executable;
+    CUDA_MEM_ALLOC_NODE_PARAMS made = {.poolProps.location = GPU, .bytesize = 401};
+    CUgraphNodeParams any = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc = {.poolProps.location = GPU, .bytesize = 402}};
+    cuStreamBeginCapture(NULL, 0), cuStreamBeginCaptureToGraph(NULL, NULL, NULL, NULL, 0, 0);
+    OLD_PTSZ(cuStreamBeginCapture, NULL);
+    cuGraphCreate(&graph, 0), cuGraphCreate(&empty, 0), cuGraphAddMemAllocNode(&node, graph, NULL, 0, &made);
+    cuGraphAddNode(&node, graph, NULL, NULL, 0, &any);
+    any.alloc.bytesize = 403;
+    OLD(cuGraphAddNode, &node, graph, NULL, 0L, &any);
+    OLD(cuGraphInstantiate, &executable, empty);
+    OLD(cuGraphInstantiate_v2, &executable, empty);
+    OLD(cuGraphExecUpdate, executable, empty);
+    cuGraphInstantiateWithParams(&executable, empty, NULL);
+    TWICE(cuGraphInstantiateWithFlags(&executable, empty, 0), cuGraphExecDestroy(executable));
+    cuGraphInstantiateWithFlags(&executable, empty, 0), cuGraphExecUpdate(executable, graph, NULL);
+    cuGraphUpload(executable, NULL), cuGraphLaunch(executable, NULL);
+}
+
+static void code(void)
+{
+    CUmodule module;
+    CUlibrary library;
+    CUkernel kernel;
+    CUfunction function;
+    int value;
+    TWICE(cuModuleLoad(&module, ""), cuModuleUnload(module));
+    cuModuleLoadDataEx(&module, "", 0, NULL, NULL), cuModuleLoadFatBinary(&module, ""), cuModuleLoadData(&module, "");
+    cuModuleGetGlobal(&p, NULL, module, ""), cuModuleGetFunction(&function, module, "16");
+    cuFuncLoad(function), cuFuncGetAttribute(&value, 0, function), cuFuncSetAttribute(function, 0, 0);
+    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&value, function, 1, 0, 0);
+    cuLaunchCooperativeKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL);
+    cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+
+    TWICE(cuLibraryLoadFromFile(&library, "", NULL, NULL, 0, NULL, NULL, 0), cuLibraryUnload(library));
+    cuLibraryLoadData(&library, (void *)(6L * MIB), NULL, NULL, 0, NULL, NULL, 0);
+    cuLibraryGetModule(&module, library), cuLibraryGetGlobal(&p, NULL, library, "");
+    cuLibraryGetManaged(&p, NULL, library, ""), cuLibraryGetKernel(&kernel, library, "");
+    cuKernelGetFunction(&function, kernel), cuKernelGetAttribute(&value, 0, kernel, 0);
+    cuKernelSetAttribute(0, 0, kernel, 0), cuLaunchKernelEx(NULL, (CUfunction)kernel, NULL, NULL);
+    cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048);
+}
+
+static void handles(void)
+{
+    CUstream stream;
+    CUevent event;
+    CUtexObject texture;
+    CUgreenCtx green;
+    CUcontext context;
+    TWICE(cuStreamCreate(&stream, 0), cuStreamDestroy(stream));
+    TWICE(cuStreamCreateWithPriority(&stream, 0, 0), OLD(cuStreamDestroy, stream));
+    TWICE(cuEventCreate(&event, 0), cuEventDestroy(event));
+    TWICE(cuIpcOpenEventHandle(&event, (CUipcEventHandle){{1}}), OLD(cuEventDestroy, event));
+    TWICE(cuTexObjectCreate(&texture, NULL, NULL, NULL), cuTexObjectDestroy(texture));
+    TWICE(cuSurfObjectCreate(&texture, NULL), cuSurfObjectDestroy(texture));
+    cuGreenCtxCreate(&green, NULL, 0, 0), cuGreenCtxDestroy(green), cuGreenCtxCreate(&green, NULL, 0, 0);
+    cuCtxFromGreenCtx(&context, green), cuGreenCtxStreamCreate(&stream, green, 0, 0);
+}
+
+static void contexts(void)
+{
+    CUcontext context;
+    TWICE(cuCtxCreate(&context, NULL, 0, 0), cuCtxDestroy(context));
+    TWICE(OLD(cuCtxCreate_v2, &context, 0L, 0L), OLD(cuCtxDestroy, context));
+    OLD(cuCtxCreate_v3, &context, NULL, 0L, 0L, 0L);
+    cuCtxEnablePeerAccess(context, 0), cuCtxDisablePeerAccess(context);
+    for (int way = 0; way < 4; way++) {
+        cuDevicePrimaryCtxRetain(&context, 1), cuCtxSetCurrent(context), cuMemAlloc(&p, 501);
+        if (way == 0)
+            cuDevicePrimaryCtxRelease(1);
+        if (way == 1)
+            OLD(cuDevicePrimaryCtxRelease, 1);
+        if (way == 2)
+            cuDevicePrimaryCtxReset(1);
+        if (way == 3)
+            OLD(cuDevicePrimaryCtxReset, 1);
+    }
+    cuCtxSetCurrent(primary);
+}
+
+/* 31 copies, of which 8 wait, and 4 other waits. */
+static void work(void)
+{
+    size_t available, total;
+    cuMemGetInfo(&available, &total), cuCtxSynchronize(), cuCtxSynchronize_v2(primary);
+    cuStreamSynchronize(NULL), cuEventSynchronize(NULL);
+    cuMemcpy(0, 0, 0), cuMemcpyDtoH(NULL, 0, 0), cuMemcpyHtoD(0, NULL, 0), cuMemcpyHtoA(NULL, 0, NULL, 0);
+    cuMemcpyAtoH(NULL, NULL, 0, 0), cuMemcpy2D(NULL), cuMemcpy2DUnaligned(NULL), cuMemcpy3D(NULL);
+    cuMemcpyDtoD(0, 0, 0), cuMemcpyPeer(0, NULL, 0, NULL, 0), cuMemcpy3DPeer(NULL);
+    cuMemsetD8(0, 0, 0), cuMemsetD16(0, 0, 0), cuMemsetD32(0, 0, 0), cuMemsetD2D8(0, 0, 0, 0, 0);
+    cuMemcpyAsync(0, 0, 0, NULL), cuMemcpyDtoHAsync(NULL, 0, 0, NULL), cuMemcpyDtoDAsync(0, 0, 0, NULL);
+    cuMemcpyPeerAsync(0, NULL, 0, NULL, 0, NULL), cuMemcpyHtoDAsync(0, NULL, 0, NULL);
+    cuMemcpy2DAsync(NULL, NULL), cuMemcpy3DAsync(NULL, NULL), cuMemcpy3DPeerAsync(NULL, NULL);
+    cuMemcpyBatchAsync(NULL, NULL, NULL, 0, NULL, NULL, 0, NULL), cuMemcpy3DBatchAsync(0, NULL, 0, NULL);
+    OLD_PTSZ(cuMemcpyBatchAsync, NULL);
+    OLD_PTSZ(cuMemcpy3DBatchAsync, 0L);
+    cuMemsetD8Async(0, 0, 0, NULL), cuMemsetD16Async(0, 0, 0, NULL), cuMemsetD32Async(0, 0, 0, NULL);
+    cuMemsetD2D8Async(0, 0, 0, 0, 0, NULL);
+}
+
+int main(void)
+{
+    CUresult (*init)(unsigned);
+    cuGetProcAddress("cuInit", (void **)&init, CUDA_VERSION, 0, NULL);
+    OLD(cuGetProcAddress, "cuInit", &init, 11030, 0L);
+    init(0), cuInit(0), cuDevicePrimaryCtxRetain(&primary, 0), cuCtxSetCurrent(primary);
+    blocks(), arrays(), pools(), virtual_memory(), imports(), graphs(), code(), handles(), contexts(), work();
+    return 0;
+}

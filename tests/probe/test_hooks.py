@@ -1,0 +1,88 @@
+"""Holds the hook table against the toolkit's header, and drives each of its rows through the double."""
+
+import ctypes
+import re
+import subprocess
+from collections import Counter
+
+import pytest
+
+from harness.build.probe import SOURCES
+from harness.build.toolkit import find_toolkit
+from tests.support import MIB, ROOT, compile_c
+
+DRIVER = SOURCES / "sources/driver"
+PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
+
+
+@pytest.fixture(scope="module")
+def hooked():
+    command = ["cc", "-E", "-P", "-x", "c", "-DROW(call, ...)=call ", DRIVER / "hooks.def"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def declared(*flags):
+    header = find_toolkit().include("cuda.h") / "cuda.h"
+    text = subprocess.run(["cc", "-E", *flags, header], capture_output=True, text=True, check=True).stdout
+    text = re.sub(r"static inline CUresult", "", text)
+    return set(re.findall(r"CUresult (cu\w+)\(", text))
+
+
+def test_the_probes_declarations_agree_with_the_toolkits(tmp_path):
+    assert compile_c(tmp_path / "abi.o", "-c", ROOT / "tests/probe/abi.c").exists()
+
+
+def test_every_call_of_this_toolkit_that_may_hold_memory_is_hooked(hooked, tmp_path):
+    (tmp_path / "rest.c").write_text("void call_account(void) {}")
+    library = compile_c(tmp_path / "unknown.so", "-shared", "-fPIC", DRIVER / "unknown.c", tmp_path / "rest.c")
+    may_allocate = ctypes.CDLL(library).unknown_may_allocate
+    may_allocate.restype = ctypes.c_bool
+    calls = declared() | declared(PER_THREAD)
+    assert len(calls) > 450
+    assert sorted(name for name in calls - set(hooked) if may_allocate(name.encode())) == []
+    assert may_allocate(b"cuMemAllocOfTomorrow")
+
+
+def test_a_hooked_call_is_hooked_once_and_for_per_thread_streams_too(hooked):
+    assert len(set(hooked)) == len(hooked)
+    assert {name + suffix for name in hooked for suffix in ("_ptsz", "_ptds")} & declared(PER_THREAD) <= set(hooked)
+
+
+def test_the_test_program_makes_every_call(hooked, rigs):
+    programs = [rigs("plain").compile("every_call.c", *flags) for flags in ((), (PER_THREAD,))]
+    symbols = subprocess.run(["nm", "-u", *programs], capture_output=True, text=True, check=True).stdout.split()
+    assert sorted(set(hooked) - set(symbols)) == []
+
+
+BLOCKS = {
+    "device": [101, 3 * 512, 501, 501, 501, 501],
+    "managed": [102, 204],
+    "pinned on host": [103, 104],
+    "registered on host": [105, 106],
+    "array": [120, 256, 0],
+    "mipmap": [256 + 32],
+    "pooled": [201, 205],
+    "pooled on host": [202, 203],
+    "vmm": [301, 303, 304, 305],
+    "vmm on host": [302],
+    "graph": [401, 402, 403],
+}
+HANDLES = {"ipc": 3, "imported": 2, "external": 1, "pool": 2, "graph-exec": 5, "module": 4, "library": 2, "stream": 3}
+HANDLES |= {"event": 2, "texture": 1, "surface": 1, "green-context": 1, "context": 3}
+
+
+@pytest.mark.parametrize("flags", [(), (PER_THREAD,)], ids=["legacy", "per-thread"])
+def test_each_row_has_its_effect_on_the_book(rig, flags):
+    book = rig.book_of(rig.compile("every_call.c", *flags))
+    blocks, handles = {}, Counter()
+    for held in book.holdings:
+        if held.kind in HANDLES:
+            handles[held.kind] += held.count
+        else:
+            blocks.setdefault(held.kind + " on host" * held.on_host, []).extend([held.bytes] * held.count)
+    assert {kind: sorted(sizes) for kind, sizes in blocks.items()} == {k: sorted(v) for k, v in BLOCKS.items()}
+    assert handles == HANDLES
+    assert {held.bytes for held in book.holdings if held.torn_down} == {501}
+    assert sorted(held.price // MIB for held in book.holdings if held.price) == [2, 4, 6, 64, 500, 500, 500]
+    assert (book.end.launches, book.end.copies, book.end.waits) == (4, 31, 12)
+    assert [account.api for account in book.accounts if account.cause == "unknown"] == []
