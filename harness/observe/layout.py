@@ -43,6 +43,6 @@ STRUCTURES = _structures(_SOURCE, CONSTANTS)
 
 
 def names(prefix: str) -> dict[int, Any]:
-    """An enum's members by value, as records spell them: STATUS_NO_CUPTI is "no-cupti"."""
+    """An enum's members by value, as records spell them: MARK_OUT_OF_MEMORY is "out-of-memory"."""
     members = {value: name for name, value in CONSTANTS.items() if name.startswith(prefix)}
     return {value: name.removeprefix(prefix).lower().replace("_", "-") for value, name in members.items()}

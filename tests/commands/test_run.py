@@ -114,7 +114,7 @@ def test_a_cache_that_others_can_write_to_is_refused(bare):
     assert (ran.status, "others can write" in ran.stderr) == (3, True)
 
 
-def test_a_build_folder_can_be_moved_and_used_with_no_compiler(leakcov, built):
+def test_a_build_folder_can_be_moved_and_used_with_no_compiler(leakcov):
     first, second = leakcov.folder / "login node 100%", leakcov.folder / "compute é"
     assert leakcov("build", *PAIR, "--build-dir", first).status == 0
     product = first / "bin/driver/blocks-c"
@@ -124,8 +124,6 @@ def test_a_build_folder_can_be_moved_and_used_with_no_compiler(leakcov, built):
     leakcov("build", *PAIR, "--build-dir", first, "--strict")
     assert product.stat().st_mtime_ns != made
     first.rename(second)
-    (second / "probe/libcupti.so").unlink()
-    (second / "probe/libcupti.so").symlink_to(built / "doubles/libcuda.so.1")
     (leakcov.folder / "bin").mkdir()
     (leakcov.folder / "bin/addr2line").symlink_to(shutil.which("addr2line"))
     ran = leakcov.run(

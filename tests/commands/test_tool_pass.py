@@ -27,6 +27,11 @@ def test_a_freed_block_of_the_same_size_and_line_does_not_stand_in_for_the_leak(
     assert leakcov.audit(body, tool="honest").result["finding"] == "partial"
 
 
+def test_a_part_of_a_lost_arena_does_not_stand_in_for_the_arena(leakcov):
+    body = FRESH + "arena = alloc(8 * MIB); tell(c_uint64(arena.value + MIB), 2 * MIB)"
+    assert leakcov.audit(body, tool="honest").result["finding"] == "missed"
+
+
 def test_a_leak_that_only_the_tools_run_has_fails_the_program(leakcov):
     ran = leakcov.audit(FRESH + "if os.path.getsize('runs') == 2: tell(alloc(2 * MIB), 2 * MIB)", tool="honest")
     assert (ran.status, ran.result["finding"], ran.result["leaked_bytes"]) == (1, "detected", 0)

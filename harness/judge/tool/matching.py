@@ -5,7 +5,6 @@ ledger of the tool's own run, leaks are paired by address. Addresses differ betw
 another run's they are paired by size, and what is left by call site or as arrays.
 """
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -121,23 +120,15 @@ def _is_listed_by_address(entry: Open) -> bool:
     return bool(entry.block.holding.addresses) and entry.block.holding.kind not in ("vmm", "mipmap")
 
 
-def _holds(entry: Open, leak: ToolLeak, offset: int) -> bool:
-    """An array has a handle, and no range of addresses."""
-    return entry.form == leak.form and 0 <= offset < (entry.block.holding.bytes if entry.form == "block" else 1)
-
-
 def _pair_by_address(match: Match, waiting: Counter[ToolLeak], log: ToolLog) -> None:
-    """A leak belongs to the block that holds its address, since an arena's parts are listed in its place."""
-    blocks: dict[int, list[Open]] = defaultdict(list)
+    """A leak inside a block is not that block: it is a part that the program's own arena handed out."""
+    blocks: dict[tuple[str, int], list[Open]] = defaultdict(list)
     for entry in filter(_is_listed_by_address, match.entries):
         for address in entry.block.holding.addresses:
-            blocks[address].append(entry)  # processes, and one process's contexts, may reuse an address
-    starts = sorted(blocks)
+            blocks[entry.form, address].append(entry)  # processes, and one process's contexts, may reuse an address
     for leak, addresses in log.addresses.items():
-        for address in addresses if leak.form in ("block", "array") and starts else ():
-            start = starts[bisect_right(starts, address) - 1]
-            holders = [entry for entry in blocks[start] if _holds(entry, leak, address - start)]
-            if holders:
+        for address in addresses if leak.form in ("block", "array") else ():
+            if holders := blocks.get((leak.form, address)):
                 holder = max(holders, key=lambda e: (e.left > 0, e.block.holding.bytes == leak.bytes))
                 credit = min(leak.bytes, holder.block.holding.bytes, holder.left)
                 holder.credited += credit
