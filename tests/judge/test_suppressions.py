@@ -36,6 +36,9 @@ def still_failing(path, book, rules):
         ({"path": ("suite.cu:9", "Halo_Periodic_Test::TestBody (suite.cu:23)", "main")}, [18]),
         ({"path": ("*", "suite.cu:17"), "site": "suite.cu:23"}, [4, 18]),
         ({"path": ("Halo_*",)}, [4, 18]),
+        ({"path": ("make_field\N{NO-BREAK SPACE}(suite.cu:9)", " Halo_* ")}, [18]),
+        ({"site": "suite.cu:23\N{NO-BREAK SPACE}"}, [18]),
+        ({"site": " "}, [4, 18]),
     ],
 )
 def test_a_rule_for_one_test_waives_only_that_test(tmp_path, p, keys, failing):

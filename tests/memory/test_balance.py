@@ -238,6 +238,13 @@ def test_a_librarys_code_that_was_loaded_beside_other_threads_has_its_usual_boun
     assert p.summary() == summary
 
 
+def test_two_libraries_cannot_both_explain_the_same_bytes(p):
+    for name in ("libcufft.so.12", "libcublas.so.13"):
+        p.make(0, Frame(f"/lib/{name}", 1), 5, kind="library", unpriced=True, disturbed=1)
+    p.unbooked = 600 * MIB
+    assert p.summary() == {"overhead first-use": 600}
+
+
 def test_the_peak_is_shared_out_by_path(p):
     p.make(MIB, Frame("/lib/libc.so.6", 1), 5, peak_bytes=4 * MIB, peak_count=2)
     p.make(MIB, 5, peak_bytes=MIB, peak_count=1), p.make(MIB, 6)

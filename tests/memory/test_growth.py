@@ -242,6 +242,7 @@ def test_a_long_loop_at_the_very_end_is_growth_however_late(p, steps, later, gro
     ("steps", "launches", "wait", "grown"), [(8, 4, False, 0), (8, 5, False, 1), (8, 1, True, 1), (24, 1, False, 1)]
 )
 def test_a_few_buffers_in_flight_are_a_working_set(p, steps, launches, wait, grown):
+    p.launch(steps * launches)
     for _ in range(steps):
         p.make(), p.launch(launches, wait)
     p.tidy()
@@ -261,6 +262,12 @@ def test_a_stopped_process_grows_if_its_pile_is_still_rising_even_with_no_work(p
     p.sleep(idle)
     assert p.summary(stopped=True) == summary
     assert all(line.rate == (19 * MIB, 9.5, "second") for line in p.lines("growth", stopped=True))
+
+
+def test_time_is_tried_too_when_all_the_work_came_after_the_pile_began(p):
+    p.launch(), p.make(), p.launch()
+    idle_pile(p)
+    assert [line.rate.unit for line in p.lines("growth", stopped=True)] == ["second"]
 
 
 @pytest.mark.parametrize(("ending", "has_rate"), [("exit", False), ("death", True), ("out-of-memory", True)])

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from glob import escape
 from posixpath import basename
 
+from msgspec.structs import replace
+
 from ...model.frames import short_name, split_step
 from ...model.manifest import Policy
 from ...model.reasons import Reason, Why
@@ -67,16 +69,27 @@ def _any_matches(pattern: str | None, names: Callable[[Origin], set[str]], origi
     return not pattern or any(fnmatchcase(name, pattern) for name in names(origin))
 
 
+def _as_meant(pattern: str) -> str:
+    """A pasted pattern may have spaces around it, or a no-break space, which then matches any space."""
+    return pattern.strip().replace("\N{NO-BREAK SPACE}", "?")
+
+
+def _with_patterns_as_meant(rule: Rule) -> Rule:
+    texts = {"library": rule.library, "function": rule.function, "site": rule.site}
+    path = rule.path and tuple(map(_as_meant, rule.path))
+    return replace(rule, path=path, **{key: _as_meant(text) or text for key, text in texts.items() if text})
+
+
 class _Index:
     """Files each rule under its most telling key, so that a line is held only against the likely ones."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules, self._paths = rules, _PathRules()
+        self._rules, self._paths = list(map(_with_patterns_as_meant, rules)), _PathRules()
         self._by_site: Patterns[int] = Patterns()
         self._by_function: Patterns[int] = Patterns()
         self._by_library: Patterns[int] = Patterns()
         self._by_class: list[int] = []
-        for number, rule in enumerate(rules):
+        for number, rule in enumerate(self._rules):
             if rule.path:
                 self._paths.add(rule.path, number)
             elif rule.site:
