@@ -1,7 +1,6 @@
 """How judging and reporting scale with the size of a book. The input is one recorded account, copied."""
 
 import os
-import tomllib
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,9 +9,10 @@ from ..model import places
 from ..model.errors import Exit, LeakcovError
 from ..model.manifest import PROBE, Job
 from ..model.records import Book, Frame, Moment, Period
+from ..model.waivers import Suppressions
 from ..report.markdown import table
 from ..store.archive import opened
-from ..store.files import write_json
+from ..store.files import read_toml, write_json
 from ..store.merge import read_run
 from ..store.runs import RunFolder
 from .request import BenchRequest
@@ -85,6 +85,6 @@ def accounts(_: BenchRequest, work: Path) -> str:
     rows.append(
         _row(f"{RULES:,} accounts, drafting a rule for each", folder, Exit.FAILED, "--write-suppressions", rules)
     )
-    drafted = len(tomllib.loads(rules.read_text())["rule"])
+    drafted = len(read_toml(rules, Suppressions).rule)
     rows.append(_row(f"{RULES:,} accounts, matching {drafted:,} rules", folder, Exit.OK, "--suppressions", rules))
     return table([f"`leakcov report`, on {len(os.sched_getaffinity(0))} cores", "Time", "Peak memory"], rows)

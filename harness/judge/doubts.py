@@ -45,7 +45,7 @@ def _out_of_memory(truth: Truth) -> Iterator[Reason]:
         for mark in process.book.marks:
             if mark.name == "out-of-memory":
                 origin = None if mark.account is None else process.statement.origins[mark.account]
-                call = (origin.call or origin.api) if origin else "the driver"
+                call = origin.called if origin else "the driver"
                 asked = Why.ASKED(bytes=mark.bytes) if mark.bytes else None
                 yield Why.RAN_OUT_OF_MEMORY(call=call, origin=origin, asked=asked)
                 return

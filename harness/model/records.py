@@ -103,6 +103,10 @@ class Account(Struct, omit_defaults=True, gc=False):
     stack_bytes: Count = 0
     heap_bytes: Count = 0
 
+    @property
+    def most_at_once(self) -> int:
+        return max((period.high_count for period in self.periods), default=0)
+
 
 class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
     """Equal blocks or handles of one account that were never given back."""

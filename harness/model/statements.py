@@ -45,6 +45,11 @@ class Origin(Struct, frozen=True, gc=False):
     unsure: bool = False
     """Its class would depend on a stack or on names that the book lacks."""
 
+    @property
+    def called(self) -> str:
+        """What the program called, or else the driver's call."""
+        return self.call or self.api
+
 
 class Part(NamedTuple):
     """A holding that a tool might report."""

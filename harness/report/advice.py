@@ -121,7 +121,7 @@ def describe_faults(lines: Sequence[Line]) -> str:
     first = next((line for line in lines if line.cause != "host-growth"), lines[0]).origin
     where = f" at {brief_path(first.path)}" if first.path else ""
     amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
-    return f"{amounts}; most from {first.call or first.api}{where}"
+    return f"{amounts}; most from {first.called}{where}"
 
 
 def access_line(access: InvalidAccess) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ..model.records import ALLOCATIONS
 from ..model.results import Item, ItemClass, Report, Result
 from ..model.units import PAGE, size
 from .paths import full_path
@@ -16,7 +17,7 @@ MAX_CHANGED_PATHS = 50
 
 _COMPARED = (ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH, ItemClass.RETAINED)
 _SAMPLED = ("host-growth", "unexplained-growth", "contended")
-_EXACT = ("cache", "device", "managed", "pinned", "registered", "pooled", "graph", "array", "mipmap", "vmm", "ipc")
+_EXACT = ALLOCATIONS | {"cache", "ipc"}
 
 _Key = tuple[str, int, int, str]
 

@@ -37,7 +37,7 @@ def _share(share: Share) -> PeakShare:
     return PeakShare(
         bytes=share.bytes,
         count=share.objects,
-        call=origin.call or origin.api,
+        call=origin.called,
         path=origin.path,
         library=origin.library,
         process=share.process,
@@ -133,4 +133,4 @@ def word(rulings: Rulings, excerpt: Excerpt) -> Report:
 
 
 def draft_reason(origin: Origin) -> str:
-    return f"drafted from {origin.call or origin.api} at {origin.site or 'an unknown site'}; say why it is accepted"
+    return f"drafted from {origin.called} at {origin.site or 'an unknown site'}; say why it is accepted"

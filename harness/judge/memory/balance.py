@@ -111,7 +111,7 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
     if any(holding.unpriced for member in the_programs for holding in member.holdings):
         return  # the rest may as well be what those handles hold
     handles = (account for account, _, _ in members if account.cause and account.kind != "event")
-    at_once = sum(max((period.high_count for period in account.periods), default=0) for account in handles)
+    at_once = sum(account.most_at_once for account in handles)
     kept = _within(left, 0, CONTENTION_BYTES + at_once * PAGE)
     busiest = max(disturbed, key=lambda member: member.account.disturbed)
     yield Line(ItemClass.RETAINED, "contended", kept, kept, busiest.origin)

@@ -62,7 +62,7 @@ def _held(path: Path, prices: Prices) -> Line:
         "library-object",
         sum(block.total for block in blocks) + handles,
         metered_bytes(blocks) + handles,
-        replace(origin, api=origin.call or origin.api, call=None),
+        replace(origin, api=origin.called, call=None),
         count=count,
         at_least=at_least,
         space="host" if path.members[0].account.on_host else "device",

@@ -69,7 +69,7 @@ def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> lis
 
 def by_path(member: Member) -> Hashable:
     origin, account = member.origin, member.account
-    return origin.path, origin.library, origin.call or origin.api, origin.owner, account.kind, account.on_host
+    return origin.path, origin.library, origin.called, origin.owner, account.kind, account.on_host
 
 
 def _piled(pile: Sequence[Cohort], growth: Growth, share: float = 1) -> Piled:

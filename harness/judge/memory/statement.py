@@ -101,9 +101,10 @@ def _with_remainders(lines: list[Line], book: Book, meter: int, funds: _Funds, l
     return lines
 
 
-def _settled(lines: list[Line], book: Book, meter: int, members: Sequence[Member], funds: _Funds) -> list[Line]:
+def _settled(
+    lines: list[Line], book: Book, meter: int, measured: int, members: Sequence[Member], funds: _Funds
+) -> list[Line]:
     """Add a line for each thing that explains more of the meter's change, the most certain first."""
-    measured = book.measured[meter] + book.torn_down_bytes
     lines = [*lines, *balance.reserve_lines(book, members)]
     lines = _with_remainders(lines, book, meter, funds, _left(measured, lines))
     managed = [balance.managed] if meter == DEVICE_METER else []
@@ -159,7 +160,7 @@ def statement(book: Book, meter: int | None) -> Statement:
     measured = unexplained = None
     if meter is not None:
         measured = book.measured[meter] + book.torn_down_bytes
-        lines = _settled(lines, book, meter, members, funds)
+        lines = _settled(lines, book, meter, measured, members, funds)
         unexplained = _left(measured, lines)
         lines += _unexplained_growth(book, members, unexplained)
     host, is_growth = _host_line(book, members)

@@ -91,7 +91,7 @@ def metered_growth(book: Book, meter: int) -> Rise | None:
 
 
 def _host_allowance(book: Book) -> int:
-    blocks = sum(max((period.high_count for period in a.periods), default=0) for a in book.accounts if a.largest)
+    blocks = sum(account.most_at_once for account in book.accounts if account.largest)
     return blocks * HOST_BYTES_PER_BLOCK
 
 

@@ -70,7 +70,7 @@ def _any_matches(pattern: str | None, names: Callable[[Origin], set[str]], origi
 
 
 def _as_meant(pattern: str) -> str:
-    """A pasted pattern may have spaces around it, or a no-break space, which then matches any space."""
+    """A pasted pattern may have spaces around it, or a no-break space, which then matches any one character."""
     return pattern.strip().replace("\N{NO-BREAK SPACE}", "?")
 
 
@@ -152,7 +152,7 @@ def _drafted(line: Line, cap: int, reason: str) -> Rule:
     origin = line.origin
     return Rule(
         library=origin.library and escape(origin.library),
-        function=None if origin.path else escape(origin.call or origin.api) or None,
+        function=None if origin.path else escape(origin.called) or None,
         path=tuple(map(escape, origin.path)) or None,
         item_class=line.item_class,
         max_bytes=cap,
@@ -167,7 +167,7 @@ def draft(rulings: Iterable[Ruling], policy: Policy, describe: Callable[[Origin]
         totals: Counter[object] = Counter()
         for line in failing_lines(ruling, policy):
             origin = line.origin
-            key = origin.path or origin.call or origin.api, origin.library, line.item_class
+            key = origin.path or origin.called, origin.library, line.item_class
             totals[key] += line.bytes
             caps[key] = max(totals[key], caps.get(key, (0, line))[0]), line
     # A path also matches the longer ones that begin with it, so those must find their own rule first.
