@@ -53,4 +53,4 @@ def test_each_program_gets_its_right_answer(runs, source, shape, answer):
 
 def test_the_runs_name_no_machine(runs):
     text = "".join(path.read_text() for path in runs.rglob("*") if path.is_file())
-    assert not re.findall(r"/home/|/root/|/tmp/|/opt/|GPU-[0-9a-f]{8}-", text)
+    assert not re.findall(r"/home/|/root/|/tmp/|/opt/|/work/(?!cupy/)|GPU-[0-9a-f]{8}-", text)
