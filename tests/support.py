@@ -97,7 +97,7 @@ class Leakcov:
         helper = self.folder / "site-packages/fake_cuda.py"
         helper.parent.mkdir(exist_ok=True)
         helper.write_text((DOUBLES / "fake_cuda.py").read_text())
-        head = f"import os, sys, time; sys.path.append({str(helper.parent)!r}); from fake_cuda import *\n"
+        head = f"import os, sys, time; sys.path.insert(1, {str(helper.parent)!r}); from fake_cuda import *\n"
         (self.folder / name).write_text(head + textwrap.dedent(body).lstrip("\n"))
         return [sys.executable, name]
 

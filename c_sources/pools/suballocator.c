@@ -1,5 +1,6 @@
 /* The program hands out a block from its own arena and never takes it back. The driver sees no
- * leak, unless the arena is kept too. With "nvtx" the arena and the block are announced to tools. */
+ * leak, unless the arena is kept too. With "nvtx" the arena and the block are announced to tools,
+ * and with "fixed" the block is taken back. */
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExtMem.h>
 
@@ -23,6 +24,12 @@ int main(int argc, char **argv)
                                                .heap = nvtxMemHeapRegister(domain, &heap), .regionCount = 1,
                                                .regionDescElementSize = sizeof block, .regionDescElements = &block};
         nvtxMemRegionsRegister(domain, &taken); /* LEAK */
+        nvtxMemRegionsUnregisterBatch_t returned = {ANNOUNCEMENT(nvtxMemRegionsUnregisterBatch_t),
+                                                    .refType = NVTX_MEM_REGION_REF_TYPE_POINTER, .refCount = 1,
+                                                    .refElementSize = sizeof(nvtxMemRegionRef_t),
+                                                    .refElements = &(nvtxMemRegionRef_t){block.ptr}};
+        if (given("fixed"))
+            nvtxMemRegionsUnregister(domain, &returned);
     }
     printf("handed out %zu bytes at %p\n", block.size, block.ptr); /* LEAK */
     if (!given("keep-arena"))

@@ -6,7 +6,7 @@
 #include "core/scratch.h"
 
 /* Where each source's numbers for `keys` begin. */
-enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64 };
+enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS };
 
 struct kind {
     const char *name;
@@ -28,12 +28,21 @@ bool track_recording(void);
 
 /* The account of this use on the calling thread's stack, or NULL if the scratch file is full. */
 struct account *track_account(const struct use *use);
+/* The same for a part of a pool. Pools are busy, so where there is a Python stack, it is the only one. */
+struct account *track_pool_account(struct pool *pool, const struct use *use);
 struct account *track_account_of(const struct entry *entry);
+
+/* While one thread waits for workers, their accounts continue with its Python stack. */
+void track_become_worker(void);
+void track_await_workers(void);
+void track_workers_done(void);
 
 /* Takes the key, bytes, context and device from `fields`. An older entry with the same key stays
  * live, but can no longer be found. */
 struct entry *track_made(struct account *account, struct kind kind, struct entry fields);
 void track_resize(struct entry *entry, int64_t change);
+/* Moves it to an account with the same stack and this label. */
+void track_label(struct entry *entry, const char *label);
 /* The program copied from the block at this address, if there is one. */
 void track_read(struct kind kind, uint64_t key);
 struct entry *track_find(struct kind kind, uint64_t key);
@@ -44,12 +53,16 @@ struct entry *track_take(struct kind kind, uint64_t key);
 void track_unlink(struct entry *entry);
 void track_put_back(struct entry *entry);
 void track_released(struct entry *entry);
+/* Shows `takes` each entry with these keys, under a lock. Returns those that it took, linked by `next`. */
+struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data);
 /* Marks what the context still owns as never released, and returns its IN_METER bytes. */
 int64_t track_tear_down(uint64_t context);
 /* All IN_METER bytes, those that were torn down included. */
 int64_t track_metered_bytes(void);
 
-void track_mark(enum mark_type type, int64_t bytes, struct account *account);
+void track_exit(void);
+/* Notes who held what when the account could not get these bytes. Each allocator keeps its last failure. */
+void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_free, int64_t device_total);
 /* Notes the header's last reading, and returns the least time until the next checkpoint. The caller
  * serialises these calls. */
 int64_t track_checkpoint(struct account *running);

@@ -1,4 +1,7 @@
-"""A PyTorch training loop. With "keep" it stores each step's output, and so grows without end."""
+"""A PyTorch training loop. With "keep" it stores each step's output, and so grows without end.
+
+With "history" it runs PyTorch's own recorder of allocations, for the benchmark.
+"""
 
 import sys
 import time
@@ -7,6 +10,8 @@ import torch
 
 
 def main(words: list[str]) -> None:
+    if "history" in words:
+        torch.cuda.memory._record_memory_history(max_entries=100_000)
     layers = [torch.nn.Linear(1024, 2048), torch.nn.ReLU(), torch.nn.Linear(2048, 1024)]
     model = torch.nn.Sequential(*layers).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)

@@ -16,7 +16,7 @@ SOURCES = C_SOURCES / "probe"
 REAL_DRIVER = "libleakcov-driver.so"
 
 _FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
-_STAND_IN = ["-pthread", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
+_STAND_IN = ["-pthread", "-fexceptions", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
 _FREESTANDING = ["-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,defs"]
 
 
@@ -24,10 +24,11 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
     """`common` are flags for all three libraries, and `stand_in` for that one alone."""
     flags, loader = [*_FLAGS, *common], SOURCES / "loader"
     redirector = [loader / "redirect.c", loader / "thread_storage.c"]
+    witness = [loader / "witness.c", loader / "doorways.c", SOURCES / "core/beacon.c"]
     with tempfile.TemporaryDirectory(prefix="leakcov-") as work, ThreadPoolExecutor() as pool:
         small = (
             (REDIRECTOR, Recipe(compiler, [*flags, *_FREESTANDING]), redirector),
-            (WITNESS, Recipe(compiler, flags, ["-ldl"]), [loader / "witness.c", SOURCES / "core/beacon.c"]),
+            (WITNESS, Recipe(compiler, [*flags, "-Wl,-z,nodelete"], ["-ldl"]), witness),
         )
         builds = [pool.submit(compile_to, folder / name, recipe, sources) for name, recipe, sources in small]
         placeholder = Recipe(compiler, [*flags, f"-Wl,-soname,{REAL_DRIVER}"])

@@ -22,7 +22,15 @@ from .cache import Stamp, compile_to, read_stamp, write_stamp
 from .compilers import Choices, Recipe
 from .toolkit import INSTALL_CUBLAS, find_toolkit
 
-PACKAGES = {"mpi": ("mpi4py", "mpi4py"), "torch": ("torch", "torch"), "cupy": ("cupy", "cupy-cuda13x")}
+PACKAGES = {
+    "mpi": ("mpi4py", "mpi4py"),
+    "torch": ("torch", "torch"),
+    "transformers": ("transformers", "transformers"),
+    "cupy": ("cupy", "cupy-cuda13x"),
+    "jax": ("jax_plugins", "'jax[cuda13]'"),
+    "numba": ("numba", "numba-cuda"),
+    "rmm": ("rmm", "rmm-cu13"),
+}
 """For each need of a Python case, its module and the package that has it."""
 
 
@@ -87,6 +95,10 @@ class Builder:
             raise MissingError("needs CUDA 12.4 or later for green contexts")
         if "openacc" in needs or suffix == ".f90":
             recipe = compilers.openacc(toolkit, self._choices, fortran=suffix == ".f90")
+        elif "openmp" in needs:
+            recipe = compilers.openmp(toolkit, self._choices)
+        elif "kokkos" in needs:
+            recipe = compilers.kokkos(toolkit, self._choices)
         elif suffix == ".c" and uses_driver and "<cuda_runtime" not in text:
             recipe = compilers.plain_c(toolkit, self._choices)
         else:
@@ -164,6 +176,8 @@ class Builder:
         if "openacc" in entry.case.needs:
             program.library_path.append(self._folder / "openacc")
             program.environment["ACC_DEVICE_TYPE"] = "nvidia"  # or GCC's runtime quietly uses the host
+        if "openmp" in entry.case.needs:
+            program.environment["OMP_TARGET_OFFLOAD"] = "MANDATORY"
         if "cublas" in entry.case.needs and (library := find_toolkit().library("libcublas.so.[0-9][0-9]")):
             program.library_path.append(library.parent)
         return program

@@ -40,15 +40,9 @@ def unexplained(truth: Truth, threshold: int) -> Reason | None:
     return Why.UNEXPLAINED(bytes=amount, likely=_likely_cause(worst))
 
 
-def _out_of_memory(truth: Truth) -> Iterator[Reason]:
-    for process in truth.processes:
-        for mark in process.book.marks:
-            if mark.name == "out-of-memory":
-                origin = None if mark.account is None else process.statement.origins[mark.account]
-                call = origin.called if origin else "the driver"
-                asked = Why.ASKED(bytes=mark.bytes) if mark.bytes else None
-                yield Why.RAN_OUT_OF_MEMORY(call=call, origin=origin, asked=asked)
-                return
+def _out_of_memory(truth: Truth, got_over_it: bool) -> list[Reason]:
+    shortages = filter(None, (process.statement.shortage for process in truth.processes))
+    return [Why.RAN_OUT_OF_MEMORY(shortage=each) for each in shortages if each.got_over_it == got_over_it][:1]
 
 
 def _missing_names(truth: Truth) -> Reason | None:
@@ -68,13 +62,16 @@ def _unclassed(truth: Truth, threshold: int) -> Iterator[Reason]:
 def find_doubts(truth: Truth, threshold: int) -> list[Reason]:
     if truth.problem or truth.meter is None:
         return [truth.problem or Why.NO_METER()]
-    return [*_out_of_memory(truth), *filter(None, [unexplained(truth, threshold)]), *_unclassed(truth, threshold)]
+    gone = filter(None, [unexplained(truth, threshold)])
+    return [*_out_of_memory(truth, got_over_it=False), *gone, *_unclassed(truth, threshold)]
 
 
 def find_notes(truth: Truth) -> list[Reason]:
     """What is worth saying, and changes no verdict."""
     warming = filter(None, (process.statement.host_warming for process in truth.processes))
     notes = [Why.HOST_WARMING(bytes=line.bytes, line=line) for line in warming]
+    notes += _out_of_memory(truth, got_over_it=True)
+    notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
     if calls := _unknown_calls(truth.processes):
         notes.append(Why.UNKNOWN_CALLS(calls=calls))
     versions = {process.book.python_unread for process in truth.processes if process.book.python_unread}

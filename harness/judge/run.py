@@ -82,7 +82,7 @@ class _Judge:
         unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
         notes = [*unsaid, *find_notes(truth)]
         death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
-        return Ruling(result, reason, reason, death, lines, truth.peak, notes=notes, suppressed=suppressed)
+        return Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes, suppressed=suppressed)
 
     def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
         result, truth, answer = ruling.result, trial.truth, trial.answer

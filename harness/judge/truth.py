@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from ..model.errors import InputError
 from ..model.reasons import Reason, Why
-from ..model.records import ALLOCATIONS, DEVICE_METER, Book, Holding, PassRecord
+from ..model.records import ALLOCATIONS, DEVICE_METER, PARTS, Book, Holding, PassRecord
 from ..model.results import ItemClass, Sample
-from ..model.statements import Line, Origin, Share, Statement
+from ..model.statements import Line, Origin, PoolState, Share, Statement
 from ..store.files import NewerFormatError
 from ..store.runs import RankFolder
 from .memory.balance import choose_meter
@@ -30,6 +30,7 @@ _DETACHED = {
     "unreadable": Why.SCRATCH_UNREADABLE,
 }
 _MULTIPLE_SUBSCRIBERS = 39
+_SHOWN_BY_SIZE = (ItemClass.OVERHEAD, ItemClass.RETAINED)
 
 
 class Process(NamedTuple):
@@ -64,9 +65,22 @@ class Truth:
     timeline: list[Sample] = field(default_factory=list)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def _held(self) -> list[Block]:
         lines = (line for process in self.processes for line in process.statement.lines)
-        return [Block(*part, line) for line in lines for part in line.parts if part.holding.kind != "acc-mapping"]
+        return [Block(*part, line) for line in lines for part in line.parts]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The driver's, which are all that a tool is held to."""
+        return [block for block in self._held if block.holding.kind not in PARTS]
+
+    @cached_property
+    def lost_parts(self) -> list[Block]:
+        return [block for block in self._held if block.holding.kind in PARTS and block.is_leak]
+
+    @property
+    def pools(self) -> list[PoolState]:
+        return [pool for process in self.processes for pool in process.statement.pools]
 
     @property
     def stopped(self) -> bool:
@@ -136,7 +150,7 @@ def _at_the_peak(processes: Sequence[Process]) -> list[Process]:
 def _sum_up(truth: Truth) -> None:
     processes = truth.processes
     lines = (line for process in processes for line in process.statement.lines)
-    truth.lines = largest_first(line for line in lines if line.bytes or line.item_class is not ItemClass.OVERHEAD)
+    truth.lines = largest_first(line for line in lines if line.bytes or line.item_class not in _SHOWN_BY_SIZE)
     never_freed = (h for process in processes for h in process.book.holdings if h.kind in ALLOCATIONS)
     truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
     metered = [process for process in processes if process.book.devices]
@@ -153,7 +167,8 @@ def _sum_up(truth: Truth) -> None:
 
 def _named(found: Statement, name: str) -> Statement:
     lines = tuple(replace(line, process=name) for line in found.lines)
-    return replace(found, lines=lines, peak=tuple(share._replace(process=name) for share in found.peak))
+    peak = tuple(share._replace(process=name) for share in found.peak)
+    return replace(found, lines=lines, peak=peak, pools=tuple(replace(pool, process=name) for pool in found.pools))
 
 
 def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None) -> Truth:
@@ -173,7 +188,9 @@ def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool
     for number, book in enumerate(users, start=1):
         meter = choose_meter(book, alone and len(users) == 1, wants_device)
         found = statement(book, meter)
-        if len(books) > 1 or book.is_child:
+        if book.worker is not None and book.is_child:
+            found = _named(found, f"rank {book.worker}")
+        elif len(books) > 1 or book.is_child:
             found = _named(found, f"{basename(book.program) or 'process'} #{number}")
         truth.processes.append(Process(book, meter, found))
     if users:

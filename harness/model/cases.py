@@ -6,7 +6,10 @@ from msgspec import Meta, Struct
 
 Positive = Annotated[int, Meta(gt=0)]
 CaseId = Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*\Z", max_length=120)]
-Need = Literal["openacc", "mpi", "cublas", "nvtx", "plugin", "green-contexts", "torch", "cupy"]
+Need = Literal[
+    "openacc", "openmp", "mpi", "cublas", "nvtx", "kokkos", "plugin", "green-contexts",
+    "torch", "transformers", "cupy", "jax", "numba", "rmm",
+]  # fmt: skip
 
 CANARY = "canary/plain-leak"
 

@@ -16,12 +16,14 @@ DEVICE_METER, PROCESS_METER = 0, 1
 Kind = Literal[
     "none", "device", "managed", "pinned", "pooled", "graph", "ipc", "registered", "array", "mipmap", "vmm",
     "imported", "stream", "event", "texture", "surface", "module", "library", "graph-exec", "context",
-    "green-context", "pool", "external", "acc-mapping",
+    "green-context", "pool", "external", "acc-mapping", "omp-mapping", "region", "tensor",
 ]  # fmt: skip
 ALLOCATIONS = frozenset({"device", "managed", "pinned", "registered", "pooled", "graph", "array", "mipmap", "vmm"})
 """The driver's own blocks, which are what a tool can be held to."""
 MAPPINGS = frozenset({"ipc", "imported"})
 """Handles to memory that another process allocated."""
+PARTS = frozenset({"acc-mapping", "omp-mapping", "region"})
+"""Parts of a pool that the program must give back itself. A tensor goes with its last reference instead."""
 
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
 """The three about CUPTI occur only in records of the first release."""
@@ -71,6 +73,30 @@ class Burst(Struct, frozen=True, array_like=True, gc=False):
     at: Moment
 
 
+class Holder(Struct, frozen=True, omit_defaults=True):
+    """What kept an account's tensors alive when a Python program ended."""
+
+    objects: Count
+    container: str
+    """The name of its type."""
+    through: Literal["", "graph", "exception", "closure", "cache", "cycle"] = ""
+    name: str = ""
+    file: str = ""
+    function: str = ""
+
+
+class Pool(Struct, frozen=True, omit_defaults=True):
+    """An allocator that hands out parts of the driver's blocks."""
+
+    name: str
+    doubt: Literal["none", "counter", "events", "hook"] = "none"
+    held_bytes: Signed = 0
+    peak_bytes: Count = 0
+    counter: Count | None = None
+    """The framework's own figure for `held_bytes`, when they were last compared."""
+    most_reserved: Count | None = None
+
+
 class Account(Struct, omit_defaults=True, gc=False):
     """One call and kind, reached through one whole stack. Stacks are indices into the book's frames."""
 
@@ -82,19 +108,24 @@ class Account(Struct, omit_defaults=True, gc=False):
     python_stack: list[Count] = []
     stackless: bool = False
     """The table of accounts was full, so this one stands for all further stacks of its call."""
+    pool: str = ""
+    """The name of its allocator, unless that is the driver."""
     label: str = ""
+    holder: Holder | None = None
     made: Count = 0
     freed: Count = 0
     smallest: Count = 0
     largest: Count = 0
     periods: list[Period] = []
+    young_since: Moment | None = None
+    """What was born earlier has lived over twice as long as anything that it released while it was in use."""
     release: Burst | None = None
     """The largest since its last birth."""
     read: Count = 0
     """How many of its blocks were copied from after its last birth."""
     peak_count: Signed = 0
     peak_bytes: Signed = 0
-    """What it held at the process's peak."""
+    """What it held at the peak of its pool or process."""
     booked: Pair = (0, 0)
     """The meters' change during its calls."""
     disturbed: Count = 0
@@ -122,6 +153,8 @@ class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the meter showed for each handle."""
     unpriced: bool = False
     """Some of its readings are missing, so the price is a lower bound."""
+    carved: Count = 0
+    """The bytes of an arena's live regions that lie in these blocks."""
     addresses: tuple[int, ...] = ()
     """Only in a tool's pass, where they pair with the tool's log."""
 
@@ -148,11 +181,28 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     """The call that happened to be running."""
 
 
+class Room(Struct, frozen=True, omit_defaults=True):
+    """Where the memory was when an allocation failed."""
+
+    process_bytes: Signed
+    device_free: Count = 0
+    device_total: Count = 0
+    pool_held: Signed = 0
+    pool_reserved: Signed = 0
+    largest: tuple[tuple[Count, Signed, Signed], ...] = ()
+    """The accounts that held most, each with its count and bytes."""
+
+    @property
+    def neighbours(self) -> int:
+        return max(self.device_total - self.device_free - self.process_bytes, 0)
+
+
 class Mark(Struct, frozen=True, omit_defaults=True):
     name: Literal["exit", "out-of-memory"]
     at: Moment
     bytes: Count = 0
     account: Count | None = None
+    room: Room | None = None
 
 
 class Device(Struct, frozen=True):
@@ -177,6 +227,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     error: int = 0
     is_child: bool = False
     """The program started it; it is not the program itself."""
+    worker: Count | None = None
+    """Its rank under torchrun."""
     stopped: bool = False
     """leakcov stopped it, so what it holds is live rather than leaked."""
     started_microseconds: Count | None = None
@@ -206,6 +258,7 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     torn_down_bytes: Count = 0
     """Blocks that died with a context while another context kept the device metered."""
     frames: list[Frame] = []
+    pools: list[Pool] = []
     accounts: list[Account] = []
     holdings: list[Holding] = []
     cycles: list[Cycles] = []
@@ -214,7 +267,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         entries: list[Holding | Checkpoint | Mark] = [*self.holdings, *self.checkpoints, *self.marks]
-        accounts = (entry.account for entry in entries if entry.account is not None)
+        accounts = [entry.account for entry in entries if entry.account is not None]
+        accounts += [share[0] for mark in self.marks if mark.room for share in mark.room.largest]
         frames = (max(stack) for each in self.accounts for stack in (each.stack, each.python_stack) if stack)
         if max(accounts, default=-1) >= len(self.accounts) or max(frames, default=-1) >= len(self.frames):
             raise ValueError("it refers to an account or a frame that it does not hold")

@@ -75,6 +75,7 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     """The user's frames, innermost first."""
     allocator: str | None = None
     label: str | None = None
+    held_by: str | None = None
     released: bool = False
     """It piled up, and was given back when the work was over."""
     at_least: bool = False
@@ -106,6 +107,19 @@ class PeakShare(Struct, kw_only=True, omit_defaults=True):
     path: tuple[str, ...] = ()
     library: str | None = None
     process: str | None = None
+
+
+class PoolUse(Struct, kw_only=True, omit_defaults=True):
+    """The last three figures are missing for a pool that leakcov cannot see into."""
+
+    allocator: str
+    reserved_bytes: int
+    space: Space = "device"
+    process: str | None = None
+    used_bytes: int | None = None
+    peak_used_bytes: int | None = None
+    counter_bytes: int | None = None
+    """The framework's own figure for `used_bytes`."""
 
 
 Subject = Literal["tool", "program", "peak", "completion"]
@@ -147,6 +161,7 @@ class Result(Struct, kw_only=True):
     peak_bytes: int | None = None
     items: list[Item] = []
     peak_paths: list[PeakShare] = []
+    pools: list[PoolUse] = []
     notes: list[str] = []
     program_reason: str = ""
     meter: Literal["device", "process", "outside"] | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .reasons import Reason
 from .results import Outcome, Report, Result, Sample, Subject
-from .statements import Line, Share
+from .statements import Line, PoolState, Share
 
 
 class Decision(NamedTuple):
@@ -38,6 +38,7 @@ class Ruling:
     """How the program failed in the probe's pass, if it did."""
     lines: Sequence[Line] = ()
     peak: Sequence[Share] = ()
+    pools: Sequence[PoolState] = ()
     checks: list[Decision] = field(default_factory=list)
     notes: Sequence[Reason] = ()
     promise: Reason | None = None

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from .records import Frame, Holding, Kind
+from .records import Frame, Holder, Holding, Kind, Room
 from .results import ItemClass, Space
 
 Cause = (
@@ -41,6 +41,10 @@ class Origin(Struct, frozen=True, gc=False):
     """What the program itself called."""
     owner: str | None = None
     """The framework or runtime that made this for itself or for its cache."""
+    asker: str | None = None
+    """The innermost library that did more than pass the call on."""
+    pool: str | None = None
+    """The pool that this is a part of."""
     frames: tuple[Frame, ...] = ()
     unsure: bool = False
     """Its class would depend on a stack or on names that the book lacks."""
@@ -81,6 +85,9 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     """The library's call that ends such an object."""
     cache_switch: str | None = None
     """What turns its owner's cache off."""
+    in_use: int | None = None
+    """The part of a pool that the program's working set and the framework's workspaces take, if it is known."""
+    holder: Holder | None = None
     parts: tuple[Part, ...] = ()
     process: str | None = None
     unconfirmed: bool = False
@@ -95,6 +102,42 @@ class Share(NamedTuple):
     process: str | None = None
 
 
+Opacity = Literal["unhooked", "counter", "events", "hook", "bypassed"]
+
+
+class PoolState(Struct, frozen=True):
+    name: str
+    reserved: int
+    opacity: Opacity | None = None
+    """Why its contents are not known."""
+    on_host: bool = False
+    used: int | None = None
+    most_used: int | None = None
+    counter: int | None = None
+    fragmented: int = 0
+    """By how much its reserve rose over flat contents."""
+    defragment: str = ""
+    process: str | None = None
+
+
+ShortageCause = Literal["leak", "working-set", "fragmentation", "neighbour"]
+
+
+class Shortage(NamedTuple):
+    """An allocation that failed."""
+
+    asked: int
+    origin: Origin | None
+    got_over_it: bool = False
+    cause: ShortageCause | None = None
+    in_use: int = 0
+    spare: int | None = None
+    """Free in the pool, but in pieces."""
+    room: Room | None = None
+    largest: tuple[Share, ...] = ()
+    defragment: str = ""
+
+
 class Statement(Struct, frozen=True):
     """The lines' metered bytes and `unexplained` add up to `measured`."""
 
@@ -106,3 +149,5 @@ class Statement(Struct, frozen=True):
     """A rise of host memory that cannot be told from warming up."""
     origins: tuple[Origin, ...]
     """One for each of the book's accounts."""
+    pools: tuple[PoolState, ...]
+    shortage: Shortage | None

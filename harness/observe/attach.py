@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..model.places import REDIRECTOR, STAND_IN, WITNESS
+from ..model.places import INSIDE, REDIRECTOR, STAND_IN, WITNESS
 from . import scratch
 from .order import Order
 
@@ -23,13 +23,33 @@ _TROUBLES = {
 }
 
 
+def _joined(separator: str, *entries: object) -> str:
+    return separator.join(str(entry) for entry in entries if entry)
+
+
+def _for_pools(probe: Path, inherited: Mapping[str, str], under_tool: bool) -> dict[str, str]:
+    """Kokkos and NVTX take one tool each, so there the user's own, or the checker, comes before ours."""
+    witness = probe / WITNESS
+    environment = {
+        "ACC_PROFLIB": _joined(";", inherited.get("ACC_PROFLIB"), witness),
+        "OMP_TOOL_LIBRARIES": _joined(":", inherited.get("OMP_TOOL_LIBRARIES"), witness),
+    }
+    if "KOKKOS_TOOLS_LIBS" not in inherited and "KOKKOS_PROFILE_LIBRARY" not in inherited:
+        environment["KOKKOS_TOOLS_LIBS"] = str(witness)
+    if not under_tool:
+        inside = probe / INSIDE.name if (probe / INSIDE.name).is_dir() else INSIDE
+        environment["PYTHONPATH"] = _joined(":", inside / "boot", inherited.get("PYTHONPATH"))
+        environment["NVTX_INJECTION64_PATH"] = inherited.get("NVTX_INJECTION64_PATH") or str(witness)
+    return environment
+
+
 def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
     """The user's own auditors, profiling libraries and injection are kept."""
     environment = {
-        "LD_AUDIT": ":".join(filter(None, (str(probe / REDIRECTOR), inherited.get("LD_AUDIT")))),
+        "LD_AUDIT": _joined(":", probe / REDIRECTOR, inherited.get("LD_AUDIT")),
         "LEAKCOV_PROBE": str(probe / STAND_IN),
         "LEAKCOV_SCRATCH": str(folder),
-        "ACC_PROFLIB": ";".join(filter(None, (inherited.get("ACC_PROFLIB"), str(probe / WITNESS)))),
+        **_for_pools(probe, inherited, under_tool=order.tool is not None),
     }
     if order.tool:
         environment["LEAKCOV_LEDGER_ONLY"] = "1"
@@ -42,17 +62,18 @@ def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mappin
 def reachable(probe: Path) -> Iterator[Path]:
     """The probe's folder, or a copy where the loader could not use that.
 
-    LD_AUDIT cannot name a path with a colon in it. And a child of root may become any user.
+    LD_AUDIT and PYTHONPATH cannot name a path with a colon in it. And a child of root may become any user.
     """
-    is_public = all(folder.stat().st_mode & stat.S_IXOTH for folder in (probe, *probe.parents))
+    is_public = all(folder.stat().st_mode & stat.S_IXOTH for folder in (probe, *probe.parents, *INSIDE.parents))
     with ExitStack() as stack:
-        if ":" in str(probe) or (os.geteuid() == 0 and not is_public):
+        if ":" in f"{probe}{INSIDE}" or (os.geteuid() == 0 and not is_public):
             usable = (base for base in ("/var/tmp", "/tmp") if os.access(base, os.W_OK))
             base = next((base for base in usable if not os.statvfs(base).f_flag & os.ST_NOEXEC), None)
             with suppress(OSError):
                 copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leakcov-", dir=base)))
                 for name in (STAND_IN, REDIRECTOR, WITNESS):
                     shutil.copyfile(probe / name, copy / name).chmod(0o755)
+                shutil.copytree(INSIDE, copy / INSIDE.name)
                 copy.chmod(0o755)
                 probe = copy
         yield probe

@@ -2,9 +2,12 @@
 
 import ctypes
 import struct
-from collections import defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from ..model.records import (
     BOOK_FORMAT,
@@ -15,15 +18,18 @@ from ..model.records import (
     Cycles,
     Device,
     Frame,
+    Holder,
     Holding,
     Mark,
     Moment,
     Period,
+    Pool,
+    Room,
 )
 from ..model.units import PAGE
 from .layout import CONSTANTS, STRUCTURES, names
 
-_STATUSES, _CHUNKS, _MARKS = names("STATUS_"), names("CHUNK_"), names("MARK_")
+_STATUSES, _CHUNKS, _MARKS, _DOUBTS = map(names, ("STATUS_", "CHUNK_", "MARK_", "DOUBT_"))
 _ON_HOST, _PRICED, _UNLISTED = (CONSTANTS[name] for name in ("ON_HOST", "PRICED", "UNLISTED"))
 _CHUNK_BYTES, _ENTRY_BYTES, _ACCOUNT_BYTES, _FRAME_BYTES = (
     ctypes.sizeof(STRUCTURES[name]) for name in ("chunk", "entry", "account", "frame")
@@ -54,12 +60,34 @@ def _repeats(period: Period, earlier: Period) -> bool:
     return same_levels and not period.kept_count and not period.let_go_count
 
 
+def _pool(raw: Any) -> Pool:
+    counter, most_reserved = (None if figure < 0 else figure for figure in (raw.counter, raw.most_reserved))
+    return Pool(_text(raw.name), _DOUBTS[raw.doubt], raw.held_bytes, raw.peak_bytes, counter, most_reserved)
+
+
+def _carved(keys: dict[_Alike, list[int]], accounts: dict[int, Account]) -> Counter[_Alike]:
+    """For each of the driver's blocks, the bytes of the live regions that lie in it."""
+    regions = [alike for alike in keys if accounts[alike[0]].kind == "region"]
+    arenas = (alike for alike in keys if accounts[alike[0]].kind in ("device", "managed", "pinned", "pooled"))
+    blocks = sorted((address, alike) for alike in arenas for address in keys[alike]) if regions else []
+    carved: Counter[_Alike] = Counter()
+    for region in regions:
+        for address in keys[region]:
+            after = bisect_right(blocks, address, key=lambda block: block[0])
+            start, arena = blocks[after - 1] if after else (0, None)
+            if arena and address < start + arena[1]:
+                carved[arena] += region[1]
+    return carved
+
+
 class _Reader:
     def __init__(self, data: bytearray, header: Any, book: Book) -> None:
         self._data, self._header, self._book = data, header, book
         self._modules: dict[int, str] = {}
+        self._functions: dict[int, list[str]] = {}
+        self._pools: dict[int, Any] = {}
         self._frames: dict[Frame, int] = {}
-        self._native: dict[bytes, int] = {}
+        self._known: dict[bytes, int] = {}
         self._accounts: dict[int, int] = {}
 
     def _at(self, name: str, position: int) -> Any:
@@ -79,22 +107,19 @@ class _Reader:
             at += chunk.size
         return chunks
 
-    def _frame(self, frame: Frame) -> int:
-        return self._frames.setdefault(frame, len(self._frames))
+    def _frame(self, packed: bytes) -> int:
+        raw = STRUCTURES["frame"].from_buffer_copy(packed)
+        if raw.module in self._functions:
+            file, name = self._functions[raw.module]
+            frame = Frame("", 0, name, file, max(raw.offset, 0))
+        else:
+            frame = Frame(self._modules.get(raw.module, ""), raw.offset)
+        self._known[packed] = self._frames.setdefault(frame, len(self._frames))
+        return self._known[packed]
 
-    def _native_stack(self, frames: bytes) -> list[int]:
-        stack = []
-        for (packed,) in struct.iter_unpack(f"{_FRAME_BYTES}s", frames):
-            if packed not in self._native:
-                raw = STRUCTURES["frame"].from_buffer_copy(packed)
-                self._native[packed] = self._frame(Frame(self._modules.get(raw.module, ""), raw.offset))
-            stack.append(self._native[packed])
-        return stack
-
-    def _python_stack(self, text: bytearray) -> list[int]:
-        words = text.decode(errors="replace").split("\0")
-        frames = zip(words[0::3], words[1::3], words[2::3], strict=False)
-        return [self._frame(Frame("", 0, name, file, int(line))) for file, name, line in frames if file != "<shim>"]
+    def _stack(self, start: int, end: int) -> list[int]:
+        frames = struct.iter_unpack(f"{_FRAME_BYTES}s", self._data[start:end])
+        return [self._known[packed] if packed in self._known else self._frame(packed) for (packed,) in frames]
 
     def _periods(self, raw: Any) -> list[Period]:
         """One that only repeats the one before it is left out."""
@@ -105,13 +130,20 @@ class _Reader:
                 periods.append(period)
         return periods
 
+    def _young_since(self, raw: Any) -> Moment | None:
+        first_young = (raw.steps - 2 * raw.longest_life) >> raw.shift
+        if not raw.longest_life or first_young <= 0:
+            return None
+        return _moment(self._array("period", raw.periods, first_young + 1)[first_young].began)
+
     def _account(self, at: int) -> None:
         raw = self._at("account", at)
         if not raw.ready:
             return
-        label_at = at + _ACCOUNT_BYTES + raw.frame_count * _FRAME_BYTES
-        python_at = label_at + raw.label_size
-        at_peak = raw.at_peak if raw.peak_serial == self._header.peak_serial else raw.held
+        python_at = at + _ACCOUNT_BYTES + raw.frame_count * _FRAME_BYTES
+        label_at = python_at + raw.python_count * _FRAME_BYTES
+        level = self._pools[raw.pool] if raw.pool else self._header
+        at_peak = raw.at_peak if raw.peak_serial == level.peak_serial else raw.held
         kind: Any = _text(raw.kind)
         self._accounts[at] = len(self._book.accounts)
         self._book.accounts.append(
@@ -119,16 +151,18 @@ class _Reader:
                 api=_text(raw.api),
                 cause=_text(raw.cause),
                 kind=kind,
+                pool=_text(level.name) if raw.pool else "",
                 on_host=bool(raw.traits & _ON_HOST),
-                stack=self._native_stack(bytes(self._data[at + _ACCOUNT_BYTES : label_at])),
-                python_stack=self._python_stack(self._data[python_at : python_at + raw.python_size]),
+                stack=self._stack(at + _ACCOUNT_BYTES, python_at),
+                python_stack=self._stack(python_at, label_at),
                 stackless=bool(raw.stackless),
-                label=_text(self._data[label_at:python_at]),
+                label=_text(self._data[label_at : label_at + raw.label_size]),
                 made=raw.made,
                 freed=raw.freed,
                 smallest=raw.smallest,
                 largest=raw.largest,
                 periods=self._periods(raw),
+                young_since=self._young_since(raw),
                 release=Burst(raw.largest_burst, _moment(raw.largest_burst_at)) if raw.largest_burst else None,
                 read=raw.read,
                 peak_count=at_peak.count,
@@ -141,7 +175,7 @@ class _Reader:
             )
         )
 
-    def _holding(self, alike: _Alike, addresses: list[int]) -> Holding:
+    def _holding(self, alike: _Alike, addresses: list[int], carved: int) -> Holding:
         position, size, device, traits, state = alike
         index, priced = self._accounts[position], traits & _PRICED
         return Holding(
@@ -154,6 +188,7 @@ class _Reader:
             torn_down=state == CONSTANTS["TORN_DOWN"],
             price=size if priced else 0,
             unpriced=bool(traits & CONSTANTS["PRICE_UNKNOWN"]),
+            carved=carved,
             addresses=tuple(addresses) if self._header.ledger_only and not priced else (),
         )
 
@@ -172,7 +207,8 @@ class _Reader:
                 elif entry.account in plain:
                     book.page_bytes += -(-entry.bytes // PAGE) * PAGE
         book.page_bytes += len(small_pages) * PAGE
-        book.holdings = [self._holding(alike, keys[alike]) for alike in sorted(keys)]
+        carved = _carved(keys, {position: book.accounts[index] for position, index in self._accounts.items()})
+        book.holdings = [self._holding(alike, keys[alike], carved[alike]) for alike in sorted(keys)]
 
     def _device(self, raw: Any) -> Device:
         uuid, name, driver = _text(raw.uuid), _text(raw.name), _text(raw.driver)
@@ -187,13 +223,29 @@ class _Reader:
         return Checkpoint(_moment(raw.at), measured, raw.ledger_bytes, raw.host_private, raw.host_data, running)
 
     def _mark(self, raw: Any) -> Mark:
-        return Mark(_MARKS[raw.type], _moment(raw.at), raw.bytes, self._accounts.get(raw.account))
+        shares = (share for share in raw.largest if share.account in self._accounts)
+        largest = tuple((self._accounts[share.account], share.held.count, share.held.bytes) for share in shares)
+        room = Room(raw.process_bytes, raw.device_free, raw.device_total, raw.pool_held, raw.pool_reserved, largest)
+        account = self._accounts.get(raw.account)
+        return Mark(_MARKS[raw.type], _moment(raw.at), raw.bytes, account, None if account is None else room)
+
+    def _holder(self, start: int, end: int) -> None:
+        raw = self._at("holder", start)
+        if raw.account in self._accounts:
+            text = _text(self._data[start + ctypes.sizeof(raw) : end])
+            self._book.accounts[self._accounts[raw.account]].holder = msgspec.json.decode(text, type=Holder)
 
     def read(self) -> None:
         book, chunks = self._book, self._chunks()
         self._modules = {start: _text(self._data[start:end]) for start, end in chunks["module"]}
+        for start, end in chunks["function"]:
+            self._functions[start] = self._data[start:end].decode(errors="replace").split("\0")[:2]
+        self._pools = {start: self._at("pool", start) for start, _ in chunks["pool"]}
+        book.pools = list(map(_pool, self._pools.values()))
         for start, _ in chunks["account"]:
             self._account(start)
+        for start, end in chunks["holder"]:
+            self._holder(start, end)
         book.frames = list(self._frames)
         self._holdings(chunks["entries"])
         book.devices = [self._device(self._at("device_record", start)) for start, _ in chunks["device"]]
@@ -212,6 +264,7 @@ def _from_header(header: Any) -> Book:
         program=_text(header.program),
         status=_STATUSES[header.status],
         python_unread=header.python_unread or None,
+        worker=None if header.worker < 0 else header.worker,
         stopped=header.frozen == CONSTANTS["STOPPED"],
         started_microseconds=header.started_ns // 1000,
         contexts=header.contexts,

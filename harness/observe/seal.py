@@ -13,8 +13,12 @@ from .scratch import headers
 SYMBOL_SECONDS = 120
 
 _OURS = re.compile(r"/lib(leakcov[\w-]*|cuda)\.so[^/]*$")
+_OUR_PYTHON = re.compile(r"^<shim>$|/(harness|leakcov(-\w+)?)/inside/\w+\.py$")
 # Nothing is learnt from the names in these, and some take seconds to load.
-_OPAQUE = re.compile(r"/(python[\d.]*|lib(python[\d.]*|torch\w*|c10\w*|c|pthread|stdc\+\+)\.so[^/]*|ld-[^/]*)$")
+_OPAQUE = re.compile(
+    r"/(python[\d.]*|lib(python[\d.]*|torch\w*|c10\w*|c|pthread|stdc\+\+|LLVM)\.so[^/]*|ld-[^/]*)$"
+    r"|-packages/(jaxlib|jax_plugins)/"
+)
 _BUILD_FOLDER = re.compile(r"^.*/leakcov-\w{8}/")
 _PLACE = re.compile(r"(.*):(\d+)(?: \(discriminator \d+\))?")
 
@@ -53,6 +57,10 @@ def _symbolize(module: str, offsets: list[int]) -> dict[Frame, list[Frame]]:
     return found
 
 
+def _is_ours(frame: Frame) -> bool:
+    return bool(_OURS.search(frame.module) or _OUR_PYTHON.search(frame.file))
+
+
 def _add_symbols(book: Book) -> None:
     by_module: dict[str, list[int]] = {}
     for frame in book.frames:
@@ -65,7 +73,7 @@ def _add_symbols(book: Book) -> None:
             book.unnamed += [] if found else [module]
     table: dict[Frame, int] = {}
     expanded = [
-        [] if _OURS.search(frame.module) else [table.setdefault(f, len(table)) for f in symbols.get(frame, [frame])]
+        [] if _is_ours(frame) else [table.setdefault(f, len(table)) for f in symbols.get(frame, [frame])]
         for frame in book.frames
     ]
     for account in book.accounts:

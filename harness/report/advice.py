@@ -8,6 +8,7 @@ from ..model.results import InvalidAccess, ItemClass
 from ..model.statements import Line
 from ..model.units import size
 from .paths import brief_path
+from .pools import held_by, pile_remedy
 
 _ADVICE: dict[str, tuple[str, str]] = {
     "device": ("a device block was never freed", "free it with cudaFree or cuMemFree"),
@@ -22,6 +23,9 @@ _ADVICE: dict[str, tuple[str, str]] = {
             "cuMemUnmap each mapping, and cuMemRelease once for each create and each retain"),
     "acc-mapping": ("OpenACC data was never taken off the device",
                     "match each `enter data` with `exit data`, and acc_malloc with acc_free"),
+    "omp-mapping": ("OpenMP data was never taken off the device",
+                    "match each `target enter data` with `exit data`, and omp_target_alloc with omp_target_free"),
+    "region": ("a region of an arena was never given back", "return it to the arena, or reset the arena"),
     "library-object": ("an object of a library was never destroyed", "call the library's matching destroy function"),
     "hidden": ("a block that no driver call shows was never freed", "free it where it was allocated"),
     "heap-block": ("a block from malloc in a kernel was never freed", "call free in a kernel"),
@@ -69,9 +73,16 @@ def _per(amount: int, steps: float, unit: str) -> str:
     return f"{size(round(each)) if each >= 10 else f'{each:.1f} B'} per {_UNITS.get(unit, unit)}"
 
 
+_THROUGH_LIBRARY = {
+    "libgomp": _ADVICE["acc-mapping"],
+    "LLVM OpenMP": _ADVICE["omp-mapping"],
+    "Kokkos": ("a Kokkos View was never destroyed", "destroy the last View that refers to it, or call kokkos_free"),
+}
+
+
 def _advice(line: Line) -> tuple[str, str]:
-    from_directives = line.origin.library == "libgomp" and line.cause == "device"
-    return _ADVICE.get("acc-mapping" if from_directives else line.cause, ("", ""))
+    own_words = _THROUGH_LIBRARY.get(line.origin.library or "") if line.cause in ("device", "pooled") else None
+    return own_words or _ADVICE.get(line.cause, ("", ""))
 
 
 def _is_pile_of_objects(line: Line) -> bool:
@@ -86,10 +97,14 @@ def cause_of(line: Line) -> str:
         unnamed = "a kernel" if "Launch" in line.origin.api else "the stack limit"
         who = f"kernel {line.label}" if line.label else unnamed
         return f"{cause}: {who} needs a stack of {size(line.stack_bytes)} a thread"
+    if line.in_use is not None and line.item_class is ItemClass.RETAINED:
+        return f"{owner}'s pool: {size(line.in_use)} of it is a working set, and the rest is kept for reuse"
     if line.item_class is ItemClass.RETAINED and owner and line.parts and line.cause != "code":
         return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
     if owner and line.cause == "cache":
         cause = f"{owner} keeps asking for more, so the program is keeping what it makes"
+    elif line.cause == "tensor":
+        cause = f"{line.origin.api}s pile up in {line.origin.pool}'s pool as the program runs"
     elif _is_pile_of_objects(line):
         cause = "live objects pile up as the program runs"
     return cause + ("; they are given back only when the work is over" if line.released else "")
@@ -100,6 +115,8 @@ def remedy_of(line: Line) -> str:
     remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
     if line.item_class is ItemClass.LIVE:
         return ""
+    if line.cause == "tensor":
+        return pile_remedy(line)
     if line.origin.owner and line.item_class is ItemClass.RETAINED and line.parts:
         return switch
     if line.origin.owner and line.rate and not line.cause.endswith("growth"):
@@ -118,10 +135,12 @@ def describe_faults(lines: Sequence[Line]) -> str:
         on_host = line.item_class is ItemClass.GROWTH and line.space == "host"
         totals["of host growth" if on_host else _FAULTS.get(line.item_class, line.item_class)] += line.bytes
     # The site of host growth only locates a loop, so any other line says more.
-    first = next((line for line in lines if line.cause != "host-growth"), lines[0]).origin
-    where = f" at {brief_path(first.path)}" if first.path else ""
+    first = next((line for line in lines if line.cause != "host-growth"), lines[0])
+    origin, holder = first.origin, held_by(first)
+    source = f"{origin.pool}'s {origin.api}s" if first.cause == "tensor" else origin.called
+    where = f" at {brief_path(origin.path)}" if origin.path else ""
     amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
-    return f"{amounts}; most from {first.called}{where}"
+    return f"{amounts}; most from {source}{where}" + (f", held by {holder}" if holder else "")
 
 
 def access_line(access: InvalidAccess) -> str:

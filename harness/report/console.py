@@ -113,6 +113,8 @@ def _print_memory(console: Console, result: Result) -> None:
         say(console, f"  {group.headline}", style)
         for line in group.callers(MAX_CALLERS):
             say(console, f"    {line}", style)
+        for holder in group.holders:
+            say(console, f"      held by {holder}", style)
         say(console, f"      {group.advice}", "dim")
     if len(groups) > MAX_SHEET_ITEMS:
         say(console, f"  and {plural(len(groups) - MAX_SHEET_ITEMS, 'more item')} in report.html")

@@ -9,6 +9,8 @@ from ..model.results import Item, ItemClass, Result
 from ..model.units import size
 from .paths import Branch, caller_lines, full_path, shared_steps
 
+MAX_NAMES = 3
+
 
 def _call(call: str | None, library: str | None) -> str:
     return f"{call} [{library}]" if library and call else call or library or ""
@@ -45,9 +47,20 @@ class ItemGroup:
         return "; ".join(filter(None, (self.first.cause, self.first.remedy)))
 
     @property
+    def holders(self) -> list[str]:
+        return list(dict.fromkeys(item.held_by for item in self.items if item.held_by))[:MAX_NAMES]
+
+    @property
+    def _labels(self) -> str:
+        """A reserve's label is a kernel's name, which its cause gives."""
+        labels = list(dict.fromkeys(item.label for item in self.items if item.label and item.kind != "local-memory"))
+        return f"labelled {', '.join(labels[:MAX_NAMES])}" if labels else ""
+
+    @property
     def headline(self) -> str:
         first = self.first
         notes = (
+            self._labels,
             first.space != "device" and f"{first.space} memory",
             len(self.items) == 1 and first.rate,
             first.unconfirmed and "unconfirmed",
@@ -84,6 +97,7 @@ def peak_lines(result: Result, most: int) -> Iterator[str]:
     shown = result.peak_paths[:most]
     for share in shown:
         call = _call(share.call, share.library)
-        yield f"{size(share.bytes)} from {share.count:,} x {call}{_where(share.path, share.process)}"
+        what = f"from {share.count:,} x {call}" if share.count else call
+        yield f"{size(share.bytes)} {what}{_where(share.path, share.process)}"
     if len(result.peak_paths) > most:
         yield f"{size((result.peak_bytes or 0) - sum(share.bytes for share in shown))} from other paths"

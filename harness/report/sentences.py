@@ -13,6 +13,7 @@ from ..model.statements import Origin
 from ..model.units import plural, size
 from .advice import cause_of, describe_accesses, describe_faults, rate_of
 from .paths import brief_path
+from .pools import describe_fragmentation, describe_opaque, describe_shortage
 
 SENTENCES = {
     # How a pass ended. Each is worded as the rest of a sentence.
@@ -68,6 +69,7 @@ SENTENCES = {
     Why.SILENT_ON_GROWTH: (
         "reported {reported:size}, but {first:space} memory grows by {first:rate}, {bytes:size} in all"
     ),
+    Why.SILENT_ON_PARTS: "reported {reported:size}, but {bytes:size} is lost inside a pool: {first:cause}",
     Why.SILENT_ON_HELD: "reported {reported:size}, but {held:size} more is gone: {most:cause}",
     Why.SILENT_ON_UNEXPLAINED: "reported {reported:size}, but {held:size} more is gone: no call explains it",
     Why.NOTHING_TO_REPORT: "reported 0 B, and nothing leaked",
@@ -102,7 +104,7 @@ SENTENCES = {
     Why.NOTHING_LEAKED: "nothing leaked, and nothing grew",
     Why.NOTHING_GREW: "nothing grew; {live:size} was live when leakcov stopped the program",
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
-    Why.OPAQUE_POOL: "{owner}'s pool holds {bytes:size}, and leakcov cannot see into it",
+    Why.OPAQUE_POOL: "{pool:opaque}",
     Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
     Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path} while other threads moved memory",
@@ -110,8 +112,8 @@ SENTENCES = {
     Why.LIKELY_UNKNOWN_CALL: "most likely it was taken by {calls}, which this leakcov does not know",
     Why.UNKNOWN_CALLS: "the program called {calls}, which this leakcov does not know and can only meter",
     Why.PYTHON_UNREAD: "the frames of this build of Python 3.{minor} cannot be read, so paths have no Python lines",
-    Why.RAN_OUT_OF_MEMORY: "the program ran out of memory in {call}{origin: at %s}{asked:, asking for %s}",
-    Why.ASKED: "{bytes:size}",
+    Why.RAN_OUT_OF_MEMORY: "{shortage:shortage}",
+    Why.FRAGMENTED: "{pool:fragmentation}",
     Why.ACCOUNTS_FULL: (
         "the program has more stacks than the probe keeps, so {bytes:size} from later ones cannot be classed"
     ),
@@ -158,6 +160,9 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "cause": lambda line: cause_of(line).partition(":")[0],
     "faults": describe_faults,
     "accesses": describe_accesses,
+    "opaque": describe_opaque,
+    "fragmentation": describe_fragmentation,
+    "shortage": describe_shortage,
     "path": lambda origin: brief_path(origin.path) or "an unknown line",
 }
 

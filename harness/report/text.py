@@ -126,7 +126,8 @@ def _item_lines(result: Result, subject: Subject) -> list[str]:
     for at, group in enumerate(groups):
         if room <= 0:
             return [*lines, f"and {plural(len(groups) - at, 'more item')} in report.json"]
-        lines += [group.headline, *(f"    {line}" for line in group.callers(room)), f"  cause: {group.first.cause}"]
+        lines += [group.headline, *(f"    {line}" for line in group.callers(room))]
+        lines += [*(f"  held by: {holder}" for holder in group.holders), f"  cause: {group.first.cause}"]
         lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
         room -= len(group.items)
     return lines

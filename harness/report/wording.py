@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..model.frames import place_of, step_name
-from ..model.results import Check, Item, ItemClass, PeakShare, Report, Result
+from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, Report, Result
 from ..model.rulings import Details, Ruling, Rulings
-from ..model.statements import Line, Origin, Share
+from ..model.statements import Line, Origin, PoolState, Share
 from .advice import cause_of, rate_of, remedy_of
+from .pools import held_by
 from .sentences import sentence
 
 LOG_EXCERPT = 12_000
@@ -44,6 +45,18 @@ def _share(share: Share) -> PeakShare:
     )
 
 
+def _pool(pool: PoolState) -> PoolUse:
+    return PoolUse(
+        allocator=pool.name,
+        reserved_bytes=pool.reserved,
+        space="host" if pool.on_host else "device",
+        process=pool.process,
+        used_bytes=pool.used,
+        peak_used_bytes=pool.most_used,
+        counter_bytes=pool.counter,
+    )
+
+
 class _Writer:
     def __init__(self, report: Report, excerpt: Excerpt) -> None:
         self._report, self._excerpt = report, excerpt
@@ -73,8 +86,9 @@ class _Writer:
             library=origin.library,
             process=line.process,
             path=origin.path,
-            allocator=origin.owner or _POOLS.get(line.cause),
+            allocator=origin.pool or origin.owner or _POOLS.get(line.cause),
             label=line.label or None,
+            held_by=held_by(line),
             released=line.released,
             at_least=line.at_least,
             blocks=line.blocks,
@@ -115,6 +129,7 @@ class _Writer:
             program_reason=verdict,
             items=items,
             peak_paths=list(map(_share, ruling.peak[:MAX_PEAK_PATHS])),
+            pools=list(map(_pool, ruling.pools)),
             checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in ruling.checks],
             notes=list(map(sentence, ruling.notes)),
             promise=sentence(ruling.promise) if ruling.promise else "",

@@ -2,7 +2,8 @@
 
     python tests/programs/record.py tests/programs/runs.tar.xz
 
-It needs nvcc, PyTorch, torchvision and CuPy. cuDNN and NCCL are taken from PyTorch's wheels.
+It needs nvcc, PyTorch, torchvision, Lightning, transformers, JAX, Flax and CuPy.
+cuDNN and NCCL are taken from PyTorch's wheels.
 """
 
 import subprocess
@@ -23,6 +24,14 @@ LIBRARIES = ["libcublas.so.13", "libcudnn.so.9", "libcufft.so.12", "libcusolver.
 def build(work, name):
     if (HERE / f"{name}.py").exists():
         return [sys.executable, HERE / f"{name}.py"]
+    if name == "libtorch":
+        torch = Path(sysconfig.get_path("purelib"), "torch")
+        paths = [f"-I{torch}/include", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-Wl,--no-as-needed"]
+        libraries = ["-ltorch_cpu", "-ltorch_cuda", "-lc10"]
+        subprocess.run(
+            ["g++", "-gdwarf-4", "-std=c++20", HERE / "libtorch.cpp", "-o", work / name, *paths, *libraries], check=True
+        )
+        return [work / name]
     paths = [word for w in WHEELS for word in (f"-I{w}/include", f"-L{w}/lib", f"-Xlinker=-rpath={w}/lib")]
     more = [*paths, *(f"-l:{library}" for library in LIBRARIES)] if name == "libraries" else []
     flags = ["-g", "-Xcompiler=-gdwarf-4", "-arch=native", "-lcuda"]
@@ -43,7 +52,7 @@ def audit(work, program, shape, answer):
 
 def main(target):
     answers = tomllib.loads((HERE / "answers.toml").read_text())
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(8) as pool:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(12) as pool:
         work = Path(folder)
         programs = dict(zip(answers, pool.map(lambda name: build(work, name), answers), strict=True))
         audits = [

@@ -37,10 +37,15 @@ def test_each_program_gets_its_right_answer(runs, source, shape, answer):
 
     said = result.reason + explanation(result, "program", [])
     lines = enumerate(source.read_text().splitlines(), start=1)
-    marked = [f"{source.name}:{number}" for number, line in lines if re.search(rf"(#|/\*) {shape}( \*/)?$", line)]
+    marked = [f"{source.name}:{number}" for number, line in lines if re.search(rf"(#|/\*|//) {shape}( \*/)?$", line)]
     assert bool(marked) == bool(answer["status"])
     assert [place for place in marked if not re.search(rf"{place}\b", said)] == []
     assert answer.get("remedy", "") in said
+    assert answer.get("held_by", "") in result.reason
+    assert answer.get("note", "") in " ".join(result.notes)
+    if pool := answer.get("pool"):
+        (seen,) = (each for each in result.pools if each.allocator == pool and each.used_bytes is not None)
+        assert pool == "JAX" or seen.used_bytes == seen.counter_bytes
 
     lost = [item for item in result.items if item.blamed and item.space != "host"]
     if "mib" in answer:

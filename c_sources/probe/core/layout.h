@@ -8,19 +8,20 @@
 
 #include <stdint.h>
 
-enum { LAYOUT_MAGIC = 0x324b424c, FIRST_CHUNK = 1008 };
-enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_MARKS = 16, MAX_FLOORS = 32 };
+enum { LAYOUT_MAGIC = 0x334b424c, FIRST_CHUNK = 1008 };
+enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64 };
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum freeze { RUNNING, STOPPED, KILLED };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
-                  CHUNK_CAUSE, CHUNK_DEVICE };
+                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER };
 enum mark_type { MARK_EXIT, MARK_OUT_OF_MEMORY };
 enum state { UNUSED, LIVE, TORN_DOWN };
+enum doubt { DOUBT_NONE, DOUBT_COUNTER, DOUBT_EVENTS, DOUBT_HOOK };
 
 enum trait {
-    IN_PEAK = 1,       /* its bytes are on the device, and count towards the peak */
+    IN_PEAK = 1,       /* its bytes are on the device, and count towards the peak of its pool or process */
     IN_METER = 2,      /* the meters are expected to show exactly its bytes */
     ON_HOST = 4,
     PRICED = 8,        /* a handle: its bytes are what the meter showed for it */
@@ -57,7 +58,19 @@ struct header {
     int64_t pool_reserved, graph_reserved, ledger_bytes; /* as of the last reading */
     int64_t torn_down;          /* device bytes that died with a context while another lived on */
     int64_t python_unread;      /* the minor version of a CPython whose frames cannot be read */
+    int64_t worker;             /* its rank under torchrun, or -1 */
     char program[512];
+};
+
+/* An allocator that hands out parts of the driver's blocks. Figures that it does not give are -1. */
+struct pool {
+    char name[16];
+    int64_t doubt;                   /* why its accounts cannot be trusted */
+    int64_t closed;                  /* the program's work is over, and releases no longer count */
+    int64_t held_bytes, peak_bytes, peak_serial;
+    int64_t counter;                 /* the framework's own figure for held_bytes, when last compared */
+    int64_t reserved, most_reserved; /* what it says that it took from the driver */
+    int64_t last_failure;            /* position of a mark */
 };
 
 /* A live block or handle. */
@@ -88,30 +101,33 @@ struct period {
 };
 
 struct frame {
-    int64_t module, offset; /* the module's position */
+    int64_t module, offset; /* the module's position. In Python: the function's position, and the line */
 };
 
-/* Followed by its frames, its label and its Python stack. */
+/* Followed by its native frames, its Python frames and its label. */
 struct account {
     char api[64], cause[16], kind[16];
     int64_t ready, traits, stackless;
-    int64_t frame_count, label_size, python_size;
+    int64_t pool; /* position; 0 for the driver */
+    int64_t frame_count, python_count, label_size;
     int64_t made, freed, smallest, largest;
     struct tally live;
-    struct tally held, at_peak; /* its share of the process's total; `held` if the serial is old */
+    struct tally held, at_peak; /* its share of the total; `held` if the serial is old */
     int64_t peak_serial;
 
     int64_t periods, period_room; /* position and capacity */
     int64_t steps, shift;         /* a period covers 1 << shift steps */
     struct moment last_step;
     int64_t let_go_from, let_go_to; /* the periods that have any */
+    int64_t longest_life;           /* in steps, of what was released before its last birth */
     /* Since its last birth. A burst is a run of releases with no launch or copy in between. */
-    int64_t read, burst, burst_work, largest_burst;
+    int64_t longest_let_go, read, burst, burst_work, largest_burst;
     struct moment largest_burst_at;
 
     int64_t booked[METERS];   /* the meters' change during its calls */
     int64_t disturbed;        /* calls during which another thread moved memory */
     int64_t local_bytes, stack_bytes, heap_bytes; /* limits that the call raised or relied on */
+    int64_t guess_bytes, guess_until; /* where sizes are learnt late: the last, and the count it serves up to */
 
     uint64_t hash;
     struct account *next;
@@ -130,9 +146,24 @@ struct checkpoints {
     struct checkpoint points[MAX_CHECKPOINTS];
 };
 
+struct share {
+    int64_t account;
+    struct tally held;
+};
+
+/* All that follows `at` is for a failed allocation. */
 struct mark {
-    int64_t type, bytes, account;
+    int64_t type;
     struct moment at;
+    int64_t bytes, account;
+    int64_t pool_held, pool_reserved;
+    int64_t device_free, device_total, process_bytes;
+    struct share largest[MAX_SHARES];
+};
+
+/* Followed by what keeps the account's blocks alive, as JSON. */
+struct holder {
+    int64_t account;
 };
 
 struct floor {

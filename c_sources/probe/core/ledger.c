@@ -162,6 +162,28 @@ int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
     return bytes;
 }
 
+struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
+{
+    struct entry *taken = NULL;
+    for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+        spin_lock(&shard->lock);
+        for (size_t i = 0; shard->count && i < shard->bucket_count; i++) {
+            for (struct entry **link = &shard->buckets[i]; *link;) {
+                struct entry *entry = *link;
+                if (entry->keys != keys || !takes(entry, data)) {
+                    link = &entry->next;
+                    continue;
+                }
+                *link = entry->next;
+                entry->next = taken;
+                taken = entry;
+            }
+        }
+        spin_unlock(&shard->lock);
+    }
+    return taken;
+}
+
 int64_t track_metered_bytes(void)
 {
     int64_t bytes = 0;

@@ -73,7 +73,9 @@ static void forget_releases(struct account *account)
     for (int64_t i = account->let_go_from; i < account->let_go_to; i++)
         period_of(account, 0)[i].let_go = (struct tally){0};
     account->let_go_from = account->let_go_to = 0;
-    account->read = account->burst = account->largest_burst = 0;
+    if (account->longest_let_go > account->longest_life)
+        account->longest_life = account->longest_let_go;
+    account->longest_let_go = account->read = account->burst = account->largest_burst = 0;
 }
 
 bool periods_born(struct account *account, struct entry *entry)
@@ -122,5 +124,7 @@ void periods_released(struct account *account, const struct entry *entry)
         account->let_go_from = index;
     if (index >= account->let_go_to)
         account->let_go_to = index + 1;
+    if (account->steps - entry->step > account->longest_let_go)
+        account->longest_let_go = account->steps - entry->step;
     extend_burst(account);
 }

@@ -7,20 +7,21 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "scratch.h"
+#include "../track.h"
+#include "spin.h"
 
-enum { MAX_DEPTH = 40, TYPE = 8, LENGTH = 16, STATE = 32, BYTECODE_311 = 184, INSTRUCTION_311 = 56 };
+enum { TYPE = 8, LENGTH = 16, STATE = 32, BYTECODE_311 = 184, FUNCTIONS = 1 << 14 };
 
 static const struct layout {
     int minor;
     int frame, through; /* thread state -> frame; 3.11 and 3.12 go through a C frame */
-    int code, previous; /* in a frame */
+    int code, previous, instruction; /* in a frame; of the last, only the low 32 bits are read */
     int file;           /* in a code object; the function's name follows it */
     int ascii, wide;    /* where a compact string's characters start */
 } LAYOUTS[] = {
-    {9, 24, -1, 32, 24, 104, 48, 72},  {10, 24, -1, 32, 24, 104, 48, 72},
-    {11, 56, 8, 32, 48, 112, 48, 72},  {12, 56, 0, 0, 8, 112, 40, 56},
-    {13, 72, -1, 0, 8, 112, 40, 56},   {14, 72, -1, 0, 8, 112, 40, 56},
+    {9, 24, -1, 32, 24, 104, 104, 48, 72}, {10, 24, -1, 32, 24, 96, 104, 48, 72},
+    {11, 56, 8, 32, 48, 56, 112, 48, 72},  {12, 56, 0, 0, 8, 56, 112, 40, 56},
+    {13, 72, -1, 0, 8, 56, 112, 40, 56},   {14, 72, -1, 0, 8, 56, 112, 40, 56},
 };
 
 static const struct layout *layout;
@@ -93,27 +94,129 @@ static int line_of(char *frame, char *code)
 {
     if (layout->minor != 11)
         return frame_line(frame);
-    return code_line(code, (int)(field(frame, INSTRUCTION_311) - (code + BYTECODE_311)));
+    return code_line(code, (int)(field(frame, layout->instruction) - (code + BYTECODE_311)));
 }
 
-size_t python_stack(char *text, size_t room)
+static char *innermost_frame(void)
 {
-    enum { FILE_ROOM = 512, NAME_ROOM = 128, LINE_ROOM = 16 };
     char *state = LOAD(layout) && initialized() ? thread_state() : NULL;
     char *frame = state ? field(state, layout->frame) : NULL;
-    if (frame && layout->through >= 0)
-        frame = field(frame, layout->through);
-    char *out = text;
-    for (int depth = 0; frame && depth < MAX_DEPTH; frame = field(frame, layout->previous)) {
-        char *code = (char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)3); /* tag bits */
-        if (text + room - out < FILE_ROOM + NAME_ROOM + LINE_ROOM)
-            break;
-        if (!code || field(code, TYPE) != code_type)
+    return frame && layout->through >= 0 ? field(frame, layout->through) : frame;
+}
+
+/* NULL for the frames that the interpreter puts between real ones. */
+static char *code_of(const char *frame)
+{
+    char *code = (char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)3); /* tag bits */
+    return code && field(code, TYPE) == code_type ? code : NULL;
+}
+
+/* A code object's address may be used again for other code, so its file and name go in too. */
+static uint64_t hash_from(char *frame, uint64_t hash)
+{
+    for (int depth = 0; frame && depth < MAX_PYTHON_FRAMES; frame = field(frame, layout->previous), depth++) {
+        char *code = code_of(frame);
+        if (!code)
             continue;
-        out = put_string(out, out + FILE_ROOM, field(code, layout->file));
-        out = put_string(out, out + NAME_ROOM, field(code, layout->file + 8));
-        out += snprintf(out, LINE_ROOM, "%d", line_of(frame, code)) + 1;
-        depth++;
+        uint64_t instruction = *(const uint32_t *)(frame + layout->instruction);
+        uint64_t names = (uintptr_t)field(code, layout->file) * 3 + (uintptr_t)field(code, layout->file + 8) * 5;
+        hash = mix(hash, (uintptr_t)code + (instruction << 32) + (names << 11));
     }
-    return (size_t)(out - text);
+    return hash;
+}
+
+/* The frames of a thread that waits cannot change either. If several wait, a worker cannot tell
+ * whose work it has, and borrows nothing. */
+static struct {
+    int64_t lock;
+    int waiting, borrowers;
+    char *frame;
+    uint64_t hash;
+} lent;
+static __thread bool is_worker;
+static __thread int waits;
+
+void track_become_worker(void)
+{
+    is_worker = true;
+}
+
+void track_await_workers(void)
+{
+    if (is_worker || waits++)
+        return;
+    char *frame = innermost_frame();
+    uint64_t hash = hash_from(frame, 0);
+    spin_lock(&lent.lock);
+    lent.frame = lent.waiting++ ? NULL : frame;
+    lent.hash = hash;
+    spin_unlock(&lent.lock);
+}
+
+void track_workers_done(void)
+{
+    if (is_worker || --waits)
+        return;
+    spin_lock(&lent.lock);
+    lent.waiting--;
+    lent.frame = NULL;
+    spin_unlock(&lent.lock);
+    while (LOAD(lent.borrowers))
+        sched_yield();
+}
+
+struct python_stack python_capture(void)
+{
+    struct python_stack stack = {.own = innermost_frame()};
+    if (is_worker) {
+        spin_lock(&lent.lock);
+        stack.borrowed = lent.frame;
+        stack.hash = lent.frame ? lent.hash : 0;
+        ADD(lent.borrowers, lent.frame != NULL);
+        spin_unlock(&lent.lock);
+    }
+    stack.hash = hash_from(stack.own, stack.hash);
+    return stack;
+}
+
+void python_release(struct python_stack stack)
+{
+    if (stack.borrowed)
+        ADD(lent.borrowers, -1);
+}
+
+/* The position of its file and name, each ended by a zero byte. One that drops out of the table is stored again. */
+static int64_t function_of(const char *code)
+{
+    enum { FILE_ROOM = 512, NAME_ROOM = 128 };
+    static struct { uint64_t hash; int64_t position; } known[FUNCTIONS];
+    static int64_t lock;
+    char text[FILE_ROOM + NAME_ROOM];
+    char *name = put_string(text, text + FILE_ROOM, field(code, layout->file));
+    size_t size = (size_t)(put_string(name, name + NAME_ROOM, field(code, layout->file + 8)) - text);
+    uint64_t hash = mix_text(size, text, size);
+    spin_lock(&lock);
+    __typeof__(*known) *slot = &known[hash % FUNCTIONS];
+    if (slot->hash != hash) {
+        char *copy = scratch_add(CHUNK_FUNCTION, size);
+        *slot = (__typeof__(*known)){hash, copy ? scratch_position(memcpy(copy, text, size)) : 0};
+    }
+    int64_t position = slot->position;
+    spin_unlock(&lock);
+    return position;
+}
+
+static int describe_from(char *frame, struct frame *frames, int count)
+{
+    for (; frame && count < MAX_PYTHON_FRAMES; frame = field(frame, layout->previous)) {
+        char *code = code_of(frame);
+        if (code)
+            frames[count++] = (struct frame){function_of(code), line_of(frame, code)};
+    }
+    return count;
+}
+
+int python_describe(struct python_stack stack, struct frame *frames)
+{
+    return describe_from(stack.borrowed, frames, describe_from(stack.own, frames, 0));
 }

@@ -2,13 +2,23 @@
 #ifndef LEAKCOV_PYTHON_H
 #define LEAKCOV_PYTHON_H
 
-#include <stddef.h>
+#include "scratch.h"
+
+enum { MAX_PYTHON_FRAMES = 256 };
+
+struct python_stack {
+    uint64_t hash;        /* 0 if there are no frames */
+    char *own, *borrowed; /* innermost frames: this thread's, and those of the thread that it works for */
+};
 
 void python_start(void);
 /* The minor version of a CPython whose frames cannot be read, or else 0. */
 int python_unread(void);
-/* Writes file, function and line of each frame, innermost first, each ended by a zero byte.
- * Returns the bytes written. */
-size_t python_stack(char *text, size_t room);
+
+/* Cheap enough for each allocation: it reads no name and no line. Each capture needs its release. */
+struct python_stack python_capture(void);
+void python_release(struct python_stack stack);
+/* Writes the frames, innermost first, and returns their count. */
+int python_describe(struct python_stack stack, struct frame *frames);
 
 #endif

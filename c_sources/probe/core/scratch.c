@@ -44,6 +44,16 @@ uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ (hash >> 29);
 }
 
+uint64_t mix_text(uint64_t hash, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i += 8) {
+        uint64_t word = 0;
+        memcpy(&word, text + i, size - i < 8 ? size - i : 8);
+        hash = mix(hash, word);
+    }
+    return hash;
+}
+
 /* Blocks are claimed before they are touched: a full disk must not reach the program as SIGBUS.
  * The file is opened anew each time, because a program may close descriptors that it does not own. */
 static bool grow(size_t needed)

@@ -26,5 +26,6 @@ int64_t now_ns(void);
 int64_t rough_ns(void);
 struct moment rough_moment(void);
 uint64_t mix(uint64_t hash, uint64_t value);
+uint64_t mix_text(uint64_t hash, const char *text, size_t size);
 
 #endif

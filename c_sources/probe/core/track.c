@@ -1,8 +1,10 @@
-/* Carries each event to the ledger, the account's periods, and the process's peak. */
+/* Carries each event to the ledger, the account's periods, and the peak. */
 #include "../track.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
+#include "accounts.h"
 #include "beacon.h"
 #include "ledger.h"
 #include "periods.h"
@@ -20,6 +22,8 @@ bool track_open(const char *folder)
     if (!opened)
         return false;
     scratch->python_unread = python_unread();
+    const char *rank = getenv("LOCAL_RANK") ? getenv("RANK") : NULL;
+    scratch->worker = rank ? atoi(rank) : -1;
     /* A forked child must not write to its parent's book. */
     pthread_atfork(NULL, NULL, scratch_forget);
     return true;
@@ -31,23 +35,36 @@ bool track_recording(void)
     return header && LOAD(header->status) == STATUS_ATTACHED && !LOAD(header->frozen);
 }
 
+/* A pool's parts lie in blocks that the process has counted already, so each pool has a peak of its own. */
+struct level {
+    int64_t *held, *peak, *serial;
+};
+
+static struct level level_of(const struct account *account)
+{
+    struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
+    return pool ? (struct level){&pool->held_bytes, &pool->peak_bytes, &pool->peak_serial}
+                : (struct level){&scratch->held_bytes, &scratch->peak_bytes, &scratch->peak_serial};
+}
+
 /* A new peak only raises a serial number. An account that has not changed since then still holds
  * its share of that peak, and copies it aside when it next does change. */
 static void hold(struct account *account, const struct entry *entry, int64_t count, int64_t bytes)
 {
     if (!(entry->traits & IN_PEAK))
         return;
-    int64_t serial = LOAD(scratch->peak_serial);
+    struct level level = level_of(account);
+    int64_t serial = LOAD(*level.serial);
     if (account->peak_serial != serial) {
         account->at_peak = account->held;
         account->peak_serial = serial;
     }
     account->held.count += count;
     account->held.bytes += bytes;
-    int64_t total = bytes ? ADD(scratch->held_bytes, bytes) : 0, peak = LOAD(scratch->peak_bytes);
+    int64_t total = bytes ? ADD(*level.held, bytes) : 0, peak = LOAD(*level.peak);
     while (total > peak) {
-        if (__atomic_compare_exchange_n(&scratch->peak_bytes, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
-            ADD(scratch->peak_serial, 1);
+        if (__atomic_compare_exchange_n(level.peak, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+            ADD(*level.serial, 1);
             break;
         }
     }
@@ -109,7 +126,7 @@ void track_read(struct kind kind, uint64_t key)
     track_unlock(account);
 }
 
-void track_released(struct entry *entry)
+static void leave_account(struct entry *entry)
 {
     struct account *account = track_account_of(entry);
     track_lock(account);
@@ -119,7 +136,29 @@ void track_released(struct entry *entry)
     }
     hold(account, entry, -1, -entry->bytes);
     track_unlock(account);
+}
+
+void track_released(struct entry *entry)
+{
+    leave_account(entry);
     ledger_remove(entry);
+}
+
+/* If its birth made the peak, its share of that goes with it. */
+void track_label(struct entry *entry, const char *label)
+{
+    struct account *account = accounts_labelled(track_account_of(entry), label);
+    if (!account)
+        return;
+    leave_account(entry);
+    entry->account = (uint32_t)scratch_position(account);
+    track_lock(account);
+    count_birth(account, entry);
+    hold(account, entry, 1, entry->bytes);
+    track_unlock(account);
+    struct level level = level_of(account);
+    if (entry->traits & IN_PEAK && LOAD(*level.held) == LOAD(*level.peak))
+        ADD(*level.serial, 1);
 }
 
 static bool ends_with_context(struct entry *entry)
@@ -136,12 +175,4 @@ static bool ends_with_context(struct entry *entry)
 int64_t track_tear_down(uint64_t context)
 {
     return ledger_tear_down(context, ends_with_context);
-}
-
-void track_mark(enum mark_type type, int64_t bytes, struct account *account)
-{
-    static int marks[MARK_OUT_OF_MEMORY + 1];
-    struct mark *mark = ADD(marks[type], 1) <= MAX_MARKS ? scratch_add(CHUNK_MARK, sizeof *mark) : NULL;
-    if (mark)
-        *mark = (struct mark){type, bytes, scratch_position(account), rough_moment()};
 }

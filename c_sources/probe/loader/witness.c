@@ -15,14 +15,3 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     dlerror();
     return 1;
 }
-
-/* An OpenACC runtime may load its profiling library before the driver, so that cannot be the stand-in itself. */
-__attribute__((visibility("default"))) void acc_register_library(void *add, void *remove, void *look_up)
-{
-    (void)remove, (void)look_up;
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
-    void (*start)(void *) = library ? dlsym(library, "leakcov_openacc") : NULL;
-    if (start)
-        start(add);
-    dlerror();
-}

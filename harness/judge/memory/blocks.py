@@ -2,19 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...model.records import ALLOCATIONS, MAPPINGS, Account, Holding
+from ...model.records import ALLOCATIONS, MAPPINGS, PARTS, Account, Holding
 from ...model.results import ItemClass, Space
 from ...model.statements import Line, Rate
 from ...model.units import KIB
 from .growth import Run
-from .libraries import NVHPC, library_named
+from .libraries import NVHPC, OPENMP, library_named
 from .paths import Member, Path, Piled, by_path, find_growth, grouped
+from .pools import Pools
 
 LEAST_GROWTH_BYTES = 64 * KIB
-BLOCK_KINDS = ALLOCATIONS | MAPPINGS | {"acc-mapping"}
+BLOCK_KINDS = ALLOCATIONS | MAPPINGS | PARTS
+MAX_LABELS = 3
+
+_POOL_OF_PARTS = {"acc-mapping": NVHPC, "omp-mapping": OPENMP}
 
 
 def space_of(account: Account) -> Space:
@@ -28,6 +33,11 @@ def metered_bytes(holdings: Sequence[Holding]) -> int:
     return sum(h.total for h in holdings if h.kind in ALLOCATIONS and h.kind != "managed" and not h.on_host)
 
 
+def _labels(path: Path) -> str:
+    labels = list(dict.fromkeys(m.account.label for m in path.members if m.account.label and m.holdings))
+    return ", ".join([*labels[:MAX_LABELS], *["..."] * (len(labels) > MAX_LABELS)])
+
+
 def _held(path: Path) -> Line:
     account, holdings = path.members[0].account, path.holdings
     size = sum(holding.total for holding in holdings)
@@ -35,11 +45,12 @@ def _held(path: Path) -> Line:
     return Line(
         ItemClass.LEAK if is_leak else ItemClass.HANDLE,
         account.kind,
-        size,
+        size if path.origin.owner else max(size - sum(holding.carved for holding in holdings), 0),
         metered_bytes(holdings),
         path.origin,
         count=sum(holding.count for holding in holdings),
         space=space_of(account),
+        label=_labels(path),
         parts=path.parts(is_leak),
     )
 
@@ -88,7 +99,16 @@ def _cache_growth(paths: Sequence[Path], grown: Mapping[Path, Piled]) -> Piled:
     return Piled(rate, *(sum(column) for column in zip(*(piled[1:] for piled in piles), strict=True)))
 
 
-def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], mapped: int, stopped: bool) -> Iterator[Line]:
+class _Inside(NamedTuple):
+    """What is known of a pool's contents."""
+
+    lost: int = 0
+    """Parts that the program never gave back."""
+    piled: int = 0
+    in_use: int | None = None
+
+
+def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], inside: _Inside, stopped: bool) -> Iterator[Line]:
     """One owner's blocks. They are held, not lost, apart from those that piled up."""
     weights = {path: sum(holding.total for holding in path.holdings) for path in paths}
     top, whole = _top(paths, weights), Path([member for path in paths for member in path.members])
@@ -99,9 +119,10 @@ def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], mapped: int
         cause=top.members[0].account.kind,
         origin=top.origin,
         cache_switch=switch,
-        parts=whole.parts(is_leak=mapped > 0 and not stopped),
+        in_use=inside.in_use,
+        parts=whole.parts(is_leak=inside.lost > 0 and not stopped),
     )
-    held = replace(held, bytes=max(held.bytes - mapped, 0))
+    held = replace(held, bytes=max(held.bytes - inside.lost - inside.piled, 0))
     if growing := [path for path in paths if path in grown]:
         piled = _cache_growth(growing, grown)
         culprit = _top(growing, {path: grown[path].bytes for path in growing})
@@ -123,17 +144,27 @@ def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], mapped: int
         yield held
 
 
-def block_lines(members: Sequence[Member], run: Run, stopped: bool) -> Iterator[Line]:
-    paths = grouped(members, by_path)
+def _inside(owner: str, members: Sequence[Member], pools: Pools, piles: Sequence[Line]) -> _Inside:
+    """A pool's parts have lines of their own, so their bytes are taken from the pool's."""
+    parts = (member for member in members if _POOL_OF_PARTS.get(member.account.kind) == owner)
+    lost = sum(holding.total for member in parts for holding in member.holdings)
+    piled = sum(line.bytes for line in piles if line.origin.pool == owner and not line.released)
+    pool = pools.seen.get(owner)
+    return _Inside(lost, piled, max(pool.record.held_bytes - lost - piled, 0) if pool else None)
+
+
+def block_lines(
+    members: Sequence[Member], run: Run, stopped: bool, pools: Pools, piles: Sequence[Line]
+) -> Iterator[Line]:
+    """`piles` are the lines of the tensors that grew."""
+    paths = grouped((member for member in members if not pools.is_backing(member)), by_path)
     grown = find_growth(paths, run, LEAST_GROWTH_BYTES)
     caches: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-    for path in paths:
+    for path in (*paths, *grouped(filter(pools.is_backing, members), by_path)):
         if path.origin.owner:
             caches[path.origin.owner, path.members[0].account.on_host].append(path)
         elif path in grown or path.holdings:
             yield from with_growth(_held(path), grown.get(path), stopped)
-
-    # A runtime that reports its mappings carves them out of its pool, and the tool sees only the pool.
-    mapped = sum(h.total for member in members if member.account.kind == "acc-mapping" for h in member.holdings)
     for (owner, on_host), owned in caches.items():
-        yield from _cache_lines(owned, grown, mapped if owner == NVHPC and not on_host else 0, stopped)
+        inside = _Inside() if on_host else _inside(owner, members, pools, piles)
+        yield from _cache_lines(owned, grown, inside, stopped)

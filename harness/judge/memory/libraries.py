@@ -32,12 +32,23 @@ class Library:
     """Found in the path of its files."""
     function: str = "(?!)"
     """Starts the names of its functions, for where it is linked statically."""
+    file: str = "(?!)"
+    """Found in the path of its sources, for where it is made of headers or of Python."""
     own_module: str = "(?!)"
     own_function: str = "(?!)"
     """A frame that matches either shows that it allocates for itself or for its cache."""
     users_function: str = "(?!)"
     """A frame that matches shows that it does not, after all."""
+    own_label: str = "(?!)"
+    """Starts the labels of the blocks that it keeps for itself."""
     cache_switch: str | None = None
+    """What turns its pool off. One that has this has a pool."""
+    pool_function: str = ""
+    """A frame that matches shows that a block backs the pool that the probe hooks."""
+    defragment: str = "allocate the largest sizes first, or round sizes up to a few"
+    set_up_frame: str = "(?!)"
+    pass_frame: str = "(?!)"
+    """Found in "file:function" where it sets a model up, and where it makes one pass through a model."""
     code_bytes: int = OWN_CODE_BYTES
     unseen_module_bytes: int = 0
     """The most that each of its modules may take through private calls, which no hook sees."""
@@ -50,7 +61,7 @@ class Library:
 
 
 RUNTIME, BINDINGS, SYSTEM = "CUDA runtime", "cuda-python", ""
-GOMP, NVHPC = "libgomp", "NVIDIA OpenACC runtime"
+GOMP, NVHPC, OPENMP = "libgomp", "NVIDIA OpenACC runtime", "LLVM OpenMP"
 
 
 def _file(name: str) -> str:
@@ -86,6 +97,23 @@ _ROWS = (
         users_function=r"^acc_malloc$",
         cache_switch="NV_ACC_MEM_MANAGE=0",
     ),
+    Library(
+        OPENMP,
+        Role.COMPILER_RUNTIME,
+        module=r"/lib(omptarget|omp|LLVM)[.-]",
+        function=r"__tgt_|__kmpc_|\.omp_offloading\.",
+        own_module="",
+        cache_switch="LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0",
+    ),
+    Library(
+        "Kokkos",
+        Role.COMPILER_RUNTIME,
+        module=_file("kokkos"),
+        function=r"(\S+ )?(Kokkos|desul)::",
+        file=r"/Kokkos_\w+\.[ch]pp$",
+        own_function=r"Kokkos::(Impl::CudaInternal::|(Cuda::impl_)?initialize\()|desul::Impl::\w+lock_arrays",
+        own_label=r"Kokkos::(Internal|CudaSpace::|UniqueToken)",
+    ),
     _nvidia("cuBLAS", "cublas"),
     _nvidia("cuDNN", "cudnn"),
     replace(
@@ -107,6 +135,26 @@ _ROWS = (
         module=r"/lib(torch|c10)\w*\.so|-packages/torch/",
         own_module="",
         cache_switch="PYTORCH_NO_CUDA_MEMORY_CACHING=1",
+        defragment="set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or run the largest sizes first",
+        set_up_frame=r"/torch/nn/(modules/\w+\.py:(__init__|_apply)$|parallel/\w+\.py:__init__$)|:from_pretrained$"
+        r"|/torch/(optim/|serialization\.py|autograd/__init__\.py:backward$)",
+        pass_frame=r"/torch/(nn/modules/module\.py:_call_impl|autograd/__init__\.py:backward)$",
+    ),
+    Library(
+        "JAX",
+        Role.FRAMEWORK,
+        module=r"-packages/(jaxlib|jax_plugins|jax_cuda\w+)/",
+        own_module="",
+        cache_switch="XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+        set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
+    ),
+    Library(
+        "numba",
+        Role.FRAMEWORK,
+        file=r"/numba/cuda/",
+        cache_switch="NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0",
+        pool_function=r"^memalloc$",
+        code_bytes=COMPILED_CODE_BYTES,
     ),
     Library(
         "CuPy",
@@ -114,6 +162,7 @@ _ROWS = (
         module=r"-packages/cupy(_backends|x)?/",
         own_module=r"-packages/cupy/",
         cache_switch="cupy.cuda.set_allocator(None)",
+        defragment="call free_all_blocks() on the pool between phases, or run the largest sizes first",
         code_bytes=COMPILED_CODE_BYTES,
     ),
     Library(
@@ -122,6 +171,7 @@ _ROWS = (
         function=r"(\S+ )?rmm::",
         own_function=r"rmm::.*(pool|arena|binning|fixed_size|stream_ordered)_memory_resource",
         cache_switch="rmm.reinitialize(pool_allocator=False), or a cuda_memory_resource in C++",
+        pool_function=r"rmm::.*(pool|arena)_memory_resource",
     ),
     Library(BINDINGS, Role.THIN, module=r"-packages/cuda/(bindings|core)/"),
     Library(

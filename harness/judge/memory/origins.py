@@ -8,13 +8,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...model.frames import place_of, short_name, step_name
-from ...model.records import Account, Book, Frame
+from ...model.records import PARTS, Account, Book, Frame
 from ...model.statements import Origin
-from .libraries import BINDINGS, LIBRARIES, RUNTIME, SYSTEM, Role, library_named
+from .libraries import BINDINGS, LIBRARIES, OPENMP, RUNTIME, SYSTEM, Role, library_named
 
 _SYSTEM_FILE = re.compile(
     r"^<frozen|/(site|dist)-packages/|/lib/python\d|^/usr/include/|/include/c\+\+/|\.stub\.c$|tmpxft_|^\.\./sysdeps"
     r"|/include/(thrust|cub|rmm|cccl|crt)/|/cuda_runtime\w*\.h$|/cuda[^/]*/(targets/[^/]+/)?(bin/\.\./)?include/"
+    r"|^<(eval_with_key|torch|exec)|/torchinductor_\w+/|/\w\w/c[a-z0-9]{51}\.py$"  # what torch.compile generates
 )
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*(\.so.*)?$")
 _ENTRY_POINT_SUFFIX = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
@@ -28,9 +29,16 @@ def _library_of_module(module: str) -> str | None:
     return next((library.name for library in LIBRARIES.values() if re.search(library.module, module)), None)
 
 
+@lru_cache(maxsize=1 << 12)
+def _library_of_file(file: str) -> str | None:
+    return next((library.name for library in LIBRARIES.values() if re.search(library.file, file)), None)
+
+
 def _layer(frame: Frame) -> str | None:
     """The library that a frame belongs to, or None for the user's own code."""
     if (name := _library_of_module(frame.module)) is not None:
+        return name
+    if name := _library_of_file(frame.file):
         return name
     if re.match(_HEADER_ONLY.function, frame.function):
         return _HEADER_ONLY.name
@@ -78,6 +86,8 @@ def _public_name(function: str) -> str | None:
     name = _driver_call(short_name(function).partition("<")[0].rpartition(" ")[2])
     name = re.sub(r"^acc_(p|present_or_)(?=create|copyin)", "acc_", name)
     name = re.sub(r"^p(?=nccl)", "", name)
+    if name.startswith("__tgt_target"):
+        return "omp target enter data" if "data_begin" in name else "omp target"
     if name.startswith("GOACC_"):
         return {"GOACC_data_start": "acc data", "GOACC_declare": "acc declare"}.get(
             name, "acc enter data" if "enter" in name else "acc parallel"
@@ -90,7 +100,7 @@ def _owner(inner: Sequence[_Reading]) -> str | None:
     # An installed extension that allocates for itself is not the framework that happened to call it.
     asker = next((name for name in names if name not in LIBRARIES or LIBRARIES[name].role is Role.FRAMEWORK), None)
     frames = [reading.frame for reading in inner]
-    for library in sorted(map(library_named, names), key=lambda library: library.name != asker):
+    for library in map(library_named, names):
         if library.role is Role.FRAMEWORK and library.name != asker:
             continue
         own = (re.search(library.own_module, f.module) or re.search(library.own_function, f.function) for f in frames)
@@ -105,6 +115,7 @@ class _Entry(NamedTuple):
     library: str | None
     call: str | None
     owner: str | None
+    asker: str | None
 
 
 def _entry(inner: Sequence[_Reading]) -> _Entry:
@@ -112,7 +123,15 @@ def _entry(inner: Sequence[_Reading]) -> _Entry:
     library = next((name for name in reversed(layers) if name not in _THIN), None)
     library = library or next((name for name in (BINDINGS, RUNTIME) if name in layers), None)
     outermost = next((reading for reading in reversed(inner) if library and reading.layer == library), None)
-    return _Entry(library, _public_name(outermost.frame.function) if outermost else None, _owner(inner))
+    asker = next((name for name in layers if name not in _THIN), None)
+    return _Entry(library, _public_name(outermost.frame.function) if outermost else None, _owner(inner), asker)
+
+
+def _python_entry(python: Sequence[_Reading]) -> _Entry | None:
+    """A framework that is written in Python reaches the driver through bindings, and has no native frames."""
+    caller = next((reading for reading in python if "-packages/cuda/" not in reading.frame.file), None)
+    name = caller and _library_of_file(caller.frame.file)
+    return _Entry(name, None, name, name) if name else None
 
 
 def _first_user_frame(native: Sequence[_Reading]) -> int:
@@ -127,12 +146,22 @@ class _Origins:
     def __init__(self, book: Book) -> None:
         self._readings = [_read(frame) for frame in book.frames]
         self._unnamed = set(book.unnamed)
+        self._sees_openmp = any(pool.name == OPENMP and pool.doubt == "none" for pool in book.pools)
         self._entries: dict[tuple[int, ...], _Entry] = {}
 
     def _needs_names(self, account: Account, entry: _Entry, frames: Sequence[Frame]) -> bool:
         """Only function names tell a runtime's own code and blocks from the program's."""
         depends = account.kind == "library" or library_named(entry.library).role is Role.COMPILER_RUNTIME
         return depends and any(frame.module in self._unnamed for frame in frames)
+
+    def _owner(self, account: Account, entry: _Entry) -> str | None:
+        """OpenMP's runtime frees its own blocks at exit. So where its mappings are unseen, the rest are leaks."""
+        if account.pool or account.kind in PARTS or (entry.owner == OPENMP and not self._sees_openmp):
+            return None
+        keeper = account.label and next(
+            (n for n, row in LIBRARIES.items() if re.match(row.own_label, account.label)), None
+        )
+        return keeper or entry.owner
 
     def of(self, account: Account) -> Origin:
         native = list(map(self._readings.__getitem__, account.stack))
@@ -142,21 +171,25 @@ class _Origins:
         first = _first_user_frame(native)
         key = tuple(account.stack[:first])
         entry = self._entries.get(key) or self._entries.setdefault(key, _entry(native[:first]))
+        if python and entry.asker is None:
+            entry = _python_entry(python) or entry
 
         own = [reading for reading in (*native[first:], *python) if reading.layer is None]
         if python:
             own = [reading for reading in own if reading.frame.file] or own or python[-1:]
         user = own[0] if own else None
-        owner = None if account.kind == "acc-mapping" else entry.owner
+        owner = self._owner(account, entry)
         frames = tuple([reading.frame for reading in (*native, *python)])
         return Origin(
             api=_driver_call(account.api),
             path=tuple([reading.step for reading in own]),
             site=user.place if user else None,
             function=user.function or None if user else None,
-            library=owner or entry.library,
-            call=None if python else entry.call,
+            library=account.pool or owner or entry.library,
+            call=None if python or account.kind in ("tensor", "region") else entry.call,
             owner=owner,
+            asker=entry.asker,
+            pool=account.pool or None,
             frames=frames,
             unsure=account.stackless or (bool(self._unnamed) and self._needs_names(account, entry, frames)),
         )

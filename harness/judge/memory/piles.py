@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from ...model.records import Account, Moment, Period
 
 BRIEF = 1 / 20
@@ -16,6 +18,8 @@ TURNOVER = 1 / 10
 """A pile may be bounded once this share of it has been replaced."""
 LAST_STRETCH = 1 / 8
 """The share of an account's life in which a bounded pile is seen to stand still."""
+SEVERAL_OUTLIVERS = 3
+"""So many old cohorts are a pile, however large the working set that shares their line."""
 
 
 class Cohort(NamedTuple):
@@ -67,12 +71,22 @@ def _cohort(period: Period, with_released: bool) -> Cohort:
     return Cohort(period.began, objects, size, period.kept_count, period.kept_bytes)
 
 
-def _without_temporaries(cohorts: list[Cohort]) -> list[Cohort]:
-    """The youngest cohort also holds what the last step was using, so it counts as no more than any other."""
-    *others, last = cohorts
-    usual = max(others, key=lambda cohort: cohort.bytes, default=last)
-    objects, size = min(last.objects, usual.objects), min(last.bytes, usual.bytes)
-    return [*others, Cohort(last.born, objects, size, min(last.kept_objects, objects), min(last.kept_bytes, size))]
+def _capped(cohorts: list[Cohort], young: int) -> list[Cohort]:
+    """The youngest cohorts also hold what the last steps were using, so they count as no more than any other."""
+    old = cohorts[: len(cohorts) - young]
+    usual = max(old or cohorts, key=lambda cohort: cohort.bytes)
+
+    def cap(cohort: Cohort) -> Cohort:
+        objects, size = min(cohort.objects, usual.objects), min(cohort.bytes, usual.bytes)
+        return Cohort(cohort.born, objects, size, min(cohort.kept_objects, objects), min(cohort.kept_bytes, size))
+
+    return [*old, *map(cap, cohorts[len(old) :])]
+
+
+def _outlivers(account: Account, cohorts: Sequence[Cohort]) -> int:
+    """How many cohorts have outlived all that came and went at the same line. They are no part of its working set."""
+    since = account.young_since
+    return sum(astuple(cohort.born) < astuple(since) for cohort in cohorts) if since else 0
 
 
 def pile_of(account: Account, end: Moment) -> list[Cohort]:
@@ -80,8 +94,12 @@ def pile_of(account: Account, end: Moment) -> list[Cohort]:
     periods, with_released = account.periods, _released_unused(account, end)
     by_period = [_cohort(period, with_released) for period in periods]
     cohorts = [cohort for cohort in by_period if cohort.objects]
+    if account.kind == "tensor":  # a deleted array, or a second name for one, has no bytes
+        cohorts = [cohort for cohort in cohorts if cohort.bytes]
     if not cohorts or not account.freed:
         return cohorts
+    if (old := _outlivers(account, cohorts)) >= SEVERAL_OUTLIVERS:
+        return _capped(cohorts, young=len(cohorts) - old)
 
     survivors = list(accumulate(cohort.objects for cohort in by_period))
     size = survivors[-1]
@@ -90,4 +108,4 @@ def pile_of(account: Account, end: Moment) -> list[Cohort]:
     adds_nothing = size <= most_that_left
     if adds_nothing or _was_emptied(periods, size) or _is_bounded(periods, replaced, size):
         return []
-    return _without_temporaries(cohorts) if most_that_left > 0 else cohorts
+    return _capped(cohorts, young=1) if most_that_left > 0 else cohorts

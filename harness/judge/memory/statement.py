@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...model.records import DEVICE_METER, PROCESS_METER, Book
 from ...model.results import ItemClass
-from ...model.statements import Line, Origin, Share, Statement
+from ...model.statements import Line, Origin, Statement
 from . import balance
 from .blocks import BLOCK_KINDS, block_lines
 from .calls import cycle_line, remainder_lines, take_reserves
@@ -16,7 +16,11 @@ from .growth import Run
 from .handles import Prices, fund_of, handle_lines
 from .libraries import RUNTIME
 from .objects import is_object_part, object_lines
-from .paths import Member, by_path, grouped, members_of
+from .paths import Member, members_of
+from .pools import Pools
+from .shares import peak_shares
+from .shortage import find_shortage
+from .tensors import state_of, tensor_lines
 from .trends import busiest_account, host_growth, metered_growth
 
 _UNBOUNDED = 1 << 62
@@ -69,10 +73,13 @@ def _left(measured: int, lines: Sequence[Line]) -> int:
     return measured - sum(line.metered for line in lines)
 
 
-def _account_lines(book: Book, members: Sequence[Member], prices: Prices) -> list[Line]:
+def _account_lines(book: Book, members: Sequence[Member], prices: Prices, pools: Pools) -> list[Line]:
     run = Run.of(book)
+    piles = [line for pool in pools.seen.values() for line in tensor_lines(pool, run)]
     objects, blocks, handles = [], [], []
     for member in members:
+        if member.account.kind == "tensor" or member.account.pool not in ("", *pools.seen):
+            continue
         if is_object_part(member):
             objects.append(member)
         elif member.account.kind in BLOCK_KINDS:
@@ -80,7 +87,8 @@ def _account_lines(book: Book, members: Sequence[Member], prices: Prices) -> lis
         elif member.account.kind != "none":
             handles.append(member)
     return [
-        *block_lines(blocks, run, book.stopped),
+        *piles,
+        *block_lines(blocks, run, book.stopped, pools, piles),
         *object_lines(objects, book, run, prices),
         *handle_lines(handles, book, run, prices),
     ]
@@ -142,21 +150,14 @@ def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool
     return Line(ItemClass.GROWTH, "host-growth", rise.bytes, 0, origin, space="host", rate=rise.rate), is_growth
 
 
-def _peak(members: Sequence[Member]) -> tuple[Share, ...]:
-    shares = []
-    for path in grouped((member for member in members if member.account.peak_bytes > 0), by_path):
-        accounts = [member.account for member in path.members]
-        shares.append(Share(sum(a.peak_bytes for a in accounts), sum(a.peak_count for a in accounts), path.origin))
-    return tuple(shares)
-
-
 def statement(book: Book, meter: int | None) -> Statement:
     """With no meter, only the ledger speaks."""
     members = members_of(book) if meter is None else with_estimates(book, members_of(book), meter)
     booked = [0 if meter is None else account.booked[meter] for account, _, _ in members]
     reserves, booked = take_reserves(members, booked)
     funds = _Funds(book, members, booked)
-    lines = [*_account_lines(book, members, funds.prices), *reserves]
+    pools = Pools(book, members)
+    lines = [*_account_lines(book, members, funds.prices, pools), *reserves]
     measured = unexplained = None
     if meter is not None:
         measured = book.measured[meter] + book.torn_down_bytes
@@ -165,5 +166,13 @@ def statement(book: Book, meter: int | None) -> Statement:
         lines += _unexplained_growth(book, members, unexplained)
     host, is_growth = _host_line(book, members)
     lines += [host] if host and is_growth else []
-    origins = tuple(member.origin for member in members)
-    return Statement(tuple(lines), measured, unexplained, _peak(members), None if is_growth else host, origins)
+    return Statement(
+        lines=tuple(lines),
+        measured=measured,
+        unexplained=unexplained,
+        peak=peak_shares(members, pools),
+        host_warming=None if is_growth else host,
+        origins=tuple(member.origin for member in members),
+        pools=(*(state_of(pool, lines, Run.of(book)) for pool in pools.seen.values()), *pools.opaque()),
+        shortage=find_shortage(book, members, pools, lines),
+    )

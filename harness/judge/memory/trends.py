@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...model.records import Book, Checkpoint, Cycles
 from ...model.statements import Rate, Unit
 from ...model.units import KIB, MIB
+from .growth import MANY_STEPS
 
 LEAST_RISES = 6
 LEAST_METERED_BYTES = 8 * MIB
@@ -91,7 +92,9 @@ def metered_growth(book: Book, meter: int) -> Rise | None:
 
 
 def _host_allowance(book: Book) -> int:
-    blocks = sum(account.most_at_once for account in book.accounts if account.largest)
+    """A pool's many accounts of a few tensors each would add up to an allowance that hides a leak."""
+    counts = ((account.most_at_once, account.pool) for account in book.accounts if account.largest)
+    blocks = sum(count for count, pool in counts if not pool or count >= MANY_STEPS)
     return blocks * HOST_BYTES_PER_BLOCK
 
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from ...model.manifest import FAIL_ON
 from ...model.reasons import Reason, Why
-from ...model.records import ALLOCATIONS
 from ...model.results import ItemClass, Verdict
-from ...model.statements import Line
+from ...model.statements import Line, PoolState
 from ..truth import Truth
 
 _OVER_THRESHOLD = (ItemClass.HANDLE, ItemClass.RETAINED)
@@ -36,11 +37,11 @@ def _total(lines: Iterable[Line], *classes: ItemClass) -> int:
 def all_clear(truth: Truth) -> Reason:
     """It is said only of memory that the book saw, so it names each pool whose contents are hidden."""
     reason = Why.NOTHING_GREW(live=_total(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
-    pools: Counter[str | None] = Counter()
-    for line in truth.lines:
-        if line.cache_switch and line.cause in ALLOCATIONS:
-            pools[line.origin.owner] += line.bytes
-    hidden = [Why.OPAQUE_POOL(owner=owner, bytes=held) for owner, held in (+pools).most_common()]
+    pools: Counter[PoolState] = Counter()
+    for pool in truth.pools:
+        if pool.opacity:
+            pools[replace(pool, reserved=0, process=None)] += pool.reserved
+    hidden = [Why.OPAQUE_POOL(pool=replace(pool, reserved=held)) for pool, held in pools.most_common()]
     return Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason
 
 

@@ -17,10 +17,9 @@ def hidden_leaks(case: Case | None, rank: int, world_size: int) -> Counter[int]:
 
 
 def _ledger_leaks(truth: Truth, libraries: set[str]) -> tuple[Counter[int], set[str | None]]:
-    holdings = (holding for process in truth.processes for holding in process.book.holdings)
     seen: Counter[int] = Counter()
-    for holding in holdings:
-        seen[holding.bytes] += holding.count if holding.kind == "acc-mapping" else 0
+    for block in truth.lost_parts:
+        seen[block.holding.bytes] += block.holding.count if block.holding.kind != "region" else 0  # those are `hidden`
     for block in truth.blocks:
         if block.is_leak and not block.origin.owner and block.origin.library not in libraries:
             seen[block.holding.bytes] += block.holding.count

@@ -74,9 +74,21 @@ def _unreported(truth: Truth, match: Match) -> tuple[int, list[Line]]:
     return total, lines
 
 
+def _unlisted_parts(truth: Truth, match: Match) -> list[Line]:
+    """Lost mappings and regions. The tool has listed one if it names its size, or the pool's block that holds it."""
+    sizes = {leak.bytes for leak in match.unconfirmed}
+    listed = [entry.block for entry in match.entries if entry.credited]
+    pools, carved = {block.origin.owner for block in listed}, any(block.holding.carved for block in listed)
+    parts = (part for part in truth.lost_parts if part.origin.pool and part.holding.bytes not in sizes)
+    unlisted = (part for part in parts if not (carved if part.holding.kind == "region" else part.origin.pool in pools))
+    return list(dict.fromkeys(part.line for part in unlisted))
+
+
 def _blind_spot(trial: Trial, match: Match, reported: int) -> tuple[Reason, list[Line]] | None:
     if growth := [line for line in trial.truth.lines if line.item_class is ItemClass.GROWTH]:
         return Why.SILENT_ON_GROWTH(reported=reported, first=growth[0], bytes=sum(n.bytes for n in growth)), growth
+    if parts := _unlisted_parts(trial.truth, match):
+        return Why.SILENT_ON_PARTS(reported=reported, first=parts[0], bytes=sum(n.bytes for n in parts)), parts
     held, lines = _unreported(trial.truth, match)
     if held <= trial.threshold:
         return None
@@ -125,7 +137,10 @@ def _compare(trial: Trial) -> Judgement:
     confirmed = sum(block * count for block, count in trial.hidden.items()) - sum(line.bytes for line in unseen)
     found = sum(entry.credited for entry in match.leaks) + confirmed
     leaked = found + sum(entry.left for entry in short) + sum(line.bytes for line in unseen)
-    extra = listed + unseen + _only_under_the_tool(trial)
+    witnesses = {part.holding.bytes: part.line for part in truth.lost_parts}
+    listed = [line for line in listed if line.bytes // line.count not in witnesses]
+    unseen = [witnesses.get(line.bytes // line.count, line) for line in unseen]
+    extra = [line for line in (*listed, *unseen) if line.unconfirmed] + _only_under_the_tool(trial)
 
     if found < leaked:
         why = Why.REPORTED_OTHER_BLOCKS if reported > found else Why.REPORTED_TOO_LITTLE

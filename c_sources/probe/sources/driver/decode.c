@@ -1,6 +1,7 @@
 /* Plain blocks and handles, and what all decoders share. */
 #include "decode.h"
 
+#include "../pools/pool.h"
 #include "driver.h"
 #include "meters.h"
 
@@ -47,7 +48,7 @@ void ran_out(struct call *call)
 {
     void (*decoder)(struct call *) = call->hook->after;
     bool sized = decoder == made_block || decoder == made_async || decoder == made_from_pool || decoder == vmm_created;
-    track_mark(MARK_OUT_OF_MEMORY, sized ? ARGUMENT(call, int64_t, b) : 0, call_account(call));
+    driver_out_of_memory(call_account(call), sized ? ARGUMENT(call, int64_t, b) : 0);
 }
 
 void made_handle(struct call *call)
@@ -94,6 +95,7 @@ void take(struct call *call)
 void copied_from(struct call *call)
 {
     track_read(KINDS[KIND_DEVICE], ARGUMENT(call, uint64_t, a));
+    track_read(TENSOR, ARGUMENT(call, uint64_t, a));
 }
 
 /* An entry that is still in `taken` when the call ends is put back. */

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "../../loader/loader.h"
+#include "../pools/detours.h"
 #include "decode.h"
 #include "driver.h"
 #include "metering.h"
@@ -55,6 +56,7 @@ static int start(const struct slot *slot, const uint64_t *words)
             nvml_start();
         pthread_once(&once, open_book);
         STORE(prepared, true);
+        detours_update();
     }
     errno = saved_errno;
     return result;
@@ -94,6 +96,8 @@ static int record(const struct slot *slot, const uint64_t *words)
     if (call.taken)
         track_put_back(call.taken);
     metering_after(&call);
+    if (call.metered || call.fresh)
+        detours_update(); /* a framework may have been loaded since the driver started */
     errno = saved_errno;
     return result;
 }

@@ -26,3 +26,13 @@ void driver_swap_capture_mode(int *mode)
     if (driver.cuThreadExchangeStreamCaptureMode)
         driver.cuThreadExchangeStreamCaptureMode(mode);
 }
+
+void driver_out_of_memory(struct account *account, int64_t bytes)
+{
+    size_t available = 0, total = 0;
+    int mode = CAPTURE_RELAXED;
+    driver_swap_capture_mode(&mode);
+    bool known = DRIVER(cuMemGetInfo_v2, &available, &total);
+    driver_swap_capture_mode(&mode);
+    track_out_of_memory(account, bytes, known ? (int64_t)available : 0, known ? (int64_t)total : 0);
+}

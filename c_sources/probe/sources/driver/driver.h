@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "../../track.h"
 #include "abi.h"
 
 #define DRIVER_CALLS(X) \
@@ -38,5 +39,7 @@ handle_t driver_current_context(void);
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
  * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
 void driver_swap_capture_mode(int *mode);
+/* Marks a failed allocation, with the room that the current device had. */
+void driver_out_of_memory(struct account *account, int64_t bytes);
 
 #endif

@@ -186,7 +186,7 @@ void metering_exit(void)
     take_reading(true, NULL);
     if (scratch->readings != readings)
         track_checkpoint(NULL);
-    track_mark(MARK_EXIT, 0, NULL);
+    track_exit();
     STORE(scratch->exiting, 1);
     pthread_mutex_unlock(&lock);
 }

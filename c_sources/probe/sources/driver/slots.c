@@ -18,9 +18,6 @@
 #include "metering.h"
 #include "unknown.h"
 
-/* The loader may call these before any sanitizer's runtime has started. */
-#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
-
 enum {
 #define ROW(call, ...) ROW_##call,
 #include "hooks.def"

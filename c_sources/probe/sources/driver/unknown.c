@@ -2,8 +2,6 @@
 
 #include "decode.h"
 
-#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
-
 enum { MAX_UNKNOWN = 64, MAX_NAME = 64 };
 
 static const char *const SUSPECT[] = {"Alloc", "Create", "Load", "Register", "Import", "Open", "Retain", "Map",

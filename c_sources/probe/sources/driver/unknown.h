@@ -5,7 +5,10 @@
 
 #include "hooks.h"
 
-/* The loader may call these two before libc is ready. */
+/* For what the loader may call before libc is ready, or any sanitizer's runtime. */
+#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* Both are EARLY. */
 bool unknown_may_allocate(const char *name);
 /* NULL if there are too many. */
 const struct hook *unknown_hook(const char *name);

@@ -1,7 +1,7 @@
 /* An OpenACC runtime with a pool hides a forgotten `exit data` from the driver. Runtimes that
  * follow the standard's profiling interface reach this through the witness, in ACC_PROFLIB, and report each
  * mapping that they create and delete. The declarations here are those of that standard. */
-#include "../track.h"
+#include "pool.h"
 
 enum { EVENT_CREATE = 6, EVENT_DELETE = 7, REGISTER = 0 };
 
@@ -34,7 +34,7 @@ static void on_event(void *profile, struct data_event *event, void *api)
     track_made(account, MAPPING, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
 }
 
-__attribute__((visibility("default"))) void leakcov_openacc(registration *add)
+EXPORTED void leakcov_openacc(registration *add)
 {
     add(EVENT_CREATE, on_event, REGISTER);
     add(EVENT_DELETE, on_event, REGISTER);

@@ -1,0 +1,115 @@
+/* What harness/inside calls, through ctypes. */
+#include "inside.h"
+
+#include <string.h>
+
+static struct pool_source numba_source = {"numba", "array", &TENSOR, NULL};
+
+static struct pool_source *open_named(const char *name)
+{
+    struct pool_source *const sources[] = {&cupy_source, &jax_source, &numba_source};
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        if (!strcmp(sources[i]->name, name))
+            return pool_open(sources[i]) ? sources[i] : NULL;
+    return NULL;
+}
+
+EXPORTED void leakcov_made(const char *name, uint64_t key, int64_t bytes)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        pool_made(source, pool_account(source, source->part), key, bytes);
+}
+
+EXPORTED void leakcov_released(const char *name, uint64_t key)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        pool_released(source, key);
+}
+
+EXPORTED void leakcov_reserved(const char *name, int64_t bytes)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        pool_reserved(source, bytes);
+}
+
+EXPORTED void leakcov_ran_out(const char *name, int64_t bytes)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        pool_ran_out(source, bytes);
+}
+
+EXPORTED int64_t leakcov_held(const char *name)
+{
+    struct pool_source *source = open_named(name);
+    return source ? LOAD(source->pool->held_bytes) : -1;
+}
+
+EXPORTED void leakcov_compared(const char *name, int64_t counter, bool agrees)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        STORE(source->pool->counter, counter);
+    if (source && !agrees)
+        pool_doubt(source, DOUBT_COUNTER);
+}
+
+EXPORTED void leakcov_hook_failed(const char *name)
+{
+    struct pool_source *source = open_named(name);
+    if (source)
+        pool_doubt(source, DOUBT_HOOK);
+}
+
+EXPORTED void leakcov_close_pools(void)
+{
+    if (track_recording())
+        pools_close();
+}
+
+/* The judge decides what grew. This is a wider net, which spares most correct programs the search for holders. */
+static bool may_have_grown(const struct account *account)
+{
+    enum { LEAST_STEPS = 3, EARLY_PARTS = 8 };
+    int64_t launches = LOAD(scratch->launches);
+    bool is_late = account->last_step.launches >= launches / EARLY_PARTS;
+    const struct pool *pool = scratch_at(account->pool);
+    return !LOAD(pool->doubt) && account->live.count >= LEAST_STEPS && account->steps >= LEAST_STEPS && is_late;
+}
+
+struct suspects {
+    struct { int64_t key, account; } *rows;
+    int64_t room, count;
+};
+
+static bool list_if_suspect(struct entry *entry, void *data)
+{
+    struct suspects *suspects = data;
+    if (!may_have_grown(track_account_of(entry)))
+        return false;
+    if (suspects->count < suspects->room)
+        suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->account};
+    suspects->count++;
+    return false;
+}
+
+/* Writes the key and account of each tensor that may be part of a pile, and returns how many there are. */
+EXPORTED int64_t leakcov_suspects(void *rows, int64_t room)
+{
+    struct suspects suspects = {rows, room, 0};
+    if (track_recording())
+        track_take_each(KEYS_TENSORS, list_if_suspect, &suspects);
+    return suspects.count;
+}
+
+EXPORTED void leakcov_held_by(int64_t account, const char *json)
+{
+    struct holder *holder = track_recording() ? scratch_add(CHUNK_HOLDER, sizeof *holder + strlen(json) + 1) : NULL;
+    if (holder) {
+        strcpy((char *)(holder + 1), json);
+        STORE(holder->account, account);
+    }
+}

@@ -1,0 +1,95 @@
+/* JAX's arrays, seen as their Python objects are made and destroyed. Such an object is still empty when
+ * it is made, so it is booked at the last size that its account had. Whenever an account's count has
+ * doubled, harness/inside measures the live arrays, and the sizes are put right. The GIL guards all this. */
+#include "inside.h"
+
+enum { TYPE_DEALLOC = 48, TYPE_ALLOC = 304, FIRST_SURVEY = 2 };
+
+struct pool_source jax_source = {"JAX", "array", &TENSOR, NULL};
+
+static void *(*real_alloc)(void *, long);
+static void (*real_dealloc)(void *), (*survey)(void);
+static bool survey_due, surveying;
+/* An entry's `references` is the number of the last survey that found it. A new entry has 1. */
+enum { NEVER_FOUND = 1 };
+static int32_t survey_number = NEVER_FOUND;
+
+static void *on_alloc(void *type, long items)
+{
+    if (survey_due && !surveying && pool_open(&jax_source)) {
+        survey_due = false;
+        survey();
+    }
+    void *array = real_alloc(type, items);
+    struct account *account = array && pool_open(&jax_source) ? pool_account(&jax_source, jax_source.part) : NULL;
+    if (!account)
+        return array;
+    pool_made(&jax_source, account, (uintptr_t)array, account->guess_bytes);
+    if (account->live.count >= (account->guess_until ?: FIRST_SURVEY)) {
+        account->guess_until = 2 * account->live.count;
+        survey_due = true;
+    }
+    return array;
+}
+
+static void on_dealloc(void *array)
+{
+    if (pool_open(&jax_source))
+        pool_released(&jax_source, (uintptr_t)array);
+    real_dealloc(array);
+}
+
+EXPORTED void leakcov_jax_watch(char *array_type, void (*callback)(void))
+{
+    survey = callback;
+    real_alloc = *(void **)(array_type + TYPE_ALLOC);
+    real_dealloc = *(void **)(array_type + TYPE_DEALLOC);
+    *(void **)(array_type + TYPE_ALLOC) = on_alloc;
+    *(void **)(array_type + TYPE_DEALLOC) = on_dealloc;
+}
+
+EXPORTED void leakcov_jax_begin_survey(void)
+{
+    surveying = true;
+    survey_number++;
+}
+
+static struct entry *entry_of(uint64_t array)
+{
+    return pool_open(&jax_source) ? track_find(TENSOR, array) : NULL;
+}
+
+/* Returns whether it has been measured before. */
+EXPORTED bool leakcov_jax_found(uint64_t array)
+{
+    struct entry *entry = entry_of(array);
+    bool is_measured = !entry || entry->references != NEVER_FOUND;
+    if (entry)
+        entry->references = survey_number;
+    return is_measured;
+}
+
+EXPORTED void leakcov_jax_measured(uint64_t array, int64_t bytes)
+{
+    struct entry *entry = entry_of(array);
+    if (entry) {
+        track_account_of(entry)->guess_bytes = bytes;
+        track_resize(entry, bytes - entry->bytes);
+    }
+}
+
+/* An array that was not found holds nothing on the GPU: it was deleted or donated, or it is on the host. */
+static bool empty_if_not_found(struct entry *entry, void *pool)
+{
+    if (track_account_of(entry)->pool == scratch_position(pool) && entry->references != survey_number)
+        track_resize(entry, -entry->bytes);
+    return false;
+}
+
+EXPORTED void leakcov_jax_end_survey(void)
+{
+    struct pool *pool = pool_open(&jax_source);
+    if (pool)
+        track_take_each(KEYS_TENSORS, empty_if_not_found, pool);
+    surveying = false;
+}

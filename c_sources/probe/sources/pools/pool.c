@@ -1,0 +1,86 @@
+#include "pool.h"
+
+#include <stdio.h>
+
+#include "../../core/spin.h"
+#include "../driver/driver.h"
+
+enum { MAX_POOLS = 16 };
+
+const struct kind TENSOR = {"tensor", KEYS_TENSORS, IN_PEAK};
+
+static int64_t lock;
+static struct pool_source *opened[MAX_POOLS];
+static int opened_count;
+
+static struct pool *add(struct pool_source *source)
+{
+    spin_lock(&lock);
+    struct pool *pool = source->pool;
+    if (!pool && (pool = scratch_add(CHUNK_POOL, sizeof *pool))) {
+        *pool = (struct pool){.counter = -1, .reserved = -1, .most_reserved = -1};
+        snprintf(pool->name, sizeof pool->name, "%s", source->name);
+        opened[opened_count++] = source;
+        STORE(source->pool, pool);
+    }
+    spin_unlock(&lock);
+    return pool;
+}
+
+struct pool *pool_open(struct pool_source *source)
+{
+    if (!track_recording())
+        return NULL;
+    struct pool *pool = LOAD(source->pool) ?: add(source);
+    return pool && !LOAD(pool->doubt) && !LOAD(pool->closed) ? pool : NULL;
+}
+
+struct account *pool_account(const struct pool_source *source, const char *part)
+{
+    return track_pool_account(source->pool, &(struct use){part, "", NULL, *source->kind});
+}
+
+struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, int64_t bytes)
+{
+    bool missed_its_release = track_find(*source->kind, key);
+    if (missed_its_release)
+        pool_doubt(source, DOUBT_EVENTS);
+    return missed_its_release ? NULL : track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
+}
+
+bool pool_released(const struct pool_source *source, uint64_t key)
+{
+    struct entry *entry = track_take(*source->kind, key);
+    if (entry)
+        track_released(entry);
+    return entry;
+}
+
+void pool_reserved(const struct pool_source *source, int64_t bytes)
+{
+    struct pool *pool = source->pool;
+    STORE(pool->reserved, bytes);
+    int64_t most = LOAD(pool->most_reserved);
+    while (bytes > most && !__atomic_compare_exchange_n(&pool->most_reserved, &most, bytes, true, __ATOMIC_ACQ_REL,
+                                                        __ATOMIC_ACQUIRE))
+        ;
+}
+
+void pool_ran_out(const struct pool_source *source, int64_t bytes)
+{
+    driver_out_of_memory(pool_account(source, source->part), bytes);
+}
+
+void pool_doubt(const struct pool_source *source, enum doubt doubt)
+{
+    STORE(source->pool->doubt, doubt);
+}
+
+void pools_close(void)
+{
+    spin_lock(&lock);
+    for (int i = 0; i < opened_count; i++)
+        if (opened[i]->kind == &TENSOR)
+            STORE(opened[i]->pool->closed, 1);
+    spin_unlock(&lock);
+}

@@ -1,0 +1,33 @@
+/* What the sources of all pools share. Any thread may call these. */
+#ifndef LEAKCOV_POOL_H
+#define LEAKCOV_POOL_H
+
+#include "../../track.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* What a framework frees when the last reference to it goes: a tensor, an array, a buffer. */
+extern const struct kind TENSOR;
+
+struct pool_source {
+    const char *name; /* the judge's name for the library */
+    const char *part; /* what its users call the things that it hands out */
+    const struct kind *kind;
+    struct pool *pool;
+};
+
+/* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded. */
+struct pool *pool_open(struct pool_source *source);
+struct account *pool_account(const struct pool_source *source, const char *part);
+struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, int64_t bytes);
+/* False if the key is not known. */
+bool pool_released(const struct pool_source *source, uint64_t key);
+void pool_reserved(const struct pool_source *source, int64_t bytes);
+void pool_ran_out(const struct pool_source *source, int64_t bytes);
+/* From now on it records nothing, and is judged by its outer size. */
+void pool_doubt(const struct pool_source *source, enum doubt doubt);
+
+/* Ends the record of each pool of tensors. What they hold now is what the program kept. */
+void pools_close(void);
+
+#endif

@@ -1,0 +1,169 @@
+/* PyTorch's tensors, from Python or from C++. Its caching allocator tells the profiler of each block
+ * that it hands out or takes back, with its own totals. Without that allocator, each tensor is one
+ * call to the CUDA runtime. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "detours.h"
+#include "pool.h"
+
+enum { DEVICE_CUDA = 1, MAX_DEVICES = 128 };
+
+struct torch_device {
+    int8_t type, index;
+};
+
+/* A std::vector, which is returned through memory. */
+struct vector {
+    void *begin, *end, *room;
+};
+
+static struct pool_source source = {"PyTorch", "tensor", &TENSOR, NULL};
+static __thread int making_workspace;
+
+static void (*real_report)(void *, int64_t, size_t, size_t, struct torch_device);
+static void (*real_failure)(int64_t, size_t, size_t, struct torch_device);
+static int (*real_malloc)(void **, size_t), (*real_malloc_async)(void **, size_t, void *);
+static int (*real_free)(void *), (*real_free_async)(void *, void *);
+static void *(*real_blas_handle)(uintptr_t), *(*real_blas_workspace)(uintptr_t);
+static void (*real_thread_init)(void *, int, void *, bool);
+static struct vector (*real_execute)(void *, void *, void *, bool, bool, bool, void *);
+
+static void made(void *address, int64_t bytes)
+{
+    pool_made(&source, pool_account(&source, making_workspace ? "workspace" : source.part), (uintptr_t)address, bytes);
+}
+
+/* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
+static void compare(int device, int64_t change, int64_t allocated, int64_t reserved)
+{
+    static struct { int64_t ours, theirs, reserved; } devices[MAX_DEVICES];
+    static int64_t all_theirs, all_reserved;
+    __typeof__(*devices) *last = &devices[device];
+    STORE(source.pool->counter, ADD(all_theirs, allocated - last->theirs));
+    if (reserved != last->reserved)
+        pool_reserved(&source, ADD(all_reserved, reserved - last->reserved));
+    *last = (__typeof__(*devices)){last->ours + change, allocated, reserved};
+    if (last->ours != allocated)
+        pool_doubt(&source, DOUBT_COUNTER);
+}
+
+static void on_report(void *address, int64_t change, size_t allocated, size_t reserved, struct torch_device device)
+{
+    if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
+        if (change > 0)
+            made(address, change);
+        else if (!pool_released(&source, (uintptr_t)address))
+            pool_doubt(&source, DOUBT_EVENTS);
+        compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
+    }
+    real_report(address, change, allocated, reserved, device);
+}
+
+/* It has given its unused segments back by now, which no report has told of. */
+static void on_failure(int64_t bytes, size_t allocated, size_t reserved, struct torch_device device)
+{
+    if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
+        compare(device.index, 0, (int64_t)allocated, (int64_t)reserved);
+        pool_ran_out(&source, bytes);
+    }
+    real_failure(bytes, allocated, reserved, device);
+}
+
+static bool is_uncached(void)
+{
+    const char *setting = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    return setting && strcmp(setting, "0");
+}
+
+static int made_directly(int error, void **address, size_t bytes)
+{
+    if (!error && *address && pool_open(&source)) {
+        made(*address, (int64_t)bytes);
+        pool_reserved(&source, LOAD(source.pool->held_bytes));
+    }
+    return error;
+}
+
+static int on_malloc(void **address, size_t bytes)
+{
+    return is_uncached() ? made_directly(real_malloc(address, bytes), address, bytes) : real_malloc(address, bytes);
+}
+
+static int on_malloc_async(void **address, size_t bytes, void *stream)
+{
+    return made_directly(real_malloc_async(address, bytes, stream), address, bytes);
+}
+
+static int on_free(void *address)
+{
+    if (is_uncached() && pool_open(&source))
+        pool_released(&source, (uintptr_t)address);
+    return real_free(address);
+}
+
+static int on_free_async(void *address, void *stream)
+{
+    if (pool_open(&source))
+        pool_released(&source, (uintptr_t)address);
+    return real_free_async(address, stream);
+}
+
+/* These may throw, so what must be undone is undone by a cleanup. */
+
+static void workspace_made(const int *unused)
+{
+    (void)unused;
+    making_workspace--;
+}
+
+static void *on_blas_handle(uintptr_t argument)
+{
+    __attribute__((cleanup(workspace_made))) int depth = ++making_workspace;
+    return real_blas_handle(argument);
+}
+
+static void *on_blas_workspace(uintptr_t argument)
+{
+    __attribute__((cleanup(workspace_made))) int depth = ++making_workspace;
+    return real_blas_workspace(argument);
+}
+
+/* Gradients are made on autograd's own threads, while the thread that called `backward` waits. */
+static void on_thread_init(void *engine, int device, void *queue, bool counted)
+{
+    track_become_worker();
+    real_thread_init(engine, device, queue, counted);
+}
+
+static void executed(const int *unused)
+{
+    (void)unused;
+    track_workers_done();
+}
+
+static struct vector on_execute(void *engine, void *roots, void *inputs, bool keep, bool create, bool accumulate,
+                                void *outputs)
+{
+    __attribute__((cleanup(executed))) int waiting = 0;
+    track_await_workers();
+    return real_execute(engine, roots, inputs, keep, create, accumulate, outputs);
+}
+
+/* A mangled name holds the types of the parameters, so a function that has changed no longer matches. */
+const struct detour TORCH_DETOURS[] = {
+    {"libc10_cuda.so", false, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", on_report, &real_report},
+    {"libc10_cuda.so", false, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", on_failure, &real_failure},
+    {"libc10_cuda.so", false, "cudaMalloc", on_malloc, &real_malloc},
+    {"libc10_cuda.so", false, "cudaMallocAsync", on_malloc_async, &real_malloc_async},
+    {"libc10_cuda.so", false, "cudaFree", on_free, &real_free},
+    {"libc10_cuda.so", false, "cudaFreeAsync", on_free_async, &real_free_async},
+    {"libtorch_cuda", false, "_ZN2at4cuda24getCurrentCUDABlasHandleE[vb]", on_blas_handle, &real_blas_handle},
+    {"libtorch_cuda", false, "_ZN2at4cuda22getCUDABlasLtWorkspaceE[vm]", on_blas_workspace, &real_blas_workspace},
+    {"libtorch_python.so", false, "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb",
+     on_thread_init, &real_thread_init},
+    {"libtorch_python.so", false,
+     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_",
+     on_execute, &real_execute},
+    {0},
+};

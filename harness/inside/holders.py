@@ -1,0 +1,178 @@
+"""Finds what keeps each pile alive: the variable, attribute, closure or cache that the user must change."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import sysconfig
+import warnings
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import compress
+from types import CellType, FrameType, ModuleType, TracebackType
+from typing import Any, NamedTuple
+
+from .names import attribute_name, spell
+from .search import Chain, Search, in_cycle
+from .tensors import is_graph_node, reader_for
+
+SECONDS = 1.7
+LARGEST_CONTAINERS = 64
+
+
+class _Root(NamedTuple):
+    value: object
+    name: str
+    file: str
+    function: str = ""
+
+
+def _namespaces() -> list[dict[str, Any]]:
+    modules = (module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType))
+    return [object.__getattribute__(module, "__dict__") for module in modules]
+
+
+def _frames() -> Iterator[FrameType]:
+    """Those of the exception that ended the program, outermost first, and those of threads that still run."""
+    traceback = getattr(sys, "last_traceback", None)
+    while traceback:
+        yield traceback.tb_frame
+        traceback = traceback.tb_next
+    for frame in sys._current_frames().values():
+        each: FrameType | None = frame
+        while each:
+            if each.f_globals.get("__package__") != __package__:
+                yield each
+            each = each.f_back
+
+
+def _is_users(file: str) -> bool:
+    return bool(file) and "-packages/" not in file and not file.startswith((sysconfig.get_path("stdlib"), "<frozen"))
+
+
+def _file_of(namespace: dict[str, Any]) -> str:
+    """A script has lost its `__file__` by now."""
+    is_script = namespace.get("__name__") == "__main__"
+    return str(namespace.get("__file__") or (sys.argv[0] if is_script and sys.argv else ""))
+
+
+def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType]) -> list[_Root]:
+    roots = []
+    for namespace in namespaces:
+        file = _file_of(namespace)
+        if namespace.get("__package__") != __package__:
+            roots += [_Root(value, str(name), file) for name, value in list(namespace.items())]
+    for frame in frames:
+        code = frame.f_code
+        if frame.f_locals is not frame.f_globals:
+            roots += [_Root(value, name, code.co_filename, code.co_name) for name, value in frame.f_locals.items()]
+    return roots
+
+
+def _walk_the_rest(search: Search, everything: Sequence[object]) -> None:
+    """What no variable leads to. Large containers go first and then objects, since those say most."""
+    rest = [] if search.is_over else search.unseen(everything)
+    containers = [each for each in rest if type(each) in (list, dict, deque, set)]
+    for container in sorted(containers, key=len, reverse=True)[:LARGEST_CONTAINERS]:  # type: ignore[arg-type]
+        search.walk([container])
+    kinds = {kind for kind in set(map(type, rest)) if kind.__module__ != "builtins" and not reader_for(kind)}
+    search.walk(each for each in rest if type(each) in kinds)
+    search.walk(rest)
+
+
+def _link(thing: object) -> str | None:
+    """The links that a user would not think of."""
+    kind = type(thing)
+    if issubclass(kind, (BaseException, TracebackType)):
+        return "exception"
+    if kind.__name__ == "_lru_cache_wrapper":
+        return "cache"
+    return "graph" if is_graph_node(kind) else None
+
+
+def _shared_start(chains: Sequence[Chain]) -> Chain:
+    """The longest start that most of the chains share. In a linked list, that ends at the first link."""
+    total, depth = len(chains), 0
+    partings: dict[type, int] = {}
+    while ids := Counter(id(chain[depth]) for chain in chains if len(chain) > depth):
+        most, count = ids.most_common(1)[0]
+        if 2 * count <= total or count == 1:
+            break
+        if depth and count < len(chains) and partings.setdefault(type(chains[0][depth - 1]), depth) < depth:
+            return chains[0][: partings[type(chains[0][depth - 1])]]
+        chains = [chain for chain in chains if len(chain) > depth and id(chain[depth]) == most]
+        depth += 1
+    return chains[0][:depth]
+
+
+def _nameable(start: Chain) -> Chain:
+    """The program has no names for what lies inside a graph, a traceback or a cache."""
+    for at, thing in enumerate(start):
+        if link := _link(thing):
+            return start[: max(at + (link != "graph"), 1)]
+    return start
+
+
+def _owner_of(container: object) -> str:
+    """Such as "Model.outputs", for a container that no variable leads to."""
+    referrers = gc.get_referrers(container)
+    dictionaries = [each for each in referrers if type(each) is dict]
+    for owner in (*referrers, *gc.get_referrers(*dictionaries[:4])):
+        if type(owner).__module__ != "builtins" and (name := attribute_name(owner, container)):
+            return f"{type(owner).__name__}.{name}"
+    return ""
+
+
+def _holder(chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object]) -> dict[str, object]:
+    start = _nameable(_shared_start(chains))
+    inside = [list(map(id, chain[: len(start)])) == list(map(id, start)) for chain in chains]
+    usual = list(compress(chains, inside))[sum(inside) // 2]
+    direct = set(map(id, gc.get_referents(*start[-1:])))  # the newest may have been reached by a shorter way
+    objects = sum(is_inside or id(chain[-1]) in direct for chain, is_inside in zip(chains, inside))
+    holder: dict[str, object] = {"objects": objects, "through": next(filter(None, map(_link, usual)), "")}
+    if not start:
+        is_garbage = id(usual[0]) not in roots and in_cycle(usual[0], barriers)
+        return {**holder, "through": "cycle", "container": type(usual[0]).__name__} if is_garbage else {}
+    holder["container"] = type(start[-1]).__name__
+    if not holder["through"] and any(type(thing) is CellType for thing in start):
+        holder["through"] = "closure"
+    if root := roots.get(id(start[0])):
+        return {**holder, "name": root.name + spell(start), "file": root.file, "function": root.function}
+    name = _owner_of(start[0])
+    return {**holder, "name": name + spell(start)} if name else {}
+
+
+def _find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
+    everything = gc.get_objects()  # before the search has made containers of its own
+    namespaces, frames = _namespaces(), list(_frames())
+    barriers = [*namespaces, *frames, sys.modules]
+    roots = _roots(namespaces, frames)
+    files = {file: _is_users(file) for file in {root.file for root in roots}}
+    roots.sort(key=lambda root: not files[root.file])
+    search = Search(suspects, SECONDS, barriers)
+    search.walk(root.value for root in roots if files[root.file])
+    search.walk(root.value for root in roots if not files[root.file])
+    _walk_the_rest(search, everything)
+
+    chains: dict[int, list[Chain]] = defaultdict(list)
+    for key, thing in search.found.items():
+        chains[suspects[key]].append(search.chain(thing))
+    first_names = {id(root.value): root for root in reversed(roots)}
+    holders = {account: _holder(theirs, first_names, barriers) for account, theirs in chains.items()}
+    return {account: holder for account, holder in holders.items() if holder}
+
+
+def find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
+    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record."""
+    if not suspects:
+        return {}
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        if gc.isenabled():  # a collection now would take away the cycles that are looked for
+            gc.disable()
+            stack.callback(gc.enable)
+        if no_overrides := getattr(sys.modules.get("torch._C"), "DisableTorchFunction", None):
+            stack.enter_context(no_overrides())
+        return _find(suspects)

@@ -1,0 +1,72 @@
+"""The probe's functions for Python pools. c_sources/probe/sources/pools has their definitions."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint64, c_void_p, py_object
+from typing import Any
+
+Survey = ctypes.PYFUNCTYPE(None)
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "made": (None, c_char_p, c_uint64, c_int64),
+    "released": (None, c_char_p, c_uint64),
+    "reserved": (None, c_char_p, c_int64),
+    "ran_out": (None, c_char_p, c_int64),
+    "held": (c_int64, c_char_p),
+    "compared": (None, c_char_p, c_int64, c_bool),
+    "hook_failed": (None, c_char_p),
+    "close_pools": (None,),
+    "suspects": (c_int64, c_void_p, c_int64),
+    "held_by": (None, c_int64, c_char_p),
+    "cupy_method": (py_object, c_int),
+    "jax_watch": (None, py_object, Survey),
+    "jax_begin_survey": (None,),
+    "jax_found": (c_bool, c_uint64),
+    "jax_measured": (None, c_uint64, c_int64),
+    "jax_end_survey": (None,),
+}
+
+_library: ctypes.PyDLL | None = None
+
+
+def library() -> ctypes.PyDLL | None:
+    """None until the program has loaded the driver. Which driver that is, is the program's choice."""
+    global _library
+    if _library is None:
+        try:
+            found = ctypes.PyDLL("libcuda.so.1", os.RTLD_NOLOAD)
+            for name, (result, *parameters) in _SIGNATURES.items():
+                function = getattr(found, f"leakcov_{name}")
+                function.restype, function.argtypes = result, parameters
+        except (OSError, AttributeError):
+            return None
+        _library = found
+    return _library
+
+
+@contextmanager
+def guarded(pool: bytes) -> Iterator[None]:
+    """If a framework's internals are not as expected, its pool is opaque, and the program goes on."""
+    try:
+        yield
+    except Exception:
+        if found := library():
+            found.leakcov_hook_failed(pool)
+
+
+def suspects(probe: ctypes.PyDLL) -> dict[int, int]:
+    """The account of each live tensor that may be part of a pile, by the tensor's key."""
+    count = probe.leakcov_suspects(None, 0)
+    table = (c_int64 * (2 * count))()
+    words = table[: 2 * min(probe.leakcov_suspects(table, count), count)]
+    return dict(zip(words[0::2], words[1::2]))
+
+
+def note_holders(probe: ctypes.PyDLL, holders: Mapping[int, Mapping[str, object]]) -> None:
+    for account, holder in holders.items():
+        probe.leakcov_held_by(account, json.dumps(holder, ensure_ascii=False).encode(errors="replace"))

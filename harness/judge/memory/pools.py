@@ -1,0 +1,96 @@
+"""Decides which pools the book saw into, and which of the driver's blocks back them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...model.records import ALLOCATIONS, Book, Pool
+from ...model.statements import Opacity, PoolState
+from ...model.units import PAGE
+from .libraries import OPENMP, library_named
+from .paths import Member
+
+RESERVE_SLACK = 2 * PAGE
+"""By how much a pool's blocks may pass the reserve that it gives itself."""
+
+
+def held_bytes(members: Sequence[Member]) -> int:
+    return sum(holding.total for member in members for holding in member.holdings)
+
+
+def bytes_at_peak(members: Sequence[Member]) -> int:
+    return sum(member.account.peak_bytes for member in members)
+
+
+@dataclass(frozen=True)
+class SeenPool:
+    record: Pool
+    backing: Sequence[Member]
+    contents: Sequence[Member]
+
+    @property
+    def reserved(self) -> int:
+        return max(held_bytes(self.backing), bytes_at_peak(self.backing))
+
+
+def _takes_for_a_pool(member: Member) -> bool:
+    """Not what another library took on its behalf, such as cuBLAS for a handle."""
+    origin = member.origin
+    is_its_own = origin.owner == origin.asker or origin.asker == OPENMP  # whose blocks have no owner while it is opaque
+    return member.account.kind in ALLOCATIONS and is_its_own and library_named(origin.asker).cache_switch is not None
+
+
+def _is_hooked(member: Member) -> bool:
+    pattern = library_named(member.origin.asker).pool_function
+    return not member.account.on_host and any(re.search(pattern, frame.function) for frame in member.origin.frames)
+
+
+def _opacity(record: Pool, backing: Sequence[Member], book: Book) -> Opacity | None:
+    if record.doubt != "none":
+        return record.doubt
+    if record.most_reserved is None:
+        return None
+    # An allocation that failed part way may have taken more for a moment, and given it back.
+    ran_out = any(mark.name == "out-of-memory" for mark in book.marks)
+    taken = max(held_bytes(backing), 0 if ran_out else bytes_at_peak(backing))
+    if taken > record.most_reserved + RESERVE_SLACK:
+        return "bypassed"
+    return "events" if record.held_bytes > record.most_reserved else None
+
+
+class Pools:
+    def __init__(self, book: Book, members: Sequence[Member]) -> None:
+        self._blocks: dict[str, list[Member]] = defaultdict(list)
+        contents: dict[str, list[Member]] = defaultdict(list)
+        for member in members:
+            if member.account.pool:
+                contents[member.account.pool].append(member)
+            elif member.origin.asker and _takes_for_a_pool(member):
+                self._blocks[member.origin.asker].append(member)
+
+        self.seen: dict[str, SeenPool] = {}
+        self._opacity: dict[str, Opacity] = {}
+        for record in book.pools:
+            backing = list(filter(_is_hooked, self._blocks.get(record.name, ())))
+            if opacity := _opacity(record, backing, book):
+                self._opacity[record.name] = opacity
+            else:
+                self.seen[record.name] = SeenPool(record, backing, contents[record.name])
+        self._backing = {id(member) for pool in self.seen.values() for member in pool.backing}
+
+    def is_backing(self, member: Member) -> bool:
+        """Of a pool whose contents are known, so that its size says nothing of the program's needs."""
+        return id(member) in self._backing
+
+    def opaque(self) -> Iterator[PoolState]:
+        """With what a framework keeps beside the pool that is hooked, such as its pinned memory."""
+        for name in {**self._blocks, **self._opacity}:
+            rest = [member for member in self._blocks.get(name, ()) if not self.is_backing(member)]
+            for on_host in (False, True):
+                theirs = [member for member in rest if member.account.on_host == on_host]
+                size = max(held_bytes(theirs), bytes_at_peak(theirs))
+                opacity = None if on_host else self._opacity.get(name)
+                least = PAGE if on_host or name in self.seen else 1
+                if opacity or size >= least:
+                    yield PoolState(name, size, opacity or "unhooked", on_host=on_host)

@@ -1,0 +1,95 @@
+"""Words for what is particular to pools: who holds a pile, and why memory ran out."""
+
+from pathlib import PurePosixPath
+
+from ..model.records import Holder
+from ..model.statements import Line, Opacity, PoolState, Shortage, ShortageCause
+from ..model.units import plural, size
+from .paths import brief_path
+
+MAX_HOLDERS = 3
+
+_THROUGH = {
+    "graph": ", through an autograd graph",
+    "exception": ", through a stored exception",
+    "closure": ", through a closure",
+    "cache": ", through its cache",
+}
+_RELEASES = {
+    "graph": "store .item() or .detach() in {name}, so that the graph can go",
+    "exception": "store the exception's message in {name}, since its traceback keeps every frame's variables",
+    "cache": "bound the cache of {name}",
+    "cycle": "break the cycle, or call gc.collect() in the loop",
+}
+_OPACITIES: dict[Opacity, str] = {
+    "unhooked": "",
+    "counter": ": its own counter disagrees with the hook",
+    "events": ": the hook missed some of its calls",
+    "hook": ": this version is not as the hook expects",
+    "bypassed": ": it took memory that the hook did not hear of",
+}
+_CAUSES: dict[ShortageCause, str] = {
+    "leak": "The cause is a leak: stop what piles up",
+    "working-set": "The working set is too large: use smaller batches or narrower types, or hold less at once",
+    "fragmentation": "The cause is fragmentation: {defragment}",
+    "neighbour": "The cause is a neighbour: other processes held {neighbours}, so use a GPU that is free",
+}
+
+
+def _name(holder: Holder) -> str:
+    scope = f" in {holder.function}()" if holder.function else ""
+    file = PurePosixPath(holder.file)
+    place = f"{file.parent.name}/{file.name}" if file.stem == "__init__" else file.name
+    return f"{holder.name}{scope}" + (f" in {place}" if place else "")
+
+
+def held_by(line: Line) -> str | None:
+    """Such as "ACTIVATIONS in train.py (list, 400 tensors)"."""
+    if (holder := line.holder) is None:
+        return None
+    objects = plural(holder.objects, line.origin.api)
+    if holder.through == "cycle":
+        return f"cycles of references that only the collector frees ({holder.container}, {objects})"
+    return f"{_name(holder)}{_THROUGH.get(holder.through, '')} ({holder.container}, {objects})"
+
+
+def pile_remedy(line: Line) -> str:
+    if (holder := line.holder) is None:
+        return f"drop the references to each {line.origin.api} when done with it, or keep a copy on the host"
+    return _RELEASES.get(holder.through, "bound or clear {name}, or keep copies on the host").format(name=holder.name)
+
+
+def describe_opaque(pool: PoolState) -> str:
+    which = "pool of pinned memory" if pool.on_host else "pool"
+    why = _OPACITIES[pool.opacity or "unhooked"]
+    return f"{pool.name}'s {which} holds {size(pool.reserved)}, and leakcov cannot see into it{why}"
+
+
+def describe_fragmentation(pool: PoolState) -> str:
+    return (
+        f"fragmentation: {pool.name}'s reserve rose by {size(pool.fragmented)} to {size(pool.reserved)}, "
+        f"though at most {size(pool.most_used)} was in use; {pool.defragment}"
+    )
+
+
+def _state(shortage: Shortage) -> str:
+    largest = shortage.largest[:MAX_HOLDERS]
+    holders = ", ".join(f"{size(s.bytes)} at {brief_path(s.origin.path) or s.origin.called}" for s in largest)
+    parts = [f"{size(shortage.in_use)} was in use" + (f" ({holders})" if holders else "")]
+    if shortage.spare is not None:
+        parts.append(f"{size(shortage.spare)} was free in the pool but in pieces")
+    if shortage.room and shortage.room.device_total:
+        parts.append(f"{size(shortage.room.device_free)} was free on the GPU")
+    return ", ".join(parts)
+
+
+def describe_shortage(shortage: Shortage) -> str:
+    origin = shortage.origin
+    call = "the driver" if origin is None else f"{origin.pool}'s pool" if origin.pool else origin.called
+    where = f" at {brief_path(origin.path)}" if origin and origin.path else ""
+    asked = f", asking for {size(shortage.asked)}" if shortage.asked else ""
+    failure = f"the program ran out of memory in {call}{where}{asked}{', and went on' * shortage.got_over_it}"
+    if shortage.cause is None or shortage.room is None:
+        return failure
+    cause = _CAUSES[shortage.cause].format(defragment=shortage.defragment, neighbours=size(shortage.room.neighbours))
+    return f"{failure}. {_state(shortage)}. {cause}"

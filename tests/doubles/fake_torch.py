@@ -1,0 +1,35 @@
+"""Tensors from the hand-made caching allocator. `on_gpu` books a real PyTorch CPU tensor there."""
+
+import ctypes
+import itertools
+import weakref
+from ctypes import c_size_t, c_void_p
+
+allocator = ctypes.CDLL("libc10_cuda.so")
+allocator.made_uncached.restype = c_void_p
+_addresses = itertools.count(1 << 40, 1 << 30)
+
+
+def _book(owner, address, size):
+    allocator.made(c_void_p(address), c_size_t(size))
+    weakref.finalize(owner, allocator.released, c_void_p(address), c_size_t(size))
+
+
+class Tensor:
+    __module__ = "torch"
+    is_leaf, grad = True, None
+
+    def __init__(self, size=1 << 20):
+        self._address = next(_addresses)
+        _book(self, self._address, size)
+
+    def untyped_storage(self):
+        return self
+
+    def data_ptr(self):
+        return self._address
+
+
+def on_gpu(tensor):
+    _book(tensor.untyped_storage(), tensor.data_ptr(), tensor.nbytes)
+    return tensor

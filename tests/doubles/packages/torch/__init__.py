@@ -1,0 +1,1 @@
+"""A hand-made package, whose import tells leakcov that the program uses PyTorch."""

@@ -1,0 +1,98 @@
+/* Hand-made stand-ins for the libraries whose imports the probe diverts. Each -D builds one of them. They
+ * have the real ones' file and symbol names, and none of their behaviour but the calls between them. */
+#include <cuda.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+struct device { int8_t type, index; };
+void report(void *, int64_t, size_t, size_t, struct device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+void fail(int64_t, size_t, size_t, struct device) __asm__("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE");
+int cudaMalloc(void **address, size_t bytes);
+int cudaFree(void *address);
+
+#ifdef C10
+void report(void *address, int64_t bytes, size_t allocated, size_t reserved, struct device device) {}
+void fail(int64_t bytes, size_t allocated, size_t reserved, struct device device) {}
+#endif
+
+#ifdef CUDART
+int cudaMalloc(void **address, size_t bytes) { return cuMemAlloc((CUdeviceptr *)address, bytes); }
+int cudaFree(void *address) { return cuMemFree((CUdeviceptr)address); }
+#endif
+
+#ifdef C10_CUDA
+static const struct device GPU = {1, 0};
+static size_t allocated, reserved;
+
+void reserve(size_t bytes)
+{
+    void *segment;
+    cudaMalloc(&segment, bytes);
+    reserved += bytes;
+}
+
+void made(void *address, size_t bytes)
+{
+    if (allocated + bytes > reserved)
+        reserve(bytes + (20 << 20));
+    allocated += bytes;
+    report(address, (int64_t)bytes, allocated, reserved, GPU);
+}
+
+void released(void *address, size_t bytes)
+{
+    allocated -= bytes;
+    report(address, -(int64_t)bytes, allocated, reserved, GPU);
+}
+
+void made_silently(size_t bytes) { allocated += bytes; }
+void refuse(size_t bytes) { fail((int64_t)bytes, allocated, reserved, GPU); }
+void *made_uncached(size_t bytes) { void *address; return cudaMalloc(&address, bytes) ? NULL : address; }
+void released_uncached(void *address) { cudaFree(address); }
+#endif
+
+#ifdef TORCH_CUDA
+void made(void *address, size_t bytes);
+void *blas_handle(void) __asm__("_ZN2at4cuda24getCurrentCUDABlasHandleEv");
+void *blas_handle(void) { made(malloc(1), 32 << 20); return NULL; }
+void multiply_on_a_new_stream(void) { blas_handle(); }
+#endif
+
+#ifdef TORCH_CPU
+struct vector { void *words[3]; };
+#define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#include <pthread.h>
+void thread_init(void (*work)(void)) __asm__("_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb");
+struct vector execute(void *(*worker)(void *), void *argument) __asm__(EXECUTE);
+#ifndef TORCH_PYTHON
+void thread_init(void (*work)(void)) { work(); }
+struct vector execute(void *(*worker)(void *), void *argument)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, worker, argument);
+    pthread_join(thread, NULL);
+    return (struct vector){0};
+}
+#else
+void made(void *address, size_t bytes);
+static void make_gradient(void) { made(malloc(1), 4 << 20); }
+static void *worker(void *context) { cuCtxSetCurrent(context); thread_init(make_gradient); return NULL; }
+void backward(void) { CUcontext context; cuCtxGetCurrent(&context); execute(worker, context); }
+#endif
+#endif
+
+#ifdef RMM
+#define ARENA "_ZN3rmm2mr6detail26arena_memory_resource_impl"
+void *allocate(void *, void *, size_t, size_t) __asm__(ARENA "8allocateEN4cuda10stream_refEmm");
+void deallocate(void *, void *, void *, size_t, size_t) __asm__(ARENA "10deallocateEN4cuda10stream_refEPvmm");
+void *allocate(void *arena, void *stream, size_t bytes, size_t alignment)
+{
+    static CUdeviceptr block;
+    if (!block)
+        cuMemAlloc(&block, 256 << 20);
+    return malloc(1);
+}
+void deallocate(void *arena, void *stream, void *address, size_t bytes, size_t alignment) { free(address); }
+void *buffer(size_t bytes) { return allocate(NULL, NULL, bytes, 256); }
+void drop(void *address) { deallocate(NULL, NULL, address, 0, 256); }
+#endif

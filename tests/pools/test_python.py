@@ -1,0 +1,174 @@
+"""The pools that are hooked from inside Python, and what those hooks must leave alone."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.model.places import INSIDE
+from tests.support import MIB
+
+JAX = """
+import jax, jax.numpy as jnp
+hooks = sys.modules["_leakcov.jax_pool"]
+hooks.PLATFORM = "cpu"
+def statistic(client, name):  # the CPU backend keeps none
+    return {arrays} if name == "bytes_in_use" else 1 << 30
+hooks._statistic = statistic
+def main():
+    global kept
+    step, state, kept = jax.jit(lambda state: (state + 1, state * 2), {options}), jnp.ones(1 << 18), []
+    for _ in range(100):
+        before, (state, output) = state, step(state)
+        jax.block_until_ready(state); launch()
+        {keep}
+main()
+{end}
+"""
+HONEST = "sum({a.unsafe_buffer_pointer(): a.nbytes for a in client.live_arrays()}.values())"
+
+
+def jax_loop(pooled, keep, arrays=HONEST, options="", end=""):
+    return pooled(JAX.format(keep=keep, arrays=arrays, options=options, end=end))
+
+
+def test_real_jax_arrays_are_known_by_the_line_that_made_them(pooled):
+    (pile,) = jax_loop(pooled, "kept.append(output)").items("growth")
+    assert (pile["site"], pile["bytes"], pile["allocator"]) == ("app.py:13", 100 * MIB, "JAX")
+    assert pile["held_by"].startswith("kept in app.py (list, ")
+
+
+def test_jax_arrays_that_are_gone_before_the_end_still_have_their_sizes(pooled):
+    (pile,) = jax_loop(pooled, "kept.append(output)", end="del kept").items("growth")
+    assert pile["bytes"] == pytest.approx(100 * MIB, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("keep", "options"),
+    [
+        ("kept.append(float(output[0]))", ""),
+        ("kept.append(before)", "donate_argnums=0"),
+        ("kept.append(output); output.delete()", ""),
+        ("kept.append(jax.device_put(kept[0], jax.devices()[0]) if kept else output)", ""),
+    ],
+    ids=["dropped", "donated", "deleted", "aliases"],
+)
+def test_jax_arrays_with_no_memory_of_their_own_are_no_pile(pooled, keep, options):
+    ran = jax_loop(pooled, keep, options=options)
+    assert (ran.items("growth"), ran.result["pools"][0]["used_bytes"] <= 2 * MIB) == ([], True)
+
+
+def test_jax_is_opaque_when_it_holds_much_that_no_array_explains(pooled):
+    ran = jax_loop(pooled, "pass", arrays="100 * MIB")
+    assert "JAX's pool" in ran.result["reason"]
+    assert "its own counter disagrees" in ran.result["reason"]
+
+
+CUPY = """
+    import threading
+    go, kept = threading.Event(), []
+    def work():
+        go.wait(); start()
+        for step in range(40):
+            array = cupy.empty(MIB)
+            launch()
+            {}
+    early = threading.Thread(target=work); early.start()
+    import cupy
+    go.set()
+"""
+
+
+@pytest.mark.parametrize(("keep", "grown"), [("kept.append(array)", [40 * MIB]), ("pass", [])])
+def test_cupy_is_hooked_even_on_a_thread_that_is_older_than_its_import(pooled, keep, grown):
+    ran = pooled(CUPY.format(keep))
+    assert [(item["site"], item["bytes"]) for item in ran.items("growth")] == [("app.py:8", size) for size in grown]
+    assert ran.result["pools"][0]["counter_bytes"] == sum(grown)
+
+
+def test_cupy_is_opaque_when_its_counter_disagrees(pooled):
+    ran = pooled(CUPY.format("kept.append(array); cupy.pool.used += 1"))
+    assert (ran.items("growth"), "CuPy's pool" in ran.result["reason"]) == ([], True)
+
+
+NUMBA = """
+    from numba.cuda.cudadrv import driver
+    manager, kept = driver.NumbaCUDAMemoryManager(), []
+    for step in range(40):
+        array = manager.memalloc(4 * MIB)
+        copy()
+        {}
+"""
+
+
+def test_numbas_queued_frees_are_no_leak(pooled):
+    ran = pooled(NUMBA.format("pass"))
+    assert (ran.status, ran.result["reason"]) == (0, "nothing leaked, and nothing grew")
+    assert ran.result["leaked_bytes"] > 0
+
+
+def test_numbas_arrays_can_pile_up(pooled):
+    (pile,) = pooled(NUMBA.format("kept.append(array)")).items("growth")
+    assert (pile["site"], pile["bytes"], pile["held_by"]) == ("app.py:6", 160 * MIB, "kept in app.py (list, 40 arrays)")
+
+
+def test_a_framework_that_is_not_as_expected_is_opaque_and_still_runs(pooled):
+    ran = pooled(NUMBA.format("driver.OwnedPointer.__init__ = lambda self, memory: None"))
+    assert ran.status == 0
+    assert "numba's pool holds" in ran.result["reason"]
+    assert "not as the hook expects" in ran.result["reason"]
+
+
+@pytest.mark.parametrize(("keep", "grown"), [("pass", [40 * MIB]), ("rmm.drop(c_void_p(buffer))", [])])
+def test_an_rmm_arena_is_seen_into(pooled, keep, grown):
+    ran = pooled(f"""
+        rmm = ctypes.CDLL("librmm.so"); rmm.buffer.restype = c_void_p; free(alloc(MIB))
+        for step in range(40):
+            buffer = rmm.buffer(MIB)
+            launch()
+            {keep}
+    """)
+    assert [item["bytes"] for item in ran.items("growth")] == grown
+    assert [(pool["allocator"], pool["reserved_bytes"], pool["used_bytes"]) for pool in ran.result["pools"]] == [
+        ("RMM", 256 * MIB, sum(grown))
+    ]
+
+
+PYTHONS = [sys.executable, *sorted(map(str, Path.home().glob(".pyenv/versions/*/bin/python")))]
+SHOW = "import sys; print((sys.path, getattr(sys, 'marker', None), 'ctypes' in sys.modules, 'torch' in sys.modules))"
+
+
+@pytest.mark.parametrize("python", PYTHONS, ids=lambda path: Path(path).parents[1].name)
+@pytest.mark.parametrize("has_own", [True, False])
+def test_any_python_starts_as_it_would_have(tmp_path, python, has_own):
+    if has_own:
+        (tmp_path / "sitecustomize.py").write_text("import sys\nsys.marker = 'theirs'\n")
+
+    def shown(*folders):
+        environment = {"PYTHONPATH": ":".join(map(str, folders)), "PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run([python, "-c", SHOW], env=environment, capture_output=True, text=True, check=True)
+        return done.stdout, done.stderr
+
+    assert shown(INSIDE / "boot", tmp_path) == shown(tmp_path)
+    assert ("theirs" in shown(tmp_path)[0]) == has_own
+
+
+def is_supported(python):
+    return not subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 9))"], check=False).returncode
+
+
+@pytest.mark.parametrize("python", list(filter(is_supported, PYTHONS)), ids=lambda path: Path(path).parents[1].name)
+def test_the_programs_python_need_not_be_ours(pooled, leakcov, python):
+    body = CUPY.format("log.kept.append(array)").replace(
+        "go.set()", "log = type('Log', (), {})(); log.kept = []; go.set()"
+    )
+    _, script = leakcov.script(pooled.script(body))
+    (pile,) = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script).items("growth")
+    assert (pile["site"], pile["held_by"]) == ("app.py:8", "log.kept in app.py (list, 40 arrays)")
+
+
+def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled, leakcov):
+    python, script = leakcov.script(pooled.script("kept = [(Tensor(), launch()) for step in range(40)]"))
+    (pile,) = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, "-I", script).items("growth")
+    assert (pile["bytes"], pile.get("held_by")) == (40 * MIB, None)

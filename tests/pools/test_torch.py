@@ -1,0 +1,173 @@
+"""PyTorch's pool, through the real probe and hand-made libraries with PyTorch's names."""
+
+import sys
+
+import pytest
+
+from tests.support import MIB
+
+LOOP = """
+    Tensor(512 * MIB)
+    weights, kept = Tensor(8 * MIB), []
+    for step in range(50):
+        output = Tensor(2 * MIB)
+        launch()
+        {}
+"""
+KEEPS, DROPS = LOOP.format("kept.append(output)"), LOOP.format("pass")
+
+
+def test_a_pile_inside_a_warm_pool_is_named_with_its_holder(pooled):
+    ran = pooled(KEEPS)
+    (pile,) = ran.items("growth")
+    assert (ran.status, pile["site"], pile["bytes"], pile["allocator"]) == (1, "app.py:6", 100 * MIB, "PyTorch")
+    assert pile["held_by"] == "kept in app.py (list, 50 tensors)"
+    for text in (ran.said, (ran.out / "junit.xml").read_text(), (ran.out / "report.html").read_text()):
+        assert pile["held_by"] in text
+
+
+def test_no_byte_of_a_pool_counts_twice_and_our_sum_is_pytorchs(pooled):
+    ran = pooled(KEEPS)
+    (pool,) = ran.result["pools"]
+    assert pool["used_bytes"] == pool["counter_bytes"] == 108 * MIB
+    assert sum(item["bytes"] for item in ran.result["items"]) == pool["reserved_bytes"] == ran.result["peak_bytes"]
+    assert sum(share["bytes"] for share in ran.result["peak_paths"]) == ran.result["peak_bytes"]
+    assert ran.result["peak_paths"][0]["call"] == "tensor"
+
+
+def test_what_is_merely_held_at_exit_is_a_working_set(pooled):
+    ran = pooled(DROPS)
+    assert (ran.status, ran.result["program_reason"]) == (0, "nothing leaked, and nothing grew")
+    assert "10 MiB of it is a working set" in ran.items("retained")[0]["cause"]
+
+
+def test_a_pile_that_a_function_drops_on_its_return_is_growth(pooled):
+    ran = pooled("""
+        def main():
+            kept = []
+            for step in range(50):
+                kept.append(Tensor())
+                launch()
+        main()
+    """)
+    (pile,) = ran.items("growth")
+    assert (pile["bytes"], pile["released"], pile.get("held_by")) == (50 * MIB, True, None)
+
+
+def test_a_small_pile_shows_beside_a_large_working_set_from_the_same_line(pooled):
+    ran = pooled("""
+        kept = []
+        for step in range(30):
+            activations = [(Tensor(), launch())[0] for layer in range(48)]
+            kept.append(activations[7])
+            launch(); cuda.cuCtxSynchronize()
+    """)
+    (pile,) = ran.items("growth")
+    assert pile["bytes"] == pytest.approx(30 * MIB, rel=0.1)
+
+
+def test_a_ring_of_tensors_is_bounded(pooled):
+    ran = pooled("""
+        ring = [None] * 40
+        for step in range(100):
+            ring[step % 40] = Tensor()
+            launch(); cuda.cuCtxSynchronize()
+    """)
+    assert ran.status == 0
+
+
+def test_the_tool_is_blind_to_a_pile_but_has_not_missed_it(pooled):
+    assert pooled(KEEPS, tool="honest").result["finding"] == "blind-spot"
+
+
+def test_a_pool_whose_counter_disagrees_is_opaque(pooled):
+    ran = pooled(KEEPS.replace("launch()", "launch(); allocator.made_silently(512)"))
+    assert (ran.status, ran.items("growth")) == (0, [])
+    assert "PyTorch's pool holds 532 MiB, and leakcov cannot see into it: its own counter" in ran.result["reason"]
+
+
+def test_blocks_that_go_round_the_hook_are_judged_by_their_outer_size(pooled):
+    ran = pooled(LOOP.format("allocator.made_uncached(4 * MIB)"))
+    assert (ran.status, [item["site"] for item in ran.items("growth")]) == (1, ["app.py:8"])
+    assert "used_bytes" not in ran.result["pools"][0]
+
+
+@pytest.mark.parametrize(("frees", "grown"), [(True, []), (False, [120 * MIB])])
+def test_without_the_cache_each_block_is_a_tensor(pooled, frees, grown):
+    body = f"""
+        for step in range(30):
+            block = allocator.made_uncached(4 * MIB)
+            launch()
+            if {frees}: allocator.released_uncached(c_void_p(block))
+    """
+    ran = pooled(body, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
+    assert [(item["kind"], item["bytes"]) for item in ran.items("growth")] == [("tensor", size) for size in grown]
+    assert ran.result["pools"][0]["used_bytes"] == sum(grown)
+
+
+def test_a_gradient_names_the_line_that_called_backward(pooled):
+    ran = pooled("""
+        engine = ctypes.CDLL("libtorch_python.so"); Tensor(512 * MIB)
+        for step in range(30):
+            launch()
+            engine.backward()
+    """)
+    assert [(item["site"], item["bytes"]) for item in ran.items("growth")] == [("app.py:6", 120 * MIB)]
+
+
+def test_workspaces_are_pytorchs_own(pooled):
+    ran = pooled("""
+        blas = ctypes.CDLL("libtorch_cuda.so"); Tensor(512 * MIB)
+        for stream in range(12):
+            blas.multiply_on_a_new_stream()
+            launch(); copy(); cuda.cuCtxSynchronize()
+    """)
+    assert (ran.status, ran.result["pools"][0]["used_bytes"]) == (0, 12 * 32 * MIB)
+
+
+def test_a_reserve_that_rises_over_flat_contents_is_a_note(pooled):
+    ran = pooled("""
+        for step in range(30):
+            allocator.reserve(8 * MIB); Tensor()
+            launch(); cuda.cuCtxSynchronize()
+    """)
+    (note,) = ran.result["notes"]
+    assert ran.status == 0
+    assert "fragmentation: PyTorch's reserve rose by 240 MiB" in note
+    assert "expandable_segments" in note
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (KEEPS.replace("512", "1") + "    allocator.refuse(32 * MIB); raise MemoryError", 1, "The cause is a leak"),
+        ("held = Tensor(900 * MIB); launch(); allocator.refuse(64 * MIB); raise MemoryError", 3, "working set is too"),
+        ("Tensor(900 * MIB); held = Tensor(); allocator.refuse(64 * MIB); raise MemoryError", 3, "is fragmentation"),
+        ("held = Tensor(); allocator.refuse(64 * MIB); launch()", 0, "asking for 64 MiB, and went on"),
+    ],
+)
+def test_a_failed_allocation_is_explained(pooled, body, status, cause):
+    ran = pooled(body)
+    assert ran.status == status
+    assert cause in ran.said
+    assert "free in the pool but in pieces" in ran.said
+
+
+def test_a_worker_of_torchrun_is_named_by_its_rank(pooled, leakcov):
+    worker = leakcov.script(pooled.script(LOOP.format("kept += [output] * int(os.environ['RANK'])")))
+    launcher = f"""
+        import os, subprocess
+        for rank in "01":
+            subprocess.run({worker}, env=os.environ | dict(RANK=rank, LOCAL_RANK=rank))
+    """
+    ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", sys.executable, "-c", f"if 1:{launcher}")
+    assert [item["process"] for item in ran.items("growth")] == ["rank 1"]
+
+
+def test_the_probes_memory_is_flat_over_many_steps(pooled):
+    def scratch_bytes(steps):
+        ran = pooled(f"for step in range({steps}): Tensor(); launch()")
+        (book,) = ran.out.glob("records/audit/**/process-0.json")
+        return int(book.read_text().partition('"scratch_bytes":')[2].partition(",")[0])
+
+    assert scratch_bytes(50_000) <= scratch_bytes(5_000) + 16384
