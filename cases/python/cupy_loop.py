@@ -30,6 +30,8 @@ def main(words: list[str]) -> None:
 
 if __name__ == "__main__":
     if "thread" in sys.argv:
-        threading.Thread(target=main, args=[sys.argv[1:]]).start()
+        worker = threading.Thread(target=main, args=[sys.argv[1:]])
+        worker.start()
+        worker.join()
     else:
         main(sys.argv[1:])

@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from .. import assets
 from ..build.compilers import Choices, find_program
@@ -17,6 +18,7 @@ from ..model import places
 from ..model.cases import Case, Need
 from ..model.errors import LeakcovError, MissingError
 from ..model.machine import ToolBuild
+from ..model.records import Book
 from ..model.results import Report
 from ..model.units import size
 from ..observe import launchers, machine
@@ -30,22 +32,39 @@ from ..store.runs import RankFolder, RunFolder
 from .request import BenchRequest
 from .timing import leakcov, timed
 
+
+class Workload(NamedTuple):
+    words: str
+    script: str | None = None
+    """In cases/python. The others are modes of one CUDA program."""
+    needs: tuple[Need, ...] = ()
+    thinned: int = 1
+    """Under the tool it is so slow that one round in this many is run, and the time scaled."""
+
+
 WORKLOADS = {
-    "Long kernels": "kernels rounds=2000",
-    "A PyTorch training loop": "torch rounds=3000",
-    "200,000 empty launches": "launches rounds=200000",
-    "3,000 `cudaMalloc`/`cudaFree` pairs": "malloc rounds=3000",
-    "200,000 async pairs, 1 thread": "async rounds=200000",
-    "200,000 async pairs, 8 threads": "async rounds=200000 threads=8",
+    "Long kernels": Workload("kernels rounds=2000"),
+    "A PyTorch training loop": Workload("torch rounds=3000", "training.py", ("torch",), 150),
+    "Text generation": Workload("generate rounds=8", "generate.py", ("torch", "transformers"), 8),
+    "A JAX training loop": Workload("jax rounds=20000", "jax_loop.py", ("jax",), 200),
+    "A CuPy loop": Workload("cupy rounds=150000", "cupy_loop.py", ("cupy",), 100),
+    "200,000 empty launches": Workload("launches rounds=200000"),
+    "3,000 `cudaMalloc`/`cudaFree` pairs": Workload("malloc rounds=3000"),
+    "200,000 async pairs, 1 thread": Workload("async rounds=200000"),
+    "200,000 async pairs, 8 threads": Workload("async rounds=200000 threads=8"),
 }
-TORCH_UNDER_TOOL = 150
-"""Under the tool a training step is so slow that one in this many is run, and the time scaled."""
 FOOTPRINTS = {
-    "1 million async pairs": "async rounds=1000000",
-    "10 million async pairs": "async rounds=10000000",
-    "100,000 blocks live": "live rounds=100000",
-    "1 million blocks live": "live rounds=1000000",
+    "1 million async pairs": Workload("async rounds=1000000"),
+    "10 million async pairs": Workload("async rounds=10000000"),
+    "10,000 steps in CuPy's pool": Workload("cupy rounds=10000", "cupy_loop.py", ("cupy",)),
+    "1 million steps in CuPy's pool": Workload("cupy rounds=1000000", "cupy_loop.py", ("cupy",)),
+    "100,000 blocks live": Workload("live rounds=100000"),
+    "1 million blocks live": Workload("live rounds=1000000"),
 }
+
+
+def _sees_a_pool(book: Book) -> bool:
+    return any(pool.doubt == "none" and pool.counter is not None for pool in book.pools)
 
 
 class _Bench:
@@ -59,10 +78,10 @@ class _Bench:
         self.tool = identify(request.tool)
         self._numbers = itertools.count()
 
-    def plan(self, words: str) -> Plan:
-        needs: tuple[Need, ...] = ("torch",) if "torch" in words else ()
-        source = places.CASES / "python/training.py" if needs else places.C_SOURCES / "bench/workloads.cu"
-        entry = assets.Entry(Case("bench", "", "", tuple(words.split()), needs=needs), source)
+    def plan(self, workload: Workload, *more: str) -> Plan:
+        script = workload.script
+        source = places.CASES / "python" / script if script else places.C_SOURCES / "bench/workloads.cu"
+        entry = assets.Entry(Case("bench", "", "", (*workload.words.split(), *more), needs=workload.needs), source)
         return plan_case(entry, self.builder.program(entry))
 
     def once(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> RankFolder:
@@ -78,40 +97,55 @@ class _Bench:
             raise LeakcovError(f"{shlex.join(plan.job.command)} failed in its {how} run")
         if how == "probe" and not any(p.status == "attached" and p.accounts for p in folder.read_processes(record)):
             raise LeakcovError("the probe did not attach, so there is nothing to time")
+        is_python = plan.job.case and plan.job.case.needs
+        if how == "probe" and is_python and not any(map(_sees_a_pool, folder.read_processes(record))):
+            raise LeakcovError("the probe did not see into the framework's pool, so its hooks were not timed")
         return folder
 
     def seconds(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> float:
         return float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
 
 
+def _under_tool(bench: _Bench, workload: Workload, repeats: int) -> float | None:
+    if bench.tool.problem or not repeats:
+        return None
+    rounds = int(workload.words.split("rounds=")[1].split()[0]) // workload.thinned
+    plan = bench.plan(workload, f"rounds={rounds}")
+    return workload.thinned * median(bench.seconds(plan, "tool", bench.tool) for _ in range(repeats))
+
+
+def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str]:
+    plan = bench.plan(workload)
+    runs = [(plan, "plain"), (plan, "idle"), (plan, "probe")]
+    runs += [(bench.plan(workload, "history"), "plain")] if "torch" in workload.needs else []
+    # Interleaved, so that a drift in the machine's speed falls on all alike.
+    rounds = [[bench.seconds(*run) for run in runs] for _ in range(request.repeats)]
+    plain, idle, probe, *recorder = map(median, zip(*rounds, strict=True))
+    alone = sorted(times[0] / plain for times in rounds)
+    others = idle, probe, next(iter(recorder), None), _under_tool(bench, workload, request.tool_repeats)
+    ratios = ["" if seconds is None else f"{seconds / plain:.2f}x" for seconds in others]
+    return [f"{plain:.3f} s", f"{alone[0]:.2f}x to {alone[-1]:.2f}x", *ratios]
+
+
+def _chosen(workloads: dict[str, Workload], request: BenchRequest) -> dict[str, Workload]:
+    texts = request.texts or [""]
+    return {name: each for name, each in workloads.items() if any(text in f"{name} {each.words}" for text in texts)}
+
+
 def workloads(request: BenchRequest, work: Path) -> str:
     bench, rows = _Bench(request, work), []
-    for name, words in WORKLOADS.items():
-        if request.texts and not any(text in f"{name} {words}" for text in request.texts):
-            continue
+    header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", "PyTorch's recorder", bench.tool.label]
+    for name, workload in _chosen(WORKLOADS, request).items():
         try:
-            plan = bench.plan(words)
+            rows.append([name, *_cells(bench, workload, request)])
         except MissingError as error:
-            rows.append([name, str(error), "", "", "", ""])
-            continue
-        # Interleaved, so that a drift in the machine's speed falls on all three alike.
-        rounds = [[bench.seconds(plan, how) for how in ("plain", "idle", "probe")] for _ in range(request.repeats)]
-        plain, idle, probe = map(median, zip(*rounds, strict=True))
-        scale = TORCH_UNDER_TOOL if "torch" in words else 1
-        plan.job.command += [f"rounds={int(words.split('rounds=')[1].split()[0]) // scale}"]
-        repeats = 0 if bench.tool.problem else request.tool_repeats
-        under_tool = [scale * bench.seconds(plan, "tool", bench.tool) for _ in range(repeats)]
-        ratio = f"{median(under_tool) / plain:.2f}x" if under_tool else "not found"
-        alone = sorted(times[0] / plain for times in rounds)
-        noise = f"{alone[0]:.2f}x to {alone[-1]:.2f}x"
-        rows.append([name, f"{plain:.3f} s", noise, f"{idle / plain:.2f}x", f"{probe / plain:.2f}x", ratio])
-    header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", bench.tool.label]
+            rows.append([name, str(error), *[""] * (len(header) - 2)])
     return f"{bench.environment.summary}\n\n{table(header, rows)}"
 
 
 def startup(request: BenchRequest, work: Path) -> str:
     bench = _Bench(request, work)
-    program = bench.plan("launches rounds=1").job.command
+    program = bench.plan(Workload("launches rounds=1")).job.command
     commands = {
         "Plain": program,
         "`leakcov audit --no-tool`": leakcov(
@@ -130,8 +164,12 @@ def startup(request: BenchRequest, work: Path) -> str:
 
 def memory(request: BenchRequest, work: Path) -> str:
     bench, rows = _Bench(request, work), []
-    for name, words in FOOTPRINTS.items():
-        folder = bench.once(bench.plan(words), "probe")
+    for name, workload in _chosen(FOOTPRINTS, request).items():
+        try:
+            folder = bench.once(bench.plan(workload), "probe")
+        except MissingError as error:
+            rows.append([name, str(error), ""])
+            continue
         record = folder.read()
         assert record is not None
         rows.append([name, size(folder.read_processes(record)[0].scratch_bytes), f"{record.seconds:.1f} s"])

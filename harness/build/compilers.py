@@ -160,6 +160,8 @@ def openmp(toolkit: Toolkit, choices: Choices) -> Recipe:
     cuda = next((root for root in toolkit.roots if (root / "nvvm/libdevice").is_dir()), None)
     if compiler is None or cuda is None:
         raise MissingError(f"needs nvcc, and clang with OpenMP offload: {INSTALL_OPENMP}")
+    if toolkit.version >= 13000 and int(ask(compiler, "-dumpversion").partition(".")[0] or 0) <= 19:
+        raise MissingError("needs CUDA_HOME set to a CUDA 12 toolkit: clang 19's runtime cannot load CUDA 13's code")
     runtime = _llvm_runtime(compiler)
     targets = [f"--offload-arch=sm_{target}" for target in choices.architectures or DEFAULT_ARCHITECTURES]
     flags = ["-gdwarf-4", "-O1", "-fopenmp", *targets, "-Wno-unknown-cuda-version", *_warnings(choices)]

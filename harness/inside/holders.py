@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import sys
-import sysconfig
 import warnings
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,10 +13,10 @@ from types import CellType, FrameType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from .names import attribute_name, spell
+from .returns import is_users, stack_from
 from .search import Chain, Search, in_cycle
 from .tensors import is_graph_node, reader_for
 
-SECONDS = 1.7
 LARGEST_CONTAINERS = 64
 
 
@@ -34,21 +33,14 @@ def _namespaces() -> list[dict[str, Any]]:
 
 
 def _frames() -> Iterator[FrameType]:
-    """Those of the exception that ended the program, outermost first, and those of threads that still run."""
+    """This thread's, then those of the exception that ended the program, then those of threads that still run."""
+    yield from stack_from(sys._getframe())
     traceback = getattr(sys, "last_traceback", None)
     while traceback:
         yield traceback.tb_frame
         traceback = traceback.tb_next
     for frame in sys._current_frames().values():
-        each: FrameType | None = frame
-        while each:
-            if each.f_globals.get("__package__") != __package__:
-                yield each
-            each = each.f_back
-
-
-def _is_users(file: str) -> bool:
-    return bool(file) and "-packages/" not in file and not file.startswith((sysconfig.get_path("stdlib"), "<frozen"))
+        yield from stack_from(frame)
 
 
 def _file_of(namespace: dict[str, Any]) -> str:
@@ -57,7 +49,10 @@ def _file_of(namespace: dict[str, Any]) -> str:
     return str(namespace.get("__file__") or (sys.argv[0] if is_script and sys.argv else ""))
 
 
-def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType]) -> list[_Root]:
+def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType], everywhere: bool) -> list[_Root]:
+    """Before Python 3.13, reading a frame's variables keeps them alive. So of a running program's frames, only the
+    first is read, which is returning.
+    """
     roots = []
     for namespace in namespaces:
         file = _file_of(namespace)
@@ -65,8 +60,9 @@ def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType]) ->
             roots += [_Root(value, str(name), file) for name, value in list(namespace.items())]
     for frame in frames:
         code = frame.f_code
-        if frame.f_locals is not frame.f_globals:
-            roots += [_Root(value, name, code.co_filename, code.co_name) for name, value in frame.f_locals.items()]
+        if everywhere or frame is frames[0]:
+            variables = {} if frame.f_locals is frame.f_globals else frame.f_locals
+            roots += [_Root(value, name, code.co_filename, code.co_name) for name, value in variables.items()]
     return roots
 
 
@@ -119,6 +115,10 @@ def _owner_of(container: object) -> str:
     referrers = gc.get_referrers(container)
     dictionaries = [each for each in referrers if type(each) is dict]
     for owner in (*referrers, *gc.get_referrers(*dictionaries[:4])):
+        if issubclass(type(owner), type) and (
+            names := [name for name, each in vars(owner).items() if each is container]
+        ):
+            return f"{owner.__name__}.{names[0]}"
         if type(owner).__module__ != "builtins" and (name := attribute_name(owner, container)):
             return f"{type(owner).__name__}.{name}"
     return ""
@@ -143,17 +143,18 @@ def _holder(chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Seque
     return {**holder, "name": name + spell(start)} if name else {}
 
 
-def _find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
-    everything = gc.get_objects()  # before the search has made containers of its own
+def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict[int, dict[str, object]]:
+    everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
     namespaces, frames = _namespaces(), list(_frames())
     barriers = [*namespaces, *frames, sys.modules]
-    roots = _roots(namespaces, frames)
-    files = {file: _is_users(file) for file in {root.file for root in roots}}
+    roots = _roots(namespaces, frames, everywhere)
+    files = {file: is_users(file) for file in {root.file for root in roots}}
     roots.sort(key=lambda root: not files[root.file])
-    search = Search(suspects, SECONDS, barriers)
+    search = Search(suspects, seconds, barriers)
     search.walk(root.value for root in roots if files[root.file])
-    search.walk(root.value for root in roots if not files[root.file])
-    _walk_the_rest(search, everything)
+    if everywhere:
+        search.walk(root.value for root in roots if not files[root.file])
+        _walk_the_rest(search, everything)
 
     chains: dict[int, list[Chain]] = defaultdict(list)
     for key, thing in search.found.items():
@@ -163,8 +164,11 @@ def _find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
     return {account: holder for account, holder in holders.items() if holder}
 
 
-def find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
-    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record."""
+def find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict[int, dict[str, object]]:
+    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record.
+
+    Unless it is to look `everywhere`, it follows only the variables of the user's own code.
+    """
     if not suspects:
         return {}
     with ExitStack() as stack:
@@ -175,4 +179,4 @@ def find(suspects: Mapping[int, int]) -> dict[int, dict[str, object]]:
             stack.callback(gc.enable)
         if no_overrides := getattr(sys.modules.get("torch._C"), "DisableTorchFunction", None):
             stack.enter_context(no_overrides())
-        return _find(suspects)
+        return _find(suspects, seconds, everywhere)

@@ -1,10 +1,10 @@
-"""Hooks each framework if and when the program imports it, and closes the pools' record when its work is over."""
+"""Hooks each framework if and when the program imports it."""
 
 from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 
@@ -17,40 +17,6 @@ _HOOKS = {
 }
 _HOOKED_BY_THE_PROBE = ("torch", "rmm")
 
-_last_checks: list[Callable[[], None]] = []
-_armed = False
-
-
-def _finish() -> None:
-    from . import holders, probe
-
-    library = probe.library()
-    if library is None:
-        return
-    while _last_checks:
-        _last_checks.pop()()
-    library.leakcov_close_pools()
-    probe.note_holders(library, holders.find(probe.suspects(library)))
-
-
-def _arm() -> None:
-    """The work is over when the program's threads have ended. `atexit` is too late: frameworks tidy up there."""
-    import threading
-
-    global _armed
-    if _armed:
-        return
-    _armed = True
-    join_threads = threading._shutdown  # type: ignore[attr-defined]
-
-    def shutdown() -> None:
-        threading._shutdown = join_threads  # type: ignore[attr-defined]
-        join_threads()
-        with suppress(Exception):
-            _finish()
-
-    threading._shutdown = shutdown  # type: ignore[attr-defined]
-
 
 @contextmanager
 def _around_import(name: str, module: ModuleType) -> Iterator[None]:
@@ -58,14 +24,16 @@ def _around_import(name: str, module: ModuleType) -> Iterator[None]:
     hooks = None
     with ExitStack() as stack:
         with suppress(Exception):
-            _arm()
+            from . import ending
+
+            ending.arm()
             hooks = importlib.import_module(f"{__package__}.{_HOOKS[name]}") if name in _HOOKS else None
             if hasattr(hooks, "while_importing"):
                 stack.enter_context(hooks.while_importing(module))  # type: ignore[union-attr]
         yield
     with suppress(Exception):
         if hooks:
-            _last_checks.append(hooks.install(module))
+            ending.last_checks.append(hooks.install(module))
 
 
 def start() -> None:

@@ -46,6 +46,12 @@ PTSZ(SUCCEEDS, cuMemcpyBatchAsync) PTSZ(SUCCEEDS, cuMemcpyBatchAsync_v2) PTSZ(SU
 PTSZ(SUCCEEDS, cuMemcpy3DBatchAsync_v2) PTSZ(SUCCEEDS, cuMemsetD8Async) PTSZ(SUCCEEDS, cuMemsetD16Async)
 PTSZ(SUCCEEDS, cuMemsetD32Async) PTSZ(SUCCEEDS, cuMemsetD2D8Async)
 
+int cuMemGetAddressRange_v2(long *base, long *bytes, long address)
+{
+    *base = address, *bytes = 0;
+    return address & 1; /* an odd pointer is not one of ours */
+}
+
 SAME(cuMemAllocAsync_ptsz, cuMemAllocAsync) SAME(cuMemFreeAsync_ptsz, cuMemFreeAsync)
 SAME(cuLaunchKernel_ptsz, cuLaunchKernel) SAME(cuLaunchCooperativeKernel, cuLaunchKernel)
 SAME(cuLaunchCooperativeKernel_ptsz, cuLaunchKernel) SAME(cuStreamDestroy, cuStreamDestroy_v2)

@@ -59,6 +59,16 @@ def test_jax_arrays_with_no_memory_of_their_own_are_no_pile(pooled, keep, option
     assert (ran.items("growth"), ran.result["pools"][0]["used_bytes"] <= 2 * MIB) == ([], True)
 
 
+def test_a_small_jax_pile_beside_many_outputs_is_measured_before_it_goes(pooled):
+    body = JAX.format(keep="kept.append(output)", arrays=HONEST, options="", end="del kept")
+    many = "lambda state: ([part + 1 for part in state], jnp.zeros(1 << 18) + state[0])"
+    body = body.replace("lambda state: (state + 1, state * 2)", many).replace(
+        "jnp.ones(1 << 18)", "[jnp.ones(1)] * 300"
+    )
+    (pile,) = pooled(body).items("growth")
+    assert pile["bytes"] == pytest.approx(100 * MIB, rel=0.08)
+
+
 def test_jax_is_opaque_when_it_holds_much_that_no_array_explains(pooled):
     ran = jax_loop(pooled, "pass", arrays="100 * MIB")
     assert "JAX's pool" in ran.result["reason"]
@@ -139,7 +149,16 @@ PYTHONS = [sys.executable, *sorted(map(str, Path.home().glob(".pyenv/versions/*/
 SHOW = "import sys; print((sys.path, getattr(sys, 'marker', None), 'ctypes' in sys.modules, 'torch' in sys.modules))"
 
 
-@pytest.mark.parametrize("python", PYTHONS, ids=lambda path: Path(path).parents[1].name)
+def pythons(least_minor):
+    too_old = f"import sys; sys.exit(sys.version_info < (3, {least_minor}))"
+    return [python for python in PYTHONS if not subprocess.run([python, "-c", too_old], check=False).returncode]
+
+
+def version_of(python):
+    return Path(python).parents[1].name
+
+
+@pytest.mark.parametrize("python", PYTHONS, ids=version_of)
 @pytest.mark.parametrize("has_own", [True, False])
 def test_any_python_starts_as_it_would_have(tmp_path, python, has_own):
     if has_own:
@@ -154,11 +173,7 @@ def test_any_python_starts_as_it_would_have(tmp_path, python, has_own):
     assert ("theirs" in shown(tmp_path)[0]) == has_own
 
 
-def is_supported(python):
-    return not subprocess.run([python, "-c", "import sys; sys.exit(sys.version_info < (3, 9))"], check=False).returncode
-
-
-@pytest.mark.parametrize("python", list(filter(is_supported, PYTHONS)), ids=lambda path: Path(path).parents[1].name)
+@pytest.mark.parametrize("python", pythons(9), ids=version_of)
 def test_the_programs_python_need_not_be_ours(pooled, leakcov, python):
     body = CUPY.format("log.kept.append(array)").replace(
         "go.set()", "log = type('Log', (), {})(); log.kept = []; go.set()"
@@ -166,6 +181,26 @@ def test_the_programs_python_need_not_be_ours(pooled, leakcov, python):
     _, script = leakcov.script(pooled.script(body))
     (pile,) = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script).items("growth")
     assert (pile["site"], pile["held_by"]) == ("app.py:8", "log.kept in app.py (list, 40 arrays)")
+
+
+@pytest.mark.parametrize("python", pythons(12), ids=version_of)
+def test_a_variable_of_main_is_found_before_it_goes(pooled, leakcov, python):
+    body = """
+        def step():
+            launch()
+            return Tensor()
+        def main():
+            outputs = []
+            for _ in range(40):
+                outputs.append(step())
+        main()
+        print("left", sum(type(each) is Tensor for each in __import__("gc").get_objects()))
+    """
+    _, script = leakcov.script(pooled.script(body))
+    ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script)
+    (pile,) = ran.items("growth")
+    assert (pile["held_by"], pile["released"]) == ("outputs in main() in app.py (list, 40 tensors)", True)
+    assert "left 0" in ran.stdout
 
 
 def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled, leakcov):

@@ -51,7 +51,7 @@ def test_a_pile_that_a_function_drops_on_its_return_is_growth(pooled):
         main()
     """)
     (pile,) = ran.items("growth")
-    assert (pile["bytes"], pile["released"], pile.get("held_by")) == (50 * MIB, True, None)
+    assert (pile["bytes"], pile["released"]) == (50 * MIB, True)
 
 
 def test_a_small_pile_shows_beside_a_large_working_set_from_the_same_line(pooled):
@@ -171,3 +171,29 @@ def test_the_probes_memory_is_flat_over_many_steps(pooled):
         return int(book.read_text().partition('"scratch_bytes":')[2].partition(",")[0])
 
     assert scratch_bytes(50_000) <= scratch_bytes(5_000) + 16384
+
+
+MODEL = """
+    def in_torch(file, source):
+        space = dict(globals()); exec(compile(source, "/site-packages/torch/" + file, "exec"), space); return space
+    layer = "(Tensor(), launch(), cuda.cuCtxSynchronize())[0]"
+    model = in_torch("nn/modules/linear.py", f"def __init__(): return [{{layer}} for _ in range(12)]")["__init__"]
+    forward = in_torch("nn/modules/module.py", f"def _call_impl(): return [{{layer}} for _ in range(12)]")["_call_impl"]
+    Tensor(2048 * MIB); kept = []
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "mib"),
+    [
+        ("kept += model(), forward()", 0),
+        ("kept += [model()]; [forward() and None for _ in range(2)]", 0),
+        ("weights = model(); kept += [forward() for _ in range(6)]", 72),
+        ("kept += [(model(), forward())[0] for _ in range(6)]", 72),
+        ("kept += [model() for _ in range(6)]", 72),
+    ],
+    ids=["one pass", "a short run", "passes pile up", "a model for each pass", "models pile up"],
+)
+def test_a_models_layers_are_no_pile_but_many_models_or_passes_are(pooled, work, mib):
+    assert sum(item["bytes"] for item in pooled(MODEL.format(work)).items("growth")) == mib * MIB

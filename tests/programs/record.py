@@ -1,6 +1,6 @@
 """On a GPU host: build and audit each program of answers.toml, and pack the runs as one archive.
 
-    python tests/programs/record.py tests/programs/runs.tar.xz
+    python tests/programs/record.py tests/programs/runs.tar.xz [PROGRAM]...
 
 It needs nvcc, PyTorch, torchvision, Lightning, transformers, JAX, Flax and CuPy.
 cuDNN and NCCL are taken from PyTorch's wheels.
@@ -39,7 +39,8 @@ def build(work, name):
     return [work / name]
 
 
-def audit(work, program, shape, answer):
+def audit(work, built, shape, answer):
+    program = built.result()
     run, options = work / "runs" / shape, answer.get("options", ["--no-tool"])
     done = subprocess.run(
         [*LEAKCOV, "audit", "--out", run, *options, "--", *program, shape], capture_output=True, check=False
@@ -47,17 +48,20 @@ def audit(work, program, shape, answer):
     subprocess.run([*LEAKCOV, "report", run, "--out", run, "--pack", run / "packed"], capture_output=True, check=False)
     with tarfile.open(run / "packed") as packed:
         packed.extractall(work / "packed" / shape, filter="data")
+    if done.returncode != answer["status"]:
+        print(done.stderr.decode(errors="replace")[-1500:])
     print("right" if done.returncode == answer["status"] else "WRONG", shape, done.returncode, flush=True)
 
 
-def main(target):
+def main(target, *only):
     answers = tomllib.loads((HERE / "answers.toml").read_text())
+    answers = {name: answers[name] for name in only or answers}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(12) as pool:
         work = Path(folder)
-        programs = dict(zip(answers, pool.map(lambda name: build(work, name), answers), strict=True))
+        builds = {name: pool.submit(build, work, name) for name in answers}
         audits = [
-            pool.submit(audit, work, programs[name], shape, answer)
-            for name, shapes in reversed(answers.items())
+            pool.submit(audit, work, builds[name], shape, answer)
+            for name, shapes in sorted(answers.items(), key=lambda item: not (HERE / f"{item[0]}.py").exists())
             for shape, answer in shapes.items()
         ]
         for each in audits:
@@ -67,4 +71,4 @@ def main(target):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

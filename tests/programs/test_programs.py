@@ -41,7 +41,7 @@ def test_each_program_gets_its_right_answer(runs, source, shape, answer):
     assert bool(marked) == bool(answer["status"])
     assert [place for place in marked if not re.search(rf"{place}\b", said)] == []
     assert answer.get("remedy", "") in said
-    assert answer.get("held_by", "") in result.reason
+    assert answer.get("held_by", "") in said
     assert answer.get("note", "") in " ".join(result.notes)
     if pool := answer.get("pool"):
         (seen,) = (each for each in result.pools if each.allocator == pool and each.used_bytes is not None)

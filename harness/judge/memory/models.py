@@ -46,16 +46,24 @@ def _ran_repeatedly(in_passes: Sequence[Account], outside: Sequence[Account]) ->
     return any(account.made > weights for account in in_passes) or any(map(_turns_over, outside))
 
 
+def _straddles(account: Account, launches: int, run: Run) -> bool:
+    births = [cohort.born.launches for cohort in pile_of(account, run.end)]
+    return bool(births) and min(births) <= launches < max(births)
+
+
+def _of_one_pass(members: Sequence[Member], set_up: Sequence[Member], library: Library, run: Run) -> list[Member]:
+    """If the model ran once: the tensors of that pass, and what was set up wholly before its start or after it."""
+    inside = [member for member in members if member.account.periods and _is_made_in(library.pass_frame, member)]
+    outside = [member.account for member in members if not _is_made_in(library.pass_frame, member)]
+    if not inside or _ran_repeatedly([member.account for member in inside], outside):
+        return []
+    start = min(member.account.periods[0].began.launches for member in inside)
+    return [*inside, *(member for member in set_up if not _straddles(member.account, start, run))]
+
+
 def without_models(members: Sequence[Member], library: Library, run: Run) -> list[Member]:
     """Leaves out weights and optimiser state that were made once, and the tensors of a model's only pass."""
-    in_pass = [_is_made_in(library.pass_frame, member) for member in members]
-    in_set_up = [_is_made_in(library.set_up_frame, member) for member in members]
-    in_passes = [member.account for member, inside in zip(members, in_pass, strict=True) if inside]
-    outside = [member.account for member, inside in zip(members, in_pass, strict=True) if not inside]
-    ran_once = not _ran_repeatedly(in_passes, outside)
-    set_up_once = _is_one_set_up([member for member, inside in zip(members, in_set_up, strict=True) if inside], run)
-    return [
-        member
-        for member, of_pass, of_set_up in zip(members, in_pass, in_set_up, strict=True)
-        if not (of_pass and ran_once) and not (of_set_up and set_up_once)
-    ]
+    set_up = [member for member in members if _is_made_in(library.set_up_frame, member)]
+    excused = [*_of_one_pass(members, set_up, library, run), *(set_up if _is_one_set_up(set_up, run) else ())]
+    left_out = set(map(id, excused))
+    return [member for member in members if id(member) not in left_out]

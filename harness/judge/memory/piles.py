@@ -105,7 +105,7 @@ def pile_of(account: Account, end: Moment) -> list[Cohort]:
     size = survivors[-1]
     most_that_left = max(period.high_count - born for period, born in zip(periods, survivors, strict=True))
     replaced = max(period.low_count - born for period, born in zip(periods, survivors, strict=True))
-    adds_nothing = size <= most_that_left
+    adds_nothing = size - sum(cohort.objects for cohort in cohorts[:old]) <= most_that_left
     if adds_nothing or _was_emptied(periods, size) or _is_bounded(periods, replaced, size):
         return []
     return _capped(cohorts, young=1) if most_that_left > 0 else cohorts

@@ -35,7 +35,6 @@ def tensor_lines(pool: SeenPool, run: Run) -> Iterator[Line]:
     tensors = [m for m in pool.contents if m.account.kind == "tensor" and m.account.api != WORKSPACE]
     paths = grouped(without_models(tensors, library_named(pool.record.name), run), by_path)
     for path, piled in find_growth(paths, run, LEAST_GROWTH_BYTES).items():
-        released = 2 * piled.kept_objects < piled.objects
         yield Line(
             ItemClass.GROWTH,
             "tensor",
@@ -44,8 +43,8 @@ def tensor_lines(pool: SeenPool, run: Run) -> Iterator[Line]:
             path.origin,
             count=piled.objects,
             rate=piled.rate,
-            released=released,
-            holder=None if released else _holder(path),
+            released=2 * piled.kept_objects < piled.objects,
+            holder=_holder(path),
         )
 
 

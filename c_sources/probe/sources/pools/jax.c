@@ -1,25 +1,38 @@
 /* JAX's arrays, seen as their Python objects are made and destroyed. Such an object is still empty when
- * it is made, so it is booked at the last size that its account had. Whenever an account's count has
- * doubled, harness/inside measures the live arrays, and the sizes are put right. The GIL guards all this. */
+ * it is made, so it is booked at the last size that its account had. Now and then harness/inside surveys the
+ * live arrays, and the sizes are put right. The GIL guards all this. */
+#include <dlfcn.h>
+
 #include "inside.h"
 
-enum { TYPE_DEALLOC = 48, TYPE_ALLOC = 304, FIRST_SURVEY = 2 };
+enum { TYPE_DEALLOC = 48, TYPE_ALLOC = 304, FIRST_SURVEY = 2, LEAST_AGE = 3 };
 
 struct pool_source jax_source = {"JAX", "array", &TENSOR, NULL};
 
 static void *(*real_alloc)(void *, long);
 static void (*real_dealloc)(void *), (*survey)(void);
+static void (*fetch_error)(void **, void **, void **), (*restore_error)(void *, void *, void *);
 static bool survey_due, surveying;
+static int dying; /* an array that is being destroyed is still listed as live, and a survey would bring it back */
 /* An entry's `references` is the number of the last survey that found it. A new entry has 1. */
 enum { NEVER_FOUND = 1 };
 static int32_t survey_number = NEVER_FOUND;
 
+static void survey_if_due(void)
+{
+    if (!survey_due || surveying || dying || !pool_open(&jax_source))
+        return;
+    survey_due = false;
+    void *type, *value, *traceback;
+    fetch_error(&type, &value, &traceback);
+    survey();
+    restore_error(type, value, traceback);
+}
+
+/* A survey is due whenever an account's count has doubled. */
 static void *on_alloc(void *type, long items)
 {
-    if (survey_due && !surveying && pool_open(&jax_source)) {
-        survey_due = false;
-        survey();
-    }
+    survey_if_due();
     void *array = real_alloc(type, items);
     struct account *account = array && pool_open(&jax_source) ? pool_account(&jax_source, jax_source.part) : NULL;
     if (!account)
@@ -32,16 +45,30 @@ static void *on_alloc(void *type, long items)
     return array;
 }
 
+/* One is also due when an unmeasured array dies that far outlived its siblings: a whole pile may follow it. */
 static void on_dealloc(void *array)
 {
-    if (pool_open(&jax_source))
-        pool_released(&jax_source, (uintptr_t)array);
+    struct entry *entry = pool_open(&jax_source) ? track_take(TENSOR, (uintptr_t)array) : NULL;
+    bool may_lead_a_pile = false;
+    if (entry) {
+        const struct account *account = track_account_of(entry);
+        int64_t age = account->steps - entry->step;
+        may_lead_a_pile = entry->references == NEVER_FOUND && age >= LEAST_AGE && age > 2 * account->longest_life;
+        track_released(entry);
+    }
+    dying++;
     real_dealloc(array);
+    dying--;
+    survey_due |= may_lead_a_pile;
+    if (may_lead_a_pile)
+        survey_if_due();
 }
 
 EXPORTED void leakcov_jax_watch(char *array_type, void (*callback)(void))
 {
     survey = callback;
+    fetch_error = dlsym(RTLD_DEFAULT, "PyErr_Fetch");
+    restore_error = dlsym(RTLD_DEFAULT, "PyErr_Restore");
     real_alloc = *(void **)(array_type + TYPE_ALLOC);
     real_dealloc = *(void **)(array_type + TYPE_DEALLOC);
     *(void **)(array_type + TYPE_ALLOC) = on_alloc;
@@ -81,8 +108,10 @@ EXPORTED void leakcov_jax_measured(uint64_t array, int64_t bytes)
 /* An array that was not found holds nothing on the GPU: it was deleted or donated, or it is on the host. */
 static bool empty_if_not_found(struct entry *entry, void *pool)
 {
-    if (track_account_of(entry)->pool == scratch_position(pool) && entry->references != survey_number)
+    if (track_account_of(entry)->pool == scratch_position(pool) && entry->references != survey_number) {
         track_resize(entry, -entry->bytes);
+        entry->references = survey_number;
+    }
     return false;
 }
 

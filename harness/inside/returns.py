@@ -1,0 +1,54 @@
+"""Notices when one of the program's functions first returns, while its variables still hold what they held.
+
+Most scripts keep their work in `main`, so that by the end of the program the pile and its holder are gone.
+This needs `sys.monitoring`, which came with Python 3.12.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from types import CodeType, FrameType
+
+TOOL = 4
+"""Python reserves 0, 1, 2 and 5 for debuggers, coverage, profilers and optimisers."""
+_IS_FUNCTION = 0x2
+
+
+def is_users(file: str) -> bool:
+    standard = getattr(sys, "_stdlib_dir", None) or f"{sys.base_prefix}/lib/python"
+    return bool(file) and "-packages/" not in file and not file.startswith((standard, "<frozen"))
+
+
+def stack_from(frame: FrameType | None) -> Iterator[FrameType]:
+    """Without our own frames."""
+    while frame:
+        if frame.f_globals.get("__package__") != __package__:
+            yield frame
+        frame = frame.f_back
+
+
+def _functions_in_sight() -> Iterator[CodeType]:
+    """Those that are running, and those that the running modules define."""
+    for frame in stack_from(sys._getframe()):
+        if is_users(frame.f_code.co_filename):
+            candidates = (frame.f_code, *frame.f_code.co_consts)
+            yield from (code for code in candidates if isinstance(code, CodeType) and code.co_flags & _IS_FUNCTION)
+
+
+def watch(on_return: Callable[[], None]) -> None:
+    monitoring = getattr(sys, "monitoring", None)
+    if monitoring is None or monitoring.get_tool(TOOL) not in (None, "leakcov"):
+        return
+
+    def returning(*_: object) -> object:
+        with suppress(Exception):
+            on_return()
+        return monitoring.DISABLE
+
+    if monitoring.get_tool(TOOL) is None:
+        monitoring.use_tool_id(TOOL, "leakcov")
+        monitoring.register_callback(TOOL, monitoring.events.PY_RETURN, returning)
+    for code in _functions_in_sight():
+        monitoring.set_local_events(TOOL, code, monitoring.events.PY_RETURN)
