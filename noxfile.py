@@ -1,5 +1,6 @@
 """Sessions over the leakcov command. Arguments after `--` go to that command."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -85,6 +86,14 @@ def conclude(session: nox.Session, status: int) -> None:
         session.error(f"leakcov exited with {status}: {meanings.get(status, 'it was killed')}")
 
 
+def has_build_errors(session: nox.Session, words: list[str]) -> bool:
+    """With no GPU, a case that compiles is skipped, and only one that does not is inconclusive."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", default=f"leakcov-out/{session.name}")
+    report = Path(session.invoked_from, parser.parse_known_args(words)[0].out, "report.json")
+    return any(result["finding"] == "inconclusive" for result in json.loads(report.read_bytes())["results"])
+
+
 def run_cases(session: nox.Session, *defaults: str) -> None:
     words = [word for word in session.posargs if word != "--require-gpu"]
     no_gpu = "gpu" in prepare(session, "toolkit", "sanitizer", "mpi")
@@ -92,10 +101,7 @@ def run_cases(session: nox.Session, *defaults: str) -> None:
     if not no_gpu or status == 2:
         conclude(session, status)
         return
-    if (
-        leakcov(session, "build", *(w for at, word in enumerate(words) if word == "-k" for w in words[at : at + 2]))
-        == 1
-    ):
+    if has_build_errors(session, words):
         session.error("a reproducer does not compile")
     session.warn("There is no GPU, so nothing ran. What follows is the shipped recording, judged afresh.")
     leakcov(session, "report", "--recorded", "--out", "leakcov-out/recording")

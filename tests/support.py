@@ -81,6 +81,20 @@ class Leakcov:
         out = Path(words[words.index("--out") + 1]) if "--out" in words else self.out
         return Ran(done.returncode, done.stdout, done.stderr, self.folder / out)
 
+    def other(self, *command, env=None):
+        """Any other program, in the same folder and environment."""
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=self.folder,
+            env=self.environment | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=180,
+            check=False,
+        )
+        return Ran(done.returncode, done.stdout, done.stderr, self.out)
+
     def start(self, *words):
         return subprocess.Popen(
             self.command(*words),
@@ -155,9 +169,19 @@ def plain_environment():
     return kept | {"PYTHONPATH": os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))}
 
 
+def marked_line(source, mark):
+    lines = enumerate(source.read_text().splitlines(), start=1)
+    return next(f"{source.name}:{number}" for number, line in lines if line.endswith(f"/* {mark} */"))
+
+
+def _do_without(name):
+    """CI installs everything, so there something missing is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+
+
 def require(program):
-    """CI installs everything, so there a missing program is a failure."""
-    path = shutil.which(program)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}")
-    return path
+    return shutil.which(program) or _do_without(program)
+
+
+def require_file(path):
+    return Path(path).exists() or _do_without(path)

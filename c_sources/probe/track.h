@@ -60,6 +60,18 @@ int64_t track_tear_down(uint64_t context);
 /* All IN_METER bytes, those that were torn down included. */
 int64_t track_metered_bytes(void);
 
+/* The test or fixture that is running, or NULL. */
+struct scope *track_current_scope(void);
+/* Whether a test runner has been noticed. It is cheap enough for every call. */
+bool track_in_suite(void);
+/* A new entry turns out to be no part of its test's own memory. NULL is allowed. */
+void track_disown(struct entry *entry);
+/* A test's entry becomes that of the fixture which began at this line of the journal. NULL is allowed. */
+void track_hand_over(struct entry *entry, int64_t line);
+struct range *track_add_range(const struct range *parent, const char *name);
+/* From now on each birth asks which range the calling thread is in. */
+void track_watch_ranges(struct range *(*current)(void));
+
 void track_exit(void);
 /* Notes who held what when the account could not get these bytes. Each allocator keeps its last failure. */
 void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_free, int64_t device_total);

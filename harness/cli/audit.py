@@ -7,12 +7,21 @@ from ..model.errors import Exit
 from . import options
 from .showing import show
 
+TIMEOUT = 3600
+FOR_EVER = 10 * 365 * 24 * 3600
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTION]... -- PROGRAM [ARG]..."
     options.add_tools(parser, "the first one found")
     parser.add_argument("--no-tool", action="store_true", help="run the program once, with the probe alone")
     options.add_out(parser, "audit")
+    parser.add_argument("--name", metavar="TEXT", help="in the reports; default: the program's file name")
+    parser.add_argument(
+        "--as-test",
+        action="store_true",
+        help="for test runners: pass if the program uses no GPU, and exit with its own status unless that is 0",
+    )
     parser.add_argument(
         "--duration", type=options.seconds, metavar="TIME", help="stop a server after this long; implies --no-tool"
     )
@@ -26,27 +35,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("probe", "tool", "reprobe"),
         help="run one pass as one rank, after your own launcher; `leakcov report` then merges",
     )
-    options.add_observation(parser, timeout=3600)
+    options.add_observation(parser, "one hour; with --duration or --as-test, none")
     options.add_gate(parser)
     options.add_baseline(parser)
     options.add_build_folder(parser)
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
-def run(arguments: argparse.Namespace) -> Exit:
-    request = AuditRequest(
+def request_from(arguments: argparse.Namespace) -> AuditRequest:
+    return AuditRequest(
         command=arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program,
+        name=arguments.name,
+        is_test=arguments.as_test,
         no_tool=arguments.no_tool,
         duration=arguments.duration,
         between=arguments.between,
         ranks=arguments.ranks,
         only=arguments.only,
-        observation=options.observation(arguments),
+        observation=options.observation(arguments, FOR_EVER if arguments.duration or arguments.as_test else TIMEOUT),
         gate=options.gate(arguments),
         outputs=options.outputs(arguments),
     )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request = request_from(arguments)
     if request.only:
         run_one_pass(request)
         return Exit.OK
-    # An audited program has the standard output to itself.
-    return show(audit(request), arguments.out, on_stderr=True)
+    published = audit(request)
+    status = show(published, arguments.out, on_stderr=True)  # the program has the standard output to itself
+    own = published.own_status if request.is_test else 0
+    return 128 - own if own < 0 else own or status

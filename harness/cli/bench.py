@@ -6,6 +6,7 @@ from pathlib import Path
 from ..bench import offline, on_gpu
 from ..bench.accounts import accounts
 from ..bench.request import BenchRequest
+from ..bench.suite import suite
 from ..conduct.messages import tell
 from ..model.errors import Exit, InputError, MissingError
 from . import options
@@ -14,6 +15,7 @@ PARTS = {
     "workloads": on_gpu.workloads,
     "startup": on_gpu.startup,
     "memory": on_gpu.memory,
+    "suite": suite,
     "catalogue": on_gpu.catalogue,
     "merge": offline.merge,
     "accounts": accounts,

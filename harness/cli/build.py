@@ -7,7 +7,7 @@ from ..conduct.messages import tell
 from ..model.cases import CANARY
 from ..model.errors import BuildError, Exit, LeakcovError, MissingError
 from ..model.units import plural
-from ..report.console import make_console, progress, say
+from ..report.terminal import make_console, progress, say
 from . import options
 
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "run cases under the leak checkers, and judge what they report",
     "audit": "find where a program's GPU memory went, and whether the tool said so",
     "report": "merge, judge and render runs again; needs no GPU",
+    "ctest": "find the CMake module, with which one line audits every test of a project",
     "parse": "read a log of compute-sanitizer or cuda-memcheck",
     "diff": "show what changed between two runs",
     "evidence": "write bug reports for the flagged results of a run",

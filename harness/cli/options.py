@@ -59,6 +59,10 @@ def add_out(parser: argparse.ArgumentParser, name: str) -> None:
     parser.add_argument("--out", type=Path, default=OUT / name, metavar="DIR", help="default: %(default)s")
 
 
+def add_verbose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verbose", "-v", action="store_true", help="print every case under every tool")
+
+
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-k", action="append", default=[], metavar="TEXT", help="the case with this id, or those that contain it"
@@ -101,11 +105,9 @@ def add_tools(parser: argparse.ArgumentParser, default: str) -> None:
     )
 
 
-def add_observation(parser: argparse.ArgumentParser, timeout: int) -> None:
+def add_observation(parser: argparse.ArgumentParser, default_timeout: str) -> None:
     parser.add_argument("--launcher", metavar="COMMAND", help='another MPI launcher, such as "srun -N2 -n8"')
-    parser.add_argument(
-        "--timeout", type=seconds, default=timeout, metavar="TIME", help="for each pass; default: %(default)s s"
-    )
+    parser.add_argument("--timeout", type=seconds, metavar="TIME", help=f"for each pass; default: {default_timeout}")
     parser.add_argument(
         "--disable-hook",
         action="append",
@@ -151,14 +153,15 @@ def choices(arguments: argparse.Namespace, strict: bool = False) -> Choices:
     return Choices(tuple(sorted(set(arguments.arch))), arguments.acc_compiler, arguments.mpicc, strict)
 
 
-def observation(arguments: argparse.Namespace) -> Observation:
+def observation(arguments: argparse.Namespace, default_timeout: float) -> Observation:
     return Observation(
         tools=arguments.tool,
         variants=arguments.variant,
         tool_options=arguments.tool_option,
         tool_alone=arguments.tool_alone,
         launcher=arguments.launcher,
-        timeout=arguments.timeout,
+        timeout=arguments.timeout or default_timeout,
+        typed_timeout=arguments.timeout,
         skip_hooks=arguments.disable_hook,
         build_folder=arguments.build_dir,
     )

@@ -18,10 +18,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_baseline(parser)
     options.add_gate(parser)
+    options.add_verbose(parser)
 
 
 def run(arguments: argparse.Namespace) -> Exit:
     if bool(arguments.runs) == arguments.recorded:
         raise InputError("name one or more run folders, or pass --recorded")
     runs = arguments.runs or [places.RECORDING]
-    return show(rejudge(runs, options.gate(arguments), options.outputs(arguments), arguments.pack), arguments.out)
+    published = rejudge(runs, options.gate(arguments), options.outputs(arguments), arguments.pack)
+    return show(published, arguments.out, verbose=arguments.verbose)

@@ -6,6 +6,8 @@ from ..model.errors import Exit
 from . import options
 from .showing import show
 
+TIMEOUT = 120
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
@@ -24,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", "-j", type=options.positive, metavar="N", help="programs at once; default: one for each core, up to 8"
     )
-    options.add_observation(parser, timeout=120)
+    options.add_observation(parser, f"{TIMEOUT} s")
+    options.add_verbose(parser)
     options.add_baseline(parser)
     options.add_compilers(parser)
 
@@ -37,8 +40,8 @@ def run(arguments: argparse.Namespace) -> Exit:
         block_bytes=arguments.size,
         jobs=arguments.jobs,
         compilers=options.choices(arguments),
-        observation=options.observation(arguments),
+        observation=options.observation(arguments, TIMEOUT),
         gate=options.gate(arguments),
         outputs=options.outputs(arguments),
     )
-    return show(run_catalogue(request), arguments.out)
+    return show(run_catalogue(request), arguments.out, verbose=arguments.verbose)

@@ -6,10 +6,16 @@ from ..conduct.publish import Published
 from ..model.errors import Exit
 
 
-def show(published: Published, out: Path, on_stderr: bool = False) -> Exit:
-    from ..report.console import make_console, print_report, say  # not needed until the program has run
+def show_findings(published: Published, on_stderr: bool = False, verbose: bool = False) -> None:
+    from ..report.console import print_report  # not needed until the program has run
+    from ..report.terminal import make_console
 
-    console = make_console(on_stderr)
-    print_report(console, published.report)
-    say(console, f"Reports are in {out}: report.html, junit.xml, report.json, summary.md")
+    print_report(make_console(on_stderr), published.report, verbose)
+
+
+def show(published: Published, out: Path, on_stderr: bool = False, verbose: bool = False) -> Exit:
+    from ..report.terminal import make_console, say
+
+    show_findings(published, on_stderr, verbose)
+    say(make_console(on_stderr), f"Reports are in {out}: report.html, junit.xml, report.json, summary.md")
     return published.status

@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from ..observe.census import take_census
 from ..observe.commands import split_command
 from ..observe.launch import Launches
 from ..observe.stdin import Replay
+from ..store.runs import RunFolder
 from .audit_plan import choose_tools, describe_machine, job_from, plan_canary, vouch
 from .messages import tell, tell_census
 from .passes import Passes, Plan, probe_or_reason
@@ -88,7 +89,16 @@ def _load_reports() -> None:
     """Done while the program runs, since importing these takes as long as a small program does."""
     for name in ("observe.machine", "judge.run", "report.console", "report.junit", "report.markdown", "report.wording"):
         importlib.import_module(f"..{name}", __package__)
-    importlib.import_module("..report.page", __package__).page_template()
+    importlib.import_module("..report.page", __package__).page_template("audit")
+
+
+def _own_status(folder: RunFolder, job: Job) -> int:
+    """How the program ended in the probe's pass, as subprocess would give it."""
+    with suppress(InputError):
+        for rank in range(job.world_size):
+            if (record := folder.rank(job, PROBE, rank).read()) and record.status:
+                return -record.status if record.ending == "signalled" else record.status
+    return 0
 
 
 def audit(request: AuditRequest) -> Published:
@@ -101,7 +111,7 @@ def audit(request: AuditRequest) -> Published:
         between = split_command(request.between, "--between") if request.between else []
         tools, probe = choose_tools(request), probe_or_reason(build_folder)
         canary = plan_canary(build_folder) if tools else None
-        plan = Plan(job, launcher=_launcher(request, job))
+        plan = Plan(job, {"LEAKCOV_RUN": str(folder.path)}, _launcher(request, job))
         manifest = Manifest(
             mode="audit",
             environment=Environment(),
@@ -123,10 +133,12 @@ def audit(request: AuditRequest) -> Published:
             folder.write_manifest(manifest)
             judged = None
             if manifest.environment.no_gpu and not plan.launcher:
-                tell(f"no GPU: {manifest.environment.no_gpu}")
+                if not job.is_test:
+                    tell(f"no GPU: {manifest.environment.no_gpu}")
             elif tools:
                 try:
                     judged = audit.try_tools(manifest, canary)
                 except LeakcovError as error:
                     tell(str(error))
-        return publish(folder, manifest, request.outputs, launches.interrupted, judged)
+        published = publish(folder, manifest, request.outputs, launches.interrupted, judged)
+        return published._replace(own_status=_own_status(folder, job))

@@ -1,7 +1,10 @@
 """What any audit needs before it starts: the job, the tools and their canary, the machine."""
 
+import hashlib
+import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..assets import load_catalogue
@@ -14,7 +17,31 @@ from ..model.manifest import PROBE, Job
 from ..observe.tools import find_tools
 from ..store.runs import RunFolder
 from .passes import Passes, Plan, plan_case
-from .requests import AuditRequest
+from .requests import AuditRequest, option_words
+
+MAX_NAME = 80
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII).lstrip(".-")[:MAX_NAME]
+
+
+def folder_name(name: str) -> str:
+    """Names that differ stay different, whatever had to be left out of them."""
+    plain = _plain(name)
+    return plain if plain == name else f"{plain or 'audit'}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"
+
+
+def _repeat(request: AuditRequest) -> list[str]:
+    options: dict[str, Sequence[object]] = {
+        "--name": [request.name],
+        "--ranks": [request.ranks],
+        "--duration": [request.duration],
+        "--between": [request.between],
+    }
+    switches = ["--no-tool"] * (request.no_tool and not request.duration) + ["--as-test"] * request.is_test
+    words = [*option_words(options), *switches, *request.observation.words, *request.gate.words]
+    return ["leakcov", "audit", *words, "--", *request.command]
 
 
 def job_from(request: AuditRequest) -> Job:
@@ -35,14 +62,12 @@ def job_from(request: AuditRequest) -> Job:
         raise InputError("--no-tool and --duration cannot go with a tool, which reports only when the program exits")
     if request.only and (request.observation.launcher or request.between):
         raise InputError("--pass runs one pass under your own launcher, so it cannot go with --launcher or --between")
-    name = re.sub(r"[^\w.-]", "_", Path(command[0]).name, flags=re.ASCII).lstrip(".-")[:80]
-    words = ["--ranks", str(request.ranks)] if request.ranks else []
-    words += ["--launcher", request.observation.launcher] if request.observation.launcher else []
-    words += ["--duration", str(request.duration)] if request.duration else ["--no-tool"] * request.no_tool
-    words += [] if request.gate.max_peak is None else ["--max-peak", str(request.gate.max_peak)]
-    words += [word for tool in request.observation.tools for word in ("--tool", tool)]
-    words += request.observation.words_for_the_tool
-    return Job(id=f"audit/{name or 'program'}", command=command, repeat=["leakcov", "audit", *words, "--", *command])
+    if request.name is not None and not request.name.strip():
+        raise InputError("--name is empty")
+    name = folder_name(request.name) if request.name else _plain(Path(command[0]).name) or "program"
+    return Job(
+        id=f"audit/{name}", name=request.name or "", is_test=request.is_test, command=command, repeat=_repeat(request)
+    )
 
 
 def choose_tools(request: AuditRequest) -> list[ToolBuild]:

@@ -22,11 +22,11 @@ from ..observe.launch import Launches
 from ..observe.nvml import free_bytes
 from ..observe.schedule import Task, run_all
 from ..observe.tools import find_tools
-from ..report.console import progress
+from ..report.terminal import progress
 from .messages import tell, tell_census
 from .passes import Passes, Plan, plan_case, probe_or_reason
 from .publish import Published, fresh_folder, interruptible, publish
-from .requests import CatalogueRequest, build_folder_at
+from .requests import CatalogueRequest, build_folder_at, option_words
 
 
 def _select(catalogue: Catalogue, request: CatalogueRequest) -> list[Entry]:
@@ -93,22 +93,14 @@ class _Seating:
 def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
     words = ["leakcov", "run", "-k", plan.job.id]
     words += ["--ranks", str(plan.job.world_size)] if plan.job.world_size > 1 else []
-    observation = request.observation
     options: dict[str, Sequence[object]] = {
         "--cases": request.case_files,
-        "--tool": observation.tools,
-        "--variant": observation.variants,
-        "--disable-hook": observation.skip_hooks,
-        "--launcher": [observation.launcher],
         "--size": [request.block_bytes],
-        "--threshold": [request.gate.threshold],
+        "--arch": request.compilers.architectures,
         "--acc-compiler": [request.compilers.acc_compiler],
         "--mpicc": [request.compilers.mpicc],
     }
-    words += observation.words_for_the_tool
-    for option, values in options.items():
-        words += [word for value in values if value is not None for word in (option, str(value))]
-    return words
+    return [*words, *request.observation.words, *request.gate.words, *option_words(options)]
 
 
 def _plan(catalogue: Catalogue, request: CatalogueRequest, environment: Environment, launches: Launches) -> list[Plan]:

@@ -49,4 +49,10 @@ def run_one_pass(request: AuditRequest) -> None:
         if rank == 0:
             vouch(passes, canary, tools)
     if not launches.interrupted:
-        become_wrapper(replace(passes.order(Plan(job), name, tool), capture=False, duration=request.duration))
+        become_wrapper(
+            replace(
+                passes.order(Plan(job, {"LEAKCOV_RUN": str(folder.path)}), name, tool),
+                capture=False,
+                duration=request.duration,
+            )
+        )

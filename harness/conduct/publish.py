@@ -22,6 +22,8 @@ from .requests import Outputs
 class Published(NamedTuple):
     report: Report
     status: Exit
+    own_status: int = 0
+    """An audited program's. It is negative for a signal."""
 
 
 @contextmanager

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..model.errors import InputError
 from ..store.archive import opened, pack
 from ..store.merge import copy_records, merge_manifests
 from ..store.runs import RunFolder
 from .messages import tell
 from .publish import Published, fresh_folder, publish
 from .requests import Gate, Outputs
+from .snapshot import take_snapshots
 
 
 def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | None) -> Published:
@@ -21,17 +23,20 @@ def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | 
             source.await_writers()
         out = RunFolder(outputs.folder.resolve())
         if out in sources:
+            if any(out.running_passes()):
+                raise InputError(f"{outputs.folder} is still being written; give the report another --out")
             stack.enter_context(out.locked())
             sources.sort(key=lambda source: source != out)
         else:
             out = stack.enter_context(fresh_folder(outputs.folder))
-        manifest = merge_manifests([each for source in sources for each in source.read_manifests()])
-        manifest = replace(manifest, policy=gate.policy(manifest.policy))
+        stored = merge_manifests([each for source in sources for each in source.read_manifests()])
+        manifest = replace(stored, policy=gate.policy(stored.policy))
         out.remove_reports()
         for source in sources:
             if source != out:
                 copy_records(source, out)
-        out.write_manifest(manifest)
+                take_snapshots(source, out)
+        out.write_manifest(stored if out in sources else manifest)  # a run keeps the policy that it was made with
         published = publish(out, manifest, outputs)
         if archive:
             pack(out, archive)

@@ -1,7 +1,7 @@
 """What a command asks for. Files are named here and read later, once an earlier run has been set aside."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +23,15 @@ def build_folder_at(named: Path | None) -> Path:
     return Path(folder).resolve() if folder else private_cache()
 
 
+def option_words(options: Mapping[str, Sequence[object]]) -> list[str]:
+    """Each option with each of its values. None stands for one that was not given."""
+    words = []
+    for option, values in options.items():
+        for text in (str(value) for value in values if value is not None):
+            words += [f"{option}={text}"] if text.startswith("-") else [option, text]
+    return words
+
+
 @dataclass(frozen=True)
 class Gate:
     """None leaves a setting as it is."""
@@ -32,6 +41,20 @@ class Gate:
     max_peak: int | None = None
     baseline: Path | None = None
     suppressions: Path | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """The options that ask for it again."""
+        fail_on = None if self.fail_on is None else ",".join(self.fail_on) or "none"
+        return option_words(
+            {
+                "--threshold": [self.threshold],
+                "--fail-on": [fail_on],
+                "--max-peak": [self.max_peak],
+                "--baseline": [self.baseline],
+                "--suppressions": [self.suppressions],
+            }
+        )
 
     def policy(self, stored: Policy | None = None) -> Policy:
         """What was asked for, over what was stored with a run."""
@@ -65,18 +88,29 @@ class Observation:
     tool_alone: bool
     launcher: str | None
     timeout: float
+    typed_timeout: float | None
     skip_hooks: Sequence[str]
     build_folder: Path | None
 
     @property
-    def words_for_the_tool(self) -> list[str]:
-        """The options that repeat how the tool was run."""
-        return [f"--tool-option={option}" for option in self.tool_options] + ["--tool-alone"] * self.tool_alone
+    def words(self) -> list[str]:
+        """The options that ask for it again."""
+        options: dict[str, Sequence[object]] = {
+            "--tool": self.tools,
+            "--variant": self.variants,
+            "--launcher": [self.launcher],
+            "--timeout": [self.typed_timeout],
+            "--disable-hook": self.skip_hooks,
+        }
+        for_the_tool = [f"--tool-option={option}" for option in self.tool_options] + ["--tool-alone"] * self.tool_alone
+        return [*option_words(options), *for_the_tool]
 
 
 @dataclass(frozen=True)
 class AuditRequest:
     command: list[str]
+    name: str | None
+    is_test: bool
     no_tool: bool
     duration: float | None
     between: str | None

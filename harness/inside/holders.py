@@ -6,18 +6,19 @@ import gc
 import sys
 import warnings
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import compress
-from types import CellType, FrameType, ModuleType, TracebackType
+from types import CellType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from .names import attribute_name, spell
 from .returns import is_users, stack_from
 from .search import Chain, Search, in_cycle
-from .tensors import is_graph_node, reader_for
+from .tensors import is_graph_node, is_tensor, reader_for
 
 LARGEST_CONTAINERS = 64
+_PLUMBING = {"builtins", "collections", "functools", "weakref", "_thread", "threading"}
 
 
 class _Root(NamedTuple):
@@ -25,6 +26,7 @@ class _Root(NamedTuple):
     name: str
     file: str
     function: str = ""
+    module: str = ""
 
 
 def _namespaces() -> list[dict[str, Any]]:
@@ -55,9 +57,9 @@ def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType], ev
     """
     roots = []
     for namespace in namespaces:
-        file = _file_of(namespace)
+        file, module = _file_of(namespace), str(namespace.get("__name__"))
         if namespace.get("__package__") != __package__:
-            roots += [_Root(value, str(name), file) for name, value in list(namespace.items())]
+            roots += [_Root(value, str(name), file, module=module) for name, value in list(namespace.items())]
     for frame in frames:
         code = frame.f_code
         if everywhere or frame is frames[0]:
@@ -124,8 +126,24 @@ def _owner_of(container: object) -> str:
     return ""
 
 
-def _holder(chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object]) -> dict[str, object]:
-    start = _nameable(_shared_start(chains))
+def _up_to_the_tensor(chain: Chain) -> Chain:
+    """A variable may also hold one directly."""
+    return chain[: max(next((at for at, thing in enumerate(chain) if is_tensor(thing)), len(chain)), 1)]
+
+
+def _sole_package(chain: Chain, root: _Root | None) -> str:
+    """The package whose own variables and objects lead all the way to a tensor, as in a framework's cache."""
+    links = (thing for thing in chain if not is_tensor(thing) and not is_graph_node(type(thing)))
+    modules = {str((each if issubclass(type(each), (type, FunctionType)) else type(each)).__module__) for each in links}
+    modules = (modules - _PLUMBING) | ({root.module} if root else set())
+    packages = {"" if ".test" in module else module.partition(".")[0] for module in modules}
+    return packages.pop() if len(packages) == 1 else ""
+
+
+def _holder(
+    chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
+) -> dict[str, object]:
+    start = _nameable(_shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0])))
     inside = [list(map(id, chain[: len(start)])) == list(map(id, start)) for chain in chains]
     usual = list(compress(chains, inside))[sum(inside) // 2]
     direct = set(map(id, gc.get_referents(*start[-1:])))  # the newest may have been reached by a shorter way
@@ -137,13 +155,14 @@ def _holder(chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Seque
     holder["container"] = type(start[-1]).__name__
     if not holder["through"] and any(type(thing) is CellType for thing in start):
         holder["through"] = "closure"
+    holder["package"] = _sole_package(usual, roots.get(id(start[0])))
     if root := roots.get(id(start[0])):
         return {**holder, "name": root.name + spell(start), "file": root.file, "function": root.function}
-    name = _owner_of(start[0])
+    name = _owner_of(start[0]) or ("" if piles or is_tensor(start[0]) else f"a {type(start[0]).__name__}")
     return {**holder, "name": name + spell(start)} if name else {}
 
 
-def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict[int, dict[str, object]]:
+def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool, piles: bool) -> dict[int, dict[str, object]]:
     everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
     namespaces, frames = _namespaces(), list(_frames())
     barriers = [*namespaces, *frames, sys.modules]
@@ -160,17 +179,12 @@ def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict
     for key, thing in search.found.items():
         chains[suspects[key]].append(search.chain(thing))
     first_names = {id(root.value): root for root in reversed(roots)}
-    holders = {account: _holder(theirs, first_names, barriers) for account, theirs in chains.items()}
+    holders = {account: _holder(theirs, first_names, barriers, piles) for account, theirs in chains.items()}
     return {account: holder for account, holder in holders.items() if holder}
 
 
-def find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict[int, dict[str, object]]:
-    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record.
-
-    Unless it is to look `everywhere`, it follows only the variables of the user's own code.
-    """
-    if not suspects:
-        return {}
+@contextmanager
+def _undisturbed() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
@@ -179,4 +193,26 @@ def find(suspects: Mapping[int, int], seconds: float, everywhere: bool) -> dict[
             stack.callback(gc.enable)
         if no_overrides := getattr(sys.modules.get("torch._C"), "DisableTorchFunction", None):
             stack.enter_context(no_overrides())
-        return _find(suspects, seconds, everywhere)
+        yield
+
+
+def find(
+    suspects: Mapping[int, int], seconds: float, everywhere: bool, piles: bool = True
+) -> dict[int, dict[str, object]]:
+    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record.
+
+    Unless it is to look `everywhere`, it follows only the variables of the user's own code. For `piles`, a holder
+    is what most of an account's tensors share; otherwise that of any one will do.
+    """
+    with _undisturbed():
+        return _find(suspects, seconds, everywhere, piles) if suspects else {}
+
+
+def held_through(value: object, keys: Collection[int], seconds: float, barriers: Sequence[object]) -> list[int]:
+    """The keys of those tensors to which the value leads."""
+    if not keys:
+        return []
+    with _undisturbed():
+        search = Search(keys, seconds, [*_namespaces(), sys.modules, *barriers])
+        search.walk([value])
+        return list(search.found)

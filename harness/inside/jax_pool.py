@@ -87,10 +87,17 @@ class _Surveyor:
             self._library.leakcov_compared(NAME, theirs, self._agrees(theirs))
 
 
+_surveyors: list[_Surveyor] = []
+
+
+def survey() -> None:
+    for surveyor in _surveyors:
+        surveyor.survey()
+
+
 def install(bridge: ModuleType) -> Callable[[], None]:
     """Returns the last survey, with its check against JAX's own counter."""
     start_backend = bridge._init_backend
-    surveyors: list[_Surveyor] = []
 
     @functools.wraps(start_backend)
     def init_backend(*arguments: object, **keywords: object) -> Any:
@@ -98,14 +105,14 @@ def install(bridge: ModuleType) -> Callable[[], None]:
         with probe.guarded(NAME):
             library = probe.library()
             if library and client.platform == PLATFORM:
-                if surveyors:
+                if _surveyors:
                     raise RuntimeError("the first backend's arrays could no longer be followed")
-                surveyors.append(_Surveyor(library, client))
-                library.leakcov_jax_watch(bridge.xla_client.ArrayImpl, surveyors[0].callback)
+                _surveyors.append(_Surveyor(library, client))
+                library.leakcov_jax_watch(bridge.xla_client.ArrayImpl, _surveyors[0].callback)
         return client
 
     def compare() -> None:
-        for surveyor in surveyors:
+        for surveyor in _surveyors:
             surveyor.compare()
 
     bridge._init_backend = init_backend  # type: ignore[attr-defined]

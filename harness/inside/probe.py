@@ -21,8 +21,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "compared": (None, c_char_p, c_int64, c_bool),
     "hook_failed": (None, c_char_p),
     "close_pools": (None,),
-    "suspects": (c_int64, c_void_p, c_int64),
-    "held_by": (None, c_int64, c_char_p),
+    "holding_scope": (c_int64,),
+    "scope_peak": (c_int64,),
+    "hand_over": (None, c_uint64, c_int64),
+    "suspects": (c_int64, c_int64, c_void_p, c_int64),
+    "held_by": (None, c_int64, c_int64, c_char_p),
     "cupy_method": (py_object, c_int),
     "jax_watch": (None, py_object, Survey),
     "jax_begin_survey": (None,),
@@ -59,14 +62,14 @@ def guarded(pool: bytes) -> Iterator[None]:
             found.leakcov_hook_failed(pool)
 
 
-def suspects(probe: ctypes.PyDLL) -> dict[int, int]:
-    """The account of each live tensor that may be part of a pile, by the tensor's key."""
-    count = probe.leakcov_suspects(None, 0)
+def suspects(probe: ctypes.PyDLL, scope: int = 0) -> dict[int, int]:
+    """The account of each live tensor that the scope holds, or that may be part of a pile, by the tensor's key."""
+    count = probe.leakcov_suspects(scope, None, 0)
     table = (c_int64 * (2 * count))()
-    words = table[: 2 * min(probe.leakcov_suspects(table, count), count)]
+    words = table[: 2 * min(probe.leakcov_suspects(scope, table, count), count)]
     return dict(zip(words[0::2], words[1::2]))
 
 
-def note_holders(probe: ctypes.PyDLL, holders: Mapping[int, Mapping[str, object]]) -> None:
+def note_holders(probe: ctypes.PyDLL, holders: Mapping[int, Mapping[str, object]], scope: int = 0) -> None:
     for account, holder in holders.items():
-        probe.leakcov_held_by(account, json.dumps(holder, ensure_ascii=False).encode(errors="replace"))
+        probe.leakcov_held_by(scope, account, json.dumps(holder, ensure_ascii=False).encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Hooks each framework if and when the program imports it."""
+"""Hooks each framework, and pytest, if and when the program imports it."""
 
 from __future__ import annotations
 
@@ -36,5 +36,13 @@ def _around_import(name: str, module: ModuleType) -> Iterator[None]:
             ending.last_checks.append(hooks.install(module))
 
 
+@contextmanager
+def _around_pytest(_: str, config: ModuleType) -> Iterator[None]:
+    yield
+    with suppress(AttributeError):
+        config.default_plugins += (f"{__package__}.pytest_scopes",)  # type: ignore[attr-defined]
+
+
 def start() -> None:
+    sys.meta_path.insert(0, ImportWatcher(["_pytest.config"], _around_pytest))
     sys.meta_path.insert(0, ImportWatcher([*_HOOKS, *_HOOKED_BY_THE_PROBE], _around_import))

@@ -52,6 +52,11 @@ def is_graph_node(kind: type) -> bool:
     return any("next_functions" in vars(base) for base in kind.__mro__)
 
 
+def is_tensor(thing: object) -> bool:
+    reader = reader_for(type(thing))
+    return reader is not None and reader.key is not None
+
+
 def reader_for(kind: type) -> Reader | None:
     """Types are known by name, so that no framework is imported."""
     for base in kind.__mro__:

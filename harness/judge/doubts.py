@@ -60,10 +60,21 @@ def _unclassed(truth: Truth, threshold: int) -> Iterator[Reason]:
 
 
 def find_doubts(truth: Truth, threshold: int) -> list[Reason]:
+    record = truth.run.record
+    running = [Why.STILL_RUNNING(seconds=round(record.seconds))] if record and record.snapshot else []
     if truth.problem or truth.meter is None:
-        return [truth.problem or Why.NO_METER()]
+        return [*running, truth.problem or Why.NO_METER()]
     gone = filter(None, [unexplained(truth, threshold)])
-    return [*_out_of_memory(truth, got_over_it=False), *gone, *_unclassed(truth, threshold)]
+    return [*running, *_out_of_memory(truth, got_over_it=False), *gone, *_unclassed(truth, threshold)]
+
+
+def doubt_about_tests(truth: Truth) -> Reason | None:
+    """Why a test may have left more than the book shows."""
+    if truth.problem:
+        return None if truth.problem.why is Why.NO_GPU_USE else truth.problem
+    seen = {(pool.name, pool.process) for pool in truth.pools if not pool.opacity}
+    lost_sight = (pool for pool in truth.pools if not pool.on_host and (pool.name, pool.process) not in seen)
+    return next((Why.OPAQUE_POOL(pool=pool) for pool in lost_sight), None)
 
 
 def find_notes(truth: Truth) -> list[Reason]:
@@ -74,6 +85,8 @@ def find_notes(truth: Truth) -> list[Reason]:
     notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
     if calls := _unknown_calls(truth.processes):
         notes.append(Why.UNKNOWN_CALLS(calls=calls))
+    if deaths := sum(process.is_death_test for process in truth.processes):
+        notes.append(Why.DEATH_TESTS(count=deaths))
     versions = {process.book.python_unread for process in truth.processes if process.book.python_unread}
     notes += [Why.PYTHON_UNREAD(minor=minor) for minor in sorted(versions)]
     return [*notes, *filter(None, [_missing_names(truth)])]

@@ -62,6 +62,8 @@ def read_pass(folder: RankFolder, whose: Literal["probe", "tool"], rank: int, wo
         why = Why.RANK_LEFT_NO_RECORD if world_size > 1 else Why.LEFT_NO_RECORD
         return Pass(None, why(whose=whose, last_words=last_words(folder.path.parent / "launcher.txt")))
     problem = Why.QUOTED(text=record.problem) if record.problem else None
+    if record.snapshot:
+        return Pass(record, problem)
     if record.ending == "running":
         problem = Why.PASS_UNFINISHED(whose=whose, failure=_failure(record))
     elif record.rank != rank or record.world_size not in (None, world_size):

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 from ..model.cases import CANARY
 from ..model.machine import ToolBuild
@@ -11,11 +13,13 @@ from ..model.results import CaseNote, Finding, ItemClass, Report, Result, Verdic
 from ..model.rulings import Details, Ruling, Rulings
 from ..model.statements import Line
 from ..store.runs import RunFolder
-from .doubts import find_doubts, find_notes
+from .doubts import doubt_about_tests, find_doubts, find_notes
+from .memory.levels import history_of
 from .passes import last_words, read_pass
 from .policy import gate
 from .policy.baselines import apply_baseline
 from .policy.program import judge_program
+from .policy.scopes import allowed_by_tests, rule_on_ranges, rule_on_test
 from .policy.suppressions import Suppressor
 from .tool.answers import Answer, Sight, canary_answer, read_answer, sight_of
 from .tool.declarations import disagreement, hidden_leaks
@@ -48,6 +52,7 @@ class _Judge:
         self._canary = next((job for job in manifest.jobs if job.id == CANARY and job.world_size == 1), None)
         self._sight = {tool.key: sight_of(folder, self._canary, tool) for tool in manifest.tools}
         self._context_bytes = self._canary_context()
+        self.saw_a_snapshot = False
 
     def _canary_context(self) -> int | None:
         books = self._folder.rank(self._canary, PROBE, 0).processes_if_whole() if self._canary else []
@@ -56,6 +61,7 @@ class _Judge:
     def _truth(self, job: Job, name: str, rank: int, alone: bool) -> Truth:
         folder, wants_device = self._folder.rank(job, name, rank), bool(job.case and job.case.exclusive)
         run = read_pass(folder, "probe", rank, job.world_size)
+        self.saw_a_snapshot |= bool(run.record and run.record.snapshot)
         return find_truth(run, folder, alone=alone, context_bytes=self._context_bytes, wants_device=wants_device)
 
     def _last_words(self, job: Job, rank: int, truth: Truth) -> str | None:
@@ -102,11 +108,26 @@ class _Judge:
         ran = answer.run.record is not None and answer.run.record.ending in ("exited", "signalled", "timeout")
         result.tool_crashed = ran and not truth.run.failure and not truth.problem and bool(answer.run.failure)
 
+    def _on_tests(self, ruling: Ruling, truth: Truth) -> None:
+        """A fixture is listed only if it has to do with the GPU."""
+        states = (s for s in truth.scopes if s.record.kind == "test" or s.lines or s.record.peak_bytes)
+        doubt = doubt_about_tests(truth)
+        ruling.scopes = [rule_on_test(state, self._policy, self.suppressor.waive, doubt) for state in states]
+        ruling.allowed = allowed_by_tests(ruling.lines, ruling.scopes)
+
+    def _details(self, truth: Truth, log: Path | None, output: Path) -> Details:
+        process = truth.charted if self._manifest.mode == "audit" else None
+        history = partial(history_of, process.book) if process else None
+        return Details(truth.timeline, log, output, history, process.name if process else None)
+
     def _check(
         self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], sees: bool
     ) -> None:
         if self._manifest.mode == "audit":
-            ruling.checks = gate.audit_checks(ruling, truth, doubts, overlooked, self._policy, sees)
+            self._on_tests(ruling, truth)
+            checks = gate.audit_checks(ruling, truth, doubts, overlooked, self._policy, sees)
+            ruling.checks = gate.left_to_the_runner(checks, job, truth)
+            ruling.scopes += rule_on_ranges([each for each in truth.scopes if each.record.kind == "range"], ruling)
             return
         crashed = bool(job.case and job.case.crashes and truth.run.failure)
         was_recorded = not truth.problem and not truth.stopped and ruling.reason.why is not Why.DECLARATION_DISAGREES
@@ -115,9 +136,9 @@ class _Judge:
     def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Ruling]:
         truth, tools = self._truth(job, PROBE, rank, alone), self._manifest.tools_of(job)
         doubts, output = find_doubts(truth, self._policy.threshold), self._folder.rank(job, PROBE, rank).output
-        if not tools:
+        if not tools or (truth.run.record and truth.run.record.snapshot):
             ruling = self._on_program(_result(job, rank, None), job, truth, doubts, ())
-            ruling.details = Details(truth.timeline, None, output)
+            ruling.details = self._details(truth, None, output)
             self._check(ruling, job, truth, doubts, (), sees=False)
             yield ruling
             return
@@ -142,7 +163,7 @@ class _Judge:
             judgement = judge_tool(trial)
             ruling = self._on_program(_result(job, rank, tool), job, truth, doubts, judgement.extra)
             self._on_tool(ruling, tool, trial, judgement)
-            ruling.details = Details(truth.timeline, answer.folder.log, output)
+            ruling.details = self._details(truth, answer.folder.log, output)
             self._check(ruling, job, truth, doubts, judgement.overlooked, trial.sight is Sight.SEES)
             yield ruling
 
@@ -165,7 +186,7 @@ class _Judge:
 
 
 def _note(job: Job) -> CaseNote:
-    claim, sibling = (job.case.claim, job.case.sibling_of) if job.case else ("", None)
+    claim, sibling = (job.case.claim, job.case.sibling_of) if job.case else (job.name, None)
     return CaseNote(
         case=job.id, world_size=job.world_size, claim=claim, sibling_of=sibling, repeat=job.repeat, census=job.census
     )
@@ -182,6 +203,7 @@ def judge_run(folder: RunFolder, manifest: Manifest) -> Rulings:
         input_errors=list(manifest.input_errors),
     )
     rulings = Rulings(report, [ruling for job in jobs for ruling in judge.job(job)])
+    report.unfinished = judge.saw_a_snapshot
     rulings.notes += judge.suppressor.notes()
     if manifest.policy.baseline:
         apply_baseline(rulings, manifest.policy.baseline)

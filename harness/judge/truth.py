@@ -14,9 +14,10 @@ from ..model.errors import InputError
 from ..model.reasons import Reason, Why
 from ..model.records import ALLOCATIONS, DEVICE_METER, PARTS, Book, Holding, PassRecord
 from ..model.results import ItemClass, Sample
-from ..model.statements import Line, Origin, PoolState, Share, Statement
+from ..model.statements import Line, Origin, PoolState, ScopeState, Share, Statement
 from ..store.files import NewerFormatError
 from ..store.runs import RankFolder
+from .deaths import is_death_test
 from .memory.balance import choose_meter
 from .memory.statement import statement
 from .passes import Pass
@@ -37,6 +38,8 @@ class Process(NamedTuple):
     book: Book
     meter: int | None
     statement: Statement
+    name: str | None = None
+    is_death_test: bool = False
 
 
 class Block(NamedTuple):
@@ -63,6 +66,9 @@ class Truth:
     meter: Literal["device", "process", "outside"] | None = None
     gpu: str | None = None
     timeline: list[Sample] = field(default_factory=list)
+    charted: Process | None = None
+    """Whose timeline that is."""
+    scopes: list[ScopeState] = field(default_factory=list)
 
     @cached_property
     def _held(self) -> list[Block]:
@@ -87,12 +93,17 @@ class Truth:
         return any(process.book.stopped for process in self.processes)
 
     @property
+    def never_used_the_gpu(self) -> bool:
+        is_over = self.run.record is not None and not self.run.record.snapshot
+        return is_over and self.problem is not None and self.problem.why is Why.NO_GPU_USE
+
+    @property
     def died(self) -> bool:
         """It had no chance to free what it held."""
         record = self.run.record
         if record and record.ending == "exited":
             return bool(record.status) and (record.world_size or 1) > 1  # as MPI_Abort leaves it
-        return record is not None and record.ending != "duration"
+        return record is not None and record.ending != "duration" and not record.snapshot
 
     @property
     def leak_sizes(self) -> Counter[tuple[str, int]]:
@@ -151,7 +162,8 @@ def _sum_up(truth: Truth) -> None:
     processes = truth.processes
     lines = (line for process in processes for line in process.statement.lines)
     truth.lines = largest_first(line for line in lines if line.bytes or line.item_class not in _SHOWN_BY_SIZE)
-    never_freed = (h for process in processes for h in process.book.holdings if h.kind in ALLOCATIONS)
+    judged = (process for process in processes if not process.is_death_test)
+    never_freed = (h for process in judged for h in process.book.holdings if h.kind in ALLOCATIONS)
     truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
     metered = [process for process in processes if process.book.devices]
     if metered and all(process.meter is not None for process in metered):
@@ -162,19 +174,49 @@ def _sum_up(truth: Truth) -> None:
         together = _at_the_peak(processes)
         truth.peak_bytes = sum(process.book.peak_bytes or 0 for process in together)
         truth.peak = sorted((share for each in together for share in each.statement.peak), key=lambda s: -s.bytes)
-    truth.timeline = _samples(max(processes, key=lambda p: (abs(p.statement.measured or 0), len(p.book.checkpoints))))
+    truth.charted = max(
+        processes, key=lambda p: (not p.is_death_test, abs(p.statement.measured or 0), len(p.book.checkpoints))
+    )
+    truth.timeline = _samples(truth.charted)
 
 
 def _named(found: Statement, name: str) -> Statement:
-    lines = tuple(replace(line, process=name) for line in found.lines)
-    peak = tuple(share._replace(process=name) for share in found.peak)
-    return replace(found, lines=lines, peak=peak, pools=tuple(replace(pool, process=name) for pool in found.pools))
+    def named(lines: Iterable[Line]) -> tuple[Line, ...]:
+        return tuple(replace(line, process=name) for line in lines)
+
+    return replace(
+        found,
+        lines=named(found.lines),
+        peak=tuple(share._replace(process=name) for share in found.peak),
+        pools=tuple(replace(pool, process=name) for pool in found.pools),
+        scopes=tuple(scope._replace(process=name, lines=named(scope.lines)) for scope in found.scopes),
+    )
+
+
+def _meant_to_die(found: Statement) -> Statement:
+    """What it lost is only live."""
+
+    def excused(line: Line) -> Line:
+        parts = tuple(part._replace(is_leak=False) for part in line.parts)
+        return line if line.item_class in _SHOWN_BY_SIZE else replace(line, item_class=ItemClass.LIVE, parts=parts)
+
+    return replace(found, lines=tuple(map(excused, found.lines)))
+
+
+def _process(book: Book, number: int, books: Sequence[Book], meter: int | None) -> Process:
+    found, name, dies = statement(book, meter), None, is_death_test(book, books)
+    if book.worker is not None and book.is_child:
+        name = f"rank {book.worker}"
+    elif book.is_child or (len(books) > 1 and not book.runner):
+        name = f"{basename(book.program) or 'process'} #{number}"
+    found = _meant_to_die(found) if dies else found
+    return Process(book, meter, _named(found, name) if name else found, name, dies)
 
 
 def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None) -> Truth:
     """`alone` says that leakcov put nothing else on this rank's GPU."""
     truth = Truth(run, run.problem)
-    if run.record is None or run.record.ending in ("running", "not-started"):
+    if run.record is None or (run.record.ending in ("running", "not-started") and not run.record.snapshot):
         return truth
     try:
         books = folder.read_processes(run.record)
@@ -187,12 +229,10 @@ def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool
     truth.gpu = next((device.uuid for book in books for device in book.devices), None)
     for number, book in enumerate(users, start=1):
         meter = choose_meter(book, alone and len(users) == 1, wants_device)
-        found = statement(book, meter)
-        if book.worker is not None and book.is_child:
-            found = _named(found, f"rank {book.worker}")
-        elif len(books) > 1 or book.is_child:
-            found = _named(found, f"{basename(book.program) or 'process'} #{number}")
-        truth.processes.append(Process(book, meter, found))
+        truth.processes.append(_process(book, number, books, meter))
+    truth.scopes = [scope for process in truth.processes for scope in process.statement.scopes]
+    without_gpu = (book for book in books if not any(book is user for user in users))
+    truth.scopes += [ScopeState(scope, peak=0) for book in without_gpu for scope in book.scopes]
     if users:
         _sum_up(truth)
     no_probe = Why.QUOTED(text=run.record.no_probe) if run.record.no_probe else None

@@ -28,6 +28,10 @@ class Job(Struct, kw_only=True, omit_defaults=True):
 
     id: CaseId
     world_size: Annotated[int, Meta(gt=0, le=1 << 20)] = 1
+    name: str = ""
+    """As the user gave it. The id has only what a folder's name can."""
+    is_test: bool = False
+    """A test runner judges its exit status, and it need not use the GPU."""
     command: list[str] = []
     case: Case | None = None
     compiler: str | None = None

@@ -6,6 +6,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 CASES = ROOT / "cases"
 C_SOURCES = ROOT / "c_sources"
+CMAKE = ROOT / "packaging/cmake"
 INSIDE = PACKAGE / "inside"
 RECORDING = CASES / "recording.tar.xz"
 

@@ -33,6 +33,7 @@ class Why(Enum):
     SCRATCH_FULL = auto()
     SCRATCH_UNREADABLE = auto()
     NO_GPU_USE = auto()
+    STILL_RUNNING = auto()
     NO_METER = auto()
 
     # The tool's log
@@ -104,6 +105,23 @@ class Why(Enum):
     NEEDS_NAMES = auto()
     NO_NAMES = auto()
     HOST_WARMING = auto()
+
+    # Tests, fixtures and ranges
+    LEFT_BEHIND = auto()
+    NOTHING_LEFT = auto()
+    MAX_LEAK = auto()
+    WITHIN_MAX_LEAK = auto()
+    OVER_MAX_PEAK = auto()
+    BAD_MARK = auto()
+    SIZES_SAMPLED = auto()
+    TEST_UNFINISHED = auto()
+    TEST_FAILED = auto()
+    TEST_SKIPPED = auto()
+    TESTS_FAIL = auto()
+    ALLOWED_BY_TESTS = auto()
+    NONE_MADE_IN = auto()
+    DEATH_TESTS = auto()
+    LEFT_TO_RUNNER = auto()
 
     # Checks
     FINDING = auto()

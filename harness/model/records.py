@@ -29,6 +29,9 @@ ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced"
 """The three about CUPTI occur only in records of the first release."""
 Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
 """`killed` is by the launcher or the batch system; the last three are by leakcov."""
+Runner = Literal["pytest", "gtest"]
+ScopeEnding = Literal["passed", "failed", "skipped", "running"]
+RANGE_SEPARATOR = " / "
 
 
 class Frame(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -74,7 +77,7 @@ class Burst(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Holder(Struct, frozen=True, omit_defaults=True):
-    """What kept an account's tensors alive when a Python program ended."""
+    """What kept an account's tensors alive when a Python program or a test ended."""
 
     objects: Count
     container: str
@@ -83,6 +86,8 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     file: str = ""
     function: str = ""
+    package: str = ""
+    """The one whose objects alone lead to them, if there is one."""
 
 
 class Pool(Struct, frozen=True, omit_defaults=True):
@@ -95,6 +100,7 @@ class Pool(Struct, frozen=True, omit_defaults=True):
     counter: Count | None = None
     """The framework's own figure for `held_bytes`, when they were last compared."""
     most_reserved: Count | None = None
+    peak_microseconds: Count | None = None
 
 
 class Account(Struct, omit_defaults=True, gc=False):
@@ -133,6 +139,14 @@ class Account(Struct, omit_defaults=True, gc=False):
     local_bytes: Signed = 0
     stack_bytes: Count = 0
     heap_bytes: Count = 0
+    handed_over: bool = False
+    """A test left some of its entries to a fixture."""
+    range: str = ""
+    """The innermost range that all its births were in."""
+    kept_in: list[tuple[str, Signed]] = []
+    """The bytes that it still holds from each range."""
+    levels: list[tuple[Count, Signed]] = []
+    """Each sample at which it held something else than before: microseconds and bytes."""
 
     @property
     def most_at_once(self) -> int:
@@ -161,6 +175,28 @@ class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def total(self) -> int:
         return self.bytes * self.count
+
+
+class Scope(Struct, omit_defaults=True, gc=False):
+    """A test, a fixture that outlives a test, or all NVTX ranges of one name. It holds what was born in it."""
+
+    name: str
+    kind: Literal["test", "fixture", "range"]
+    ending: ScopeEnding = "passed"
+    """By its runner. GoogleTest says only whether it passed."""
+    max_leak: Count | None = None
+    max_peak: Count | None = None
+    bad_mark: str = ""
+    """What is wrong with its marker."""
+    began: Count | None = None
+    ended: Count | None = None
+    """In microseconds, as far as the probe noticed."""
+    peak_bytes: Signed = 0
+    holdings: list[Holding] = []
+    released_late: list[Holding] = []
+    """Still held at its end, but not at the process's."""
+    holders: list[tuple[Count, Holder]] = []
+    """Each with its account."""
 
 
 class Cycles(Struct):
@@ -228,7 +264,9 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     is_child: bool = False
     """The program started it; it is not the program itself."""
     worker: Count | None = None
-    """Its rank under torchrun."""
+    """Its rank under torchrun or an MPI launcher."""
+    parent: int | None = None
+    runner: Runner | None = None
     stopped: bool = False
     """leakcov stopped it, so what it holds is live rather than leaked."""
     started_microseconds: Count | None = None
@@ -236,6 +274,9 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     end: Moment = Moment()
     contexts: Count = 1
     peak_bytes: Count | None = None
+    peak_microseconds: Count | None = None
+    level_microseconds: Count = 0
+    """The time between two samples of the accounts' levels."""
     accounts_full: bool = False
     python_unread: int | None = None
     """The minor version of a CPython whose frames the probe cannot read."""
@@ -264,14 +305,25 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     cycles: list[Cycles] = []
     checkpoints: list[Checkpoint] = []
     marks: list[Mark] = []
+    scopes: list[Scope] = []
 
     def __post_init__(self) -> None:
         entries: list[Holding | Checkpoint | Mark] = [*self.holdings, *self.checkpoints, *self.marks]
+        entries += [holding for scope in self.scopes for holding in (*scope.holdings, *scope.released_late)]
         accounts = [entry.account for entry in entries if entry.account is not None]
         accounts += [share[0] for mark in self.marks if mark.room for share in mark.room.largest]
         frames = (max(stack) for each in self.accounts for stack in (each.stack, each.python_stack) if stack)
         if max(accounts, default=-1) >= len(self.accounts) or max(frames, default=-1) >= len(self.frames):
             raise ValueError("it refers to an account or a frame that it does not hold")
+
+
+class Running(Struct, frozen=True):
+    """Where to look while the program runs."""
+
+    scratch: str
+    pid: int
+    since: float
+    """By the node's monotonic clock."""
 
 
 class PassRecord(Struct, kw_only=True, omit_defaults=True):
@@ -292,6 +344,9 @@ class PassRecord(Struct, kw_only=True, omit_defaults=True):
     """How many process records lie beside this one."""
     outside: list[tuple[Count, Count]] = []
     """Microseconds and bytes by the per-process meter, read from outside if the probe did not attach."""
+    running: Running | None = None
+    snapshot: bool = False
+    """The process records were taken while the program ran on."""
 
     @property
     def succeeded(self) -> bool:

@@ -76,6 +76,7 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     allocator: str | None = None
     label: str | None = None
     held_by: str | None = None
+    range: str | None = None
     released: bool = False
     """It piled up, and was given back when the work was over."""
     at_least: bool = False
@@ -144,6 +145,22 @@ class Check(Struct, frozen=True):
     message: str
 
 
+class ScopeResult(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One test, fixture or range."""
+
+    name: str
+    outcome: Outcome
+    items: list[Item]
+    kind: Literal["test", "fixture", "range"]
+    message: str = ""
+    peak_bytes: int | None = None
+    process: str | None = None
+
+    @property
+    def lost_bytes(self) -> int:
+        return sum(item.bytes for item in self.items if item.item_class is not ItemClass.RETAINED)
+
+
 class Result(Struct, kw_only=True):
     case: str
     world_size: int = 1
@@ -162,6 +179,7 @@ class Result(Struct, kw_only=True):
     items: list[Item] = []
     peak_paths: list[PeakShare] = []
     pools: list[PoolUse] = []
+    scopes: list[ScopeResult] = []
     notes: list[str] = []
     program_reason: str = ""
     meter: Literal["device", "process", "outside"] | None = None
@@ -206,6 +224,10 @@ class Result(Struct, kw_only=True):
         return lost + max(self.unexplained_bytes or 0, 0)
 
     @property
+    def failed_scopes(self) -> list[ScopeResult]:
+        return [scope for scope in self.scopes if scope.outcome in (Outcome.FAILURE, Outcome.ERROR)]
+
+    @property
     def held_bytes(self) -> int:
         """Caches and reserves, and what a stopped program was using."""
         return self.total(ItemClass.RETAINED, ItemClass.LIVE)
@@ -225,7 +247,7 @@ class Result(Struct, kw_only=True):
             for item in self.items
             if item.item_class is not ItemClass.OVERHEAD
         )
-        outcomes = tuple(check.outcome for check in self.checks)
+        outcomes = tuple(check.outcome for check in self.checks), tuple(scope.name for scope in self.failed_scopes)
         trouble = self.finding is Finding.INCONCLUSIVE or self.program in (Verdict.FAILED, Verdict.UNKNOWN)
         reasons = (self.reason, self.program_reason) if trouble else None
         unexplained = self.unexplained_bytes if abs(self.unexplained_bytes or 0) > PAGE else 0
@@ -238,6 +260,31 @@ class Sample(Struct, frozen=True, array_like=True):
     measured_bytes: int | None
     ledger_bytes: int | None
     host_bytes: int | None
+
+
+class Series(Struct, frozen=True):
+    name: str
+    bytes: list[int]
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """A test or a range on the chart."""
+
+    name: str
+    failed: bool
+    began: float
+    ended: float
+
+
+class Chart(Struct, kw_only=True, omit_defaults=True):
+    """One process's live memory, at moments that are `step` seconds apart."""
+
+    step: float
+    layers: list[Series]
+    pools: list[tuple[Series, Series]] = []
+    """Each one's contents and reserve."""
+    peak_seconds: float | None = None
+    spans: list[Span] = []
 
 
 class CaseNote(Struct, kw_only=True, omit_defaults=True):
@@ -257,9 +304,13 @@ class Report(Struct, kw_only=True):
     results: list[Result]
     mode: Literal["run", "audit"] = "run"
     recorded: bool = False
+    unfinished: bool = False
+    """The program was still running."""
     cases: list[CaseNote] = []
     notes: list[str] = []
     input_errors: list[str] = []
     stacks: dict[str, list[str]] = {}
     timelines: dict[str, list[Sample]] = {}
+    charts: dict[str, Chart] = {}
+    """Under the keys of `timelines`."""
     texts: dict[str, str] = {}

@@ -1,13 +1,13 @@
 """The judge's output. It holds figures and typed reasons; `report.wording` makes the report from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from .reasons import Reason
 from .results import Outcome, Report, Result, Sample, Subject
-from .statements import Line, PoolState, Share
+from .statements import History, Line, PoolState, ScopeState, Share
 
 
 class Decision(NamedTuple):
@@ -24,6 +24,21 @@ class Details(NamedTuple):
     timeline: list[Sample]
     log: Path | None
     output: Path
+    history: Callable[[], History | None] | None = None
+    """Of the timeline's process. It is worked out only for a rank that is shown."""
+    process: str | None = None
+
+
+@dataclass
+class ScopeRuling:
+    state: ScopeState
+    outcome: Outcome
+    reason: Reason
+    lines: Sequence[Line] = ()
+    blamed: Sequence[Line] = ()
+    allowed: Sequence[Line] = ()
+    """Within its own max_leak."""
+    suppressed: Mapping[Line, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -39,6 +54,7 @@ class Ruling:
     lines: Sequence[Line] = ()
     peak: Sequence[Share] = ()
     pools: Sequence[PoolState] = ()
+    scopes: list[ScopeRuling] = field(default_factory=list)
     checks: list[Decision] = field(default_factory=list)
     notes: Sequence[Reason] = ()
     promise: Reason | None = None
@@ -48,6 +64,8 @@ class Ruling:
     """The lines for which the program's check fails."""
     suppressed: dict[Line, str] = field(default_factory=dict)
     """The reason that a user's rule gives for each line that it waives."""
+    allowed: set[Line] = field(default_factory=set)
+    """The lines that its tests' own max_leak covers."""
     details: Details | None = None
 
 

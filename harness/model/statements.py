@@ -1,10 +1,11 @@
 """The judge's account of one process's memory. It holds typed causes; `report` chooses the words."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from .records import Frame, Holder, Holding, Kind, Room
+from .records import Frame, Holder, Holding, Kind, Room, Scope
 from .results import ItemClass, Space
 
 Cause = (
@@ -54,6 +55,10 @@ class Origin(Struct, frozen=True, gc=False):
         """What the program called, or else the driver's call."""
         return self.call or self.api
 
+    @property
+    def source(self) -> tuple[object, ...]:
+        return self.path, self.library, self.called
+
 
 class Part(NamedTuple):
     """A holding that a tool might report."""
@@ -74,7 +79,7 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     space: Space = "device"
     rate: Rate | None = None
     released: bool = False
-    """It piled up, and was given back when the work was over."""
+    """It piled up and was given back when the work was over, or was given back after its test had ended."""
     blocks: int | None = None
     """Of a library's objects, which hold several each."""
     at_least: bool = False
@@ -91,6 +96,13 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     parts: tuple[Part, ...] = ()
     process: str | None = None
     unconfirmed: bool = False
+    range: str = ""
+    """The NVTX range in which it was made."""
+
+    @property
+    def source(self) -> tuple[object, ...]:
+        """Equal for a test's line and the whole run's line that holds the same blocks."""
+        return self.origin.source
 
 
 class Share(NamedTuple):
@@ -138,6 +150,25 @@ class Shortage(NamedTuple):
     defragment: str = ""
 
 
+class ScopeState(NamedTuple):
+    record: Scope
+    lines: tuple[Line, ...] = ()
+    """What a test or fixture left behind."""
+    peak: int | None = None
+    process: str | None = None
+
+
+class History(NamedTuple):
+    """Levels in bytes, at moments that are `step` microseconds apart."""
+
+    step: int
+    layers: Sequence[tuple[Origin | None, Sequence[int]]]
+    """The largest paths, and then all others together."""
+    pools: Sequence[tuple[str, Sequence[int], Sequence[int]]]
+    """Each one's name, contents and reserve."""
+    peak_microseconds: int | None
+
+
 class Statement(Struct, frozen=True):
     """The lines' metered bytes and `unexplained` add up to `measured`."""
 
@@ -151,3 +182,4 @@ class Statement(Struct, frozen=True):
     """One for each of the book's accounts."""
     pools: tuple[PoolState, ...]
     shortage: Shortage | None
+    scopes: tuple[ScopeState, ...]

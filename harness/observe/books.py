@@ -1,9 +1,10 @@
-"""Reads a finished process's scratch file into its book."""
+"""Reads a process's scratch file into its book."""
 
 import ctypes
 import struct
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +20,22 @@ from ..model.records import (
     Device,
     Frame,
     Holder,
-    Holding,
     Mark,
     Moment,
     Period,
     Pool,
     Room,
+    Scope,
 )
-from ..model.units import PAGE
+from .chunks import Chunks, text
+from .holdings import Gatherer, is_released
 from .layout import CONSTANTS, STRUCTURES, names
+from .scopes import fill_scopes, kept_by_range, read_ranges
 
-_STATUSES, _CHUNKS, _MARKS, _DOUBTS = map(names, ("STATUS_", "CHUNK_", "MARK_", "DOUBT_"))
-_ON_HOST, _PRICED, _UNLISTED = (CONSTANTS[name] for name in ("ON_HOST", "PRICED", "UNLISTED"))
-_CHUNK_BYTES, _ENTRY_BYTES, _ACCOUNT_BYTES, _FRAME_BYTES = (
-    ctypes.sizeof(STRUCTURES[name]) for name in ("chunk", "entry", "account", "frame")
-)
-
-
-_Alike = tuple[int, int, int, int, int]
-"""An entry's account, bytes, device, traits and state."""
-
-
-def _text(data: bytes | bytearray) -> str:
-    return data.partition(b"\0")[0].decode(errors="surrogateescape")
+_STATUSES, _MARKS, _DOUBTS = map(names, ("STATUS_", "MARK_", "DOUBT_"))
+_ON_HOST = CONSTANTS["ON_HOST"]
+_ACCOUNT_BYTES, _FRAME_BYTES = (ctypes.sizeof(STRUCTURES[name]) for name in ("account", "frame"))
+_TICK_MICROSECONDS = (1 << CONSTANTS["LEVEL_TICK_BITS"]) // 1000
 
 
 def _moment(raw: Any) -> Moment:
@@ -60,52 +54,27 @@ def _repeats(period: Period, earlier: Period) -> bool:
     return same_levels and not period.kept_count and not period.let_go_count
 
 
-def _pool(raw: Any) -> Pool:
+def _peak_time(level: Any, header: Any) -> int | None:
+    return max(level.peak_ns - header.started_ns, 0) // 1000 if level.peak_ns else None
+
+
+def _pool(raw: Any, header: Any) -> Pool:
     counter, most_reserved = (None if figure < 0 else figure for figure in (raw.counter, raw.most_reserved))
-    return Pool(_text(raw.name), _DOUBTS[raw.doubt], raw.held_bytes, raw.peak_bytes, counter, most_reserved)
-
-
-def _carved(keys: dict[_Alike, list[int]], accounts: dict[int, Account]) -> Counter[_Alike]:
-    """For each of the driver's blocks, the bytes of the live regions that lie in it."""
-    regions = [alike for alike in keys if accounts[alike[0]].kind == "region"]
-    arenas = (alike for alike in keys if accounts[alike[0]].kind in ("device", "managed", "pinned", "pooled"))
-    blocks = sorted((address, alike) for alike in arenas for address in keys[alike]) if regions else []
-    carved: Counter[_Alike] = Counter()
-    for region in regions:
-        for address in keys[region]:
-            after = bisect_right(blocks, address, key=lambda block: block[0])
-            start, arena = blocks[after - 1] if after else (0, None)
-            if arena and address < start + arena[1]:
-                carved[arena] += region[1]
-    return carved
+    levels = raw.held_bytes, raw.peak_bytes, counter, most_reserved
+    return Pool(text(raw.name), _DOUBTS[raw.doubt], *levels, _peak_time(raw, header))
 
 
 class _Reader:
-    def __init__(self, data: bytearray, header: Any, book: Book) -> None:
-        self._data, self._header, self._book = data, header, book
+    def __init__(self, chunks: Chunks, header: Any, book: Book) -> None:
+        self._chunks, self._data, self._header, self._book = chunks, chunks.data, header, book
+        self._at, self._array = chunks.at, chunks.array
+        self._ranges = read_ranges(chunks)
         self._modules: dict[int, str] = {}
         self._functions: dict[int, list[str]] = {}
         self._pools: dict[int, Any] = {}
         self._frames: dict[Frame, int] = {}
         self._known: dict[bytes, int] = {}
         self._accounts: dict[int, int] = {}
-
-    def _at(self, name: str, position: int) -> Any:
-        return STRUCTURES[name].from_buffer(self._data, position)
-
-    def _array(self, name: str, position: int, count: int) -> Any:
-        return (STRUCTURES[name] * count).from_buffer(self._data, position)
-
-    def _chunks(self) -> dict[str, list[tuple[int, int]]]:
-        chunks: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        at = CONSTANTS["FIRST_CHUNK"]
-        while at < self._header.used:
-            chunk = self._at("chunk", at)
-            if chunk.size <= _CHUNK_BYTES or at + chunk.size > len(self._data):
-                raise ValueError("a chunk runs past the end of the file")
-            chunks[_CHUNKS[chunk.type]].append((at + _CHUNK_BYTES, at + chunk.size))
-            at += chunk.size
-        return chunks
 
     def _frame(self, packed: bytes) -> int:
         raw = STRUCTURES["frame"].from_buffer_copy(packed)
@@ -136,6 +105,16 @@ class _Reader:
             return None
         return _moment(self._array("period", raw.periods, first_young + 1)[first_young].began)
 
+    def _levels(self, raw: Any) -> list[tuple[int, int]]:
+        """After its last sample, it held what it holds now."""
+        if not raw.levels and not raw.held.bytes:
+            return []
+        step, count = _TICK_MICROSECONDS << raw.level_shift, min(raw.level_count, CONSTANTS["MAX_LEVELS"])
+        self._book.level_microseconds = max(self._book.level_microseconds, step)
+        sampled = struct.unpack_from(f"{count}q", self._data, raw.levels) if raw.levels else [0] * count
+        pairs = enumerate(pairwise([0, *sampled, raw.held.bytes]), start=1)
+        return [(number * step, level) for number, (before, level) in pairs if level != before]
+
     def _account(self, at: int) -> None:
         raw = self._at("account", at)
         if not raw.ready:
@@ -144,19 +123,19 @@ class _Reader:
         label_at = python_at + raw.python_count * _FRAME_BYTES
         level = self._pools[raw.pool] if raw.pool else self._header
         at_peak = raw.at_peak if raw.peak_serial == level.peak_serial else raw.held
-        kind: Any = _text(raw.kind)
+        kind: Any = text(raw.kind)
         self._accounts[at] = len(self._book.accounts)
         self._book.accounts.append(
             Account(
-                api=_text(raw.api),
-                cause=_text(raw.cause),
+                api=text(raw.api),
+                cause=text(raw.cause),
                 kind=kind,
-                pool=_text(level.name) if raw.pool else "",
+                pool=text(level.name) if raw.pool else "",
                 on_host=bool(raw.traits & _ON_HOST),
                 stack=self._stack(at + _ACCOUNT_BYTES, python_at),
                 python_stack=self._stack(python_at, label_at),
                 stackless=bool(raw.stackless),
-                label=_text(self._data[label_at : label_at + raw.label_size]),
+                label=text(self._data[label_at : label_at + raw.label_size]),
                 made=raw.made,
                 freed=raw.freed,
                 smallest=raw.smallest,
@@ -172,51 +151,19 @@ class _Reader:
                 local_bytes=raw.local_bytes,
                 stack_bytes=raw.stack_bytes,
                 heap_bytes=raw.heap_bytes,
+                handed_over=bool(raw.handed_over),
+                range=self._ranges[raw.range].name if raw.range else "",
+                levels=self._levels(raw),
             )
         )
 
-    def _holding(self, alike: _Alike, addresses: list[int], carved: int) -> Holding:
-        position, size, device, traits, state = alike
-        index, priced = self._accounts[position], traits & _PRICED
-        return Holding(
-            account=index,
-            kind=self._book.accounts[index].kind,
-            bytes=0 if priced else size,
-            count=len(addresses),
-            device=device,
-            on_host=bool(traits & _ON_HOST),
-            torn_down=state == CONSTANTS["TORN_DOWN"],
-            price=size if priced else 0,
-            unpriced=bool(traits & CONSTANTS["PRICE_UNKNOWN"]),
-            carved=carved,
-            addresses=tuple(addresses) if self._header.ledger_only and not priced else (),
-        )
-
-    def _holdings(self, slabs: list[tuple[int, int]]) -> None:
-        book = self._book
-        keys: dict[_Alike, list[int]] = defaultdict(list)
-        small_pages: set[tuple[int, int, int]] = set()
-        plain = {position for position, index in self._accounts.items() if book.accounts[index].kind == "device"}
-        for start, end in slabs:
-            for entry in self._array("entry", start, (end - start) // _ENTRY_BYTES):
-                if not entry.state or entry.traits & _UNLISTED:
-                    continue
-                keys[entry.account, entry.bytes, entry.device, entry.traits, entry.state].append(entry.key)
-                if entry.account in plain and entry.bytes < PAGE:
-                    small_pages.add((entry.context, entry.state, entry.key // PAGE))
-                elif entry.account in plain:
-                    book.page_bytes += -(-entry.bytes // PAGE) * PAGE
-        book.page_bytes += len(small_pages) * PAGE
-        carved = _carved(keys, {position: book.accounts[index] for position, index in self._accounts.items()})
-        book.holdings = [self._holding(alike, keys[alike], carved[alike]) for alike in sorted(keys)]
-
     def _device(self, raw: Any) -> Device:
-        uuid, name, driver = _text(raw.uuid), _text(raw.name), _text(raw.driver)
+        uuid, name, driver = text(raw.uuid), text(raw.name), text(raw.driver)
         return Device(raw.ordinal, uuid, name, raw.capability, raw.memory_bytes, driver, raw.cuda_version)
 
     def _cycles(self, raw: Any) -> Cycles:
         floors = raw.floors[: ((raw.cycles - 1) >> raw.shift) + 1]
-        return Cycles(_text(raw.name), raw.cycles, ([f.total[0] for f in floors], [f.total[1] for f in floors]))
+        return Cycles(text(raw.name), raw.cycles, ([f.total[0] for f in floors], [f.total[1] for f in floors]))
 
     def _checkpoint(self, raw: Any) -> Checkpoint:
         measured, running = (raw.total[0], raw.total[1]), self._accounts.get(raw.account)
@@ -229,31 +176,43 @@ class _Reader:
         account = self._accounts.get(raw.account)
         return Mark(_MARKS[raw.type], _moment(raw.at), raw.bytes, account, None if account is None else room)
 
-    def _holder(self, start: int, end: int) -> None:
-        raw = self._at("holder", start)
-        if raw.account in self._accounts:
-            text = _text(self._data[start + ctypes.sizeof(raw) : end])
-            self._book.accounts[self._accounts[raw.account]].holder = msgspec.json.decode(text, type=Holder)
+    def _holders(self) -> dict[int, list[tuple[int, Holder]]]:
+        """By the position of the scope at whose end they were found. 0 is the program's end."""
+        holders: dict[int, list[tuple[int, Holder]]] = defaultdict(list)
+        for start, end in self._chunks.spans["holder"]:
+            raw = self._at("holder", start)
+            if raw.account in self._accounts:
+                found = msgspec.json.decode(text(self._data[start + ctypes.sizeof(raw) : end]), type=Holder)
+                holders[raw.scope].append((self._accounts[raw.account], found))
+        return holders
 
-    def read(self) -> None:
-        book, chunks = self._book, self._chunks()
-        self._modules = {start: _text(self._data[start:end]) for start, end in chunks["module"]}
-        for start, end in chunks["function"]:
+    def read_accounts(self, positions: Iterable[int], entries: Sequence[Any], scopes: Mapping[int, Scope]) -> None:
+        book, spans = self._book, self._chunks.spans
+        self._modules = {start: text(self._data[start:end]) for start, end in spans["module"]}
+        for start, end in spans["function"]:
             self._functions[start] = self._data[start:end].decode(errors="replace").split("\0")[:2]
-        self._pools = {start: self._at("pool", start) for start, _ in chunks["pool"]}
-        book.pools = list(map(_pool, self._pools.values()))
-        for start, _ in chunks["account"]:
-            self._account(start)
-        for start, end in chunks["holder"]:
-            self._holder(start, end)
+        self._pools = self._chunks.each("pool")
+        book.pools = [_pool(raw, self._header) for raw in self._pools.values()]
+        for position in positions:
+            self._account(position)
         book.frames = list(self._frames)
-        self._holdings(chunks["entries"])
-        book.devices = [self._device(self._at("device_record", start)) for start, _ in chunks["device"]]
-        causes = (self._at("cause", start) for start, _ in chunks["cause"])
-        book.cycles = [self._cycles(cause) for cause in causes if cause.cycles]
-        book.marks = [self._mark(self._at("mark", start)) for start, _ in chunks["mark"]]
-        for start, _ in chunks["checkpoints"]:
-            timeline = self._at("checkpoints", start)
+
+        gatherer, holders = Gatherer(book.accounts, self._accounts, self._header.ledger_only), self._holders()
+        live = [entry for entry in entries if not is_released(entry)]
+        book.holdings, book.page_bytes = gatherer.holdings(live), gatherer.page_bytes(live)
+        for index, holder in holders[0]:
+            book.accounts[index].holder = holder
+        for position, kept in kept_by_range(live, self._ranges).items():
+            book.accounts[self._accounts[position]].kept_in = kept
+        fill_scopes(scopes, self._chunks, entries, gatherer, holders)
+        book.scopes = [*scopes.values(), *self._ranges.values()]
+
+    def read_meters(self) -> None:
+        book, each = self._book, self._chunks.each
+        book.devices = list(map(self._device, each("device_record", "device").values()))
+        book.cycles = [self._cycles(cause) for cause in each("cause").values() if cause.cycles]
+        book.marks = list(map(self._mark, each("mark").values()))
+        for timeline in each("checkpoints").values():
             book.checkpoints = [self._checkpoint(point) for point in timeline.points[: timeline.count]]
 
 
@@ -261,14 +220,16 @@ def _from_header(header: Any) -> Book:
     return Book(
         format=BOOK_FORMAT,
         pid=header.pid,
-        program=_text(header.program),
+        program=text(header.program),
         status=_STATUSES[header.status],
         python_unread=header.python_unread or None,
         worker=None if header.worker < 0 else header.worker,
+        parent=header.parent,
         stopped=header.frozen == CONSTANTS["STOPPED"],
         started_microseconds=header.started_ns // 1000,
         contexts=header.contexts,
         peak_bytes=header.peak_bytes,
+        peak_microseconds=_peak_time(header, header),
         accounts_full=bool(header.accounts_full),
         scratch_bytes=header.used,
         readings=header.readings,
@@ -291,15 +252,27 @@ def _end(header: Any, book: Book) -> Moment:
     return Moment(max(times), header.launches, header.copies, header.waits)
 
 
-def read_book(path: Path, header: Any) -> Book:
-    """A program with a wild pointer can damage the file; its book then says `unreadable`."""
+def read_book(path: Path, header: Any, scopes: Mapping[int, Scope]) -> Book:
+    """`scopes` come from its journal. A wild pointer can damage the file; the book then says `unreadable`."""
     unreadable = Book(format=BOOK_FORMAT, pid=header.pid if header else 0, program="", status="unreadable")
     if header is None:
         return unreadable
     try:
         book = _from_header(header)
-        _Reader(bytearray(path.read_bytes()), header, book).read()
+        chunks = Chunks(bytearray(path.read_bytes()), header.used)
+        reader = _Reader(chunks, header, book)
+        reader.read_accounts((start for start, _ in chunks.spans["account"]), list(chunks.entries()), scopes)
+        reader.read_meters()
         book.end = _end(header, book)
     except (struct.error, LookupError, ValueError, OverflowError):
         return unreadable
+    return book
+
+
+def read_one_scope(path: Path, header: Any, line: int, scope: Scope) -> Book:
+    """A running process's book, with only the accounts that the scope at this line of its journal holds."""
+    book, chunks = _from_header(header), Chunks(bytearray(path.read_bytes()), header.used)
+    positions = {position for position, raw in chunks.each("scope").items() if raw.line == line}
+    entries = [entry for entry in chunks.entries() if entry.scope in positions]
+    _Reader(chunks, header, book).read_accounts(sorted({entry.account for entry in entries}), entries, {line: scope})
     return book

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..model.records import Book, Frame
+from ..model.records import BOOK_FORMAT, Book, Frame
 from .books import read_book
+from .journal import journal_paths, read_journal
 from .scratch import headers
 
 SYMBOL_SECONDS = 120
@@ -61,12 +62,13 @@ def _is_ours(frame: Frame) -> bool:
     return bool(_OURS.search(frame.module) or _OUR_PYTHON.search(frame.file))
 
 
-def _add_symbols(book: Book) -> None:
+def add_symbols(book: Book, symbols: dict[Frame, list[Frame]]) -> None:
+    """`symbols` has the frames that have been looked up before, and gains the others."""
     by_module: dict[str, list[int]] = {}
     for frame in book.frames:
-        if frame.module and not _OURS.search(frame.module) and not _OPAQUE.search(frame.module):
+        is_wanted = frame.module and not _OURS.search(frame.module) and not _OPAQUE.search(frame.module)
+        if is_wanted and frame not in symbols:
             by_module.setdefault(frame.module, []).append(frame.offset)
-    symbols: dict[Frame, list[Frame]] = {}
     with ThreadPoolExecutor(4) as pool:
         for module, found in zip(by_module, pool.map(_symbolize, by_module, by_module.values()), strict=True):
             symbols |= found
@@ -90,9 +92,20 @@ def _demangle_kernels(book: Book) -> None:
 
 
 def seal(folder: Path) -> Iterator[Book]:
-    """One book for each process that started the driver, in the order in which they did."""
+    """One book for each process that started the driver, in the order in which they did.
+
+    Then one for each test runner that did not.
+    """
+    journals = {pid: read_journal(path) for pid, path in journal_paths(folder).items()}
     for path, header in sorted(headers(folder), key=lambda found: found[1].started_ns if found[1] else 0):
-        book = read_book(path, header)
-        _add_symbols(book)
+        journal = journals.pop(header.pid, None) if header else None
+        book = read_book(path, header, journal.scopes if journal else {})
+        book.runner = journal.runner if journal else None
+        add_symbols(book, {})
         _demangle_kernels(book)
         yield book
+    for pid, (runner, scopes) in sorted(journals.items()):
+        if scopes:
+            yield Book(
+                format=BOOK_FORMAT, pid=pid, program="", status="attached", runner=runner, scopes=list(scopes.values())
+            )

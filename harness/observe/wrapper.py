@@ -11,12 +11,14 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ..model.records import PASS_FORMAT, Ending, PassRecord
+from msgspec.structs import replace
+
+from ..model.records import PASS_FORMAT, Ending, PassRecord, Running
 from ..store.files import write_json
 from ..store.runs import RankFolder
 from . import scratch
@@ -87,7 +89,7 @@ class _Watch:
             return "duration"
         return "timeout" if self._elapsed() >= self._order.timeout else None
 
-    def follow(self, tree: Tree) -> None:
+    def follow(self, tree: Tree, when_over: Callable[[], None]) -> None:
         record, stop, ended_at = self._record, None, None
         while not tree.empty and not stop:
             stop = self._why_stop(tree.wait(POLL_SECONDS))
@@ -109,6 +111,7 @@ class _Watch:
             record.ending = stop
         elif tree.status is not None:
             record.ending, record.status = "signalled" if tree.status < 0 else "exited", abs(tree.status)
+        when_over()
         tree.end()
         self._note([*self._beacon.troubles(), *self._beacon.lost_files(self._scratch)])
 
@@ -127,6 +130,7 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
         from .tools import tool_command
 
         environment.pop("CUDA_INJECTION64_PATH", None)
+        environment["LEAKCOV_RUN"] = ""  # `pytest --leakcov` judges its tests in the probe's pass alone
         command = tool_command(order.tool, folder.log, command)
     beacon = stack.enter_context(closing(Beacon()))
     if order.probe:
@@ -139,7 +143,9 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
         record.ending, record.problem = "not-started", f"{command[0]} could not be started: {error.strerror}"
         return None
     try:
-        watch.follow(tree)
+        if order.probe and not order.tool and not order.capture:
+            write_json(folder.record, replace(record, running=Running(str(work), tree.pid, time.monotonic())))
+        watch.follow(tree, lambda: write_json(folder.record, replace(record, ending="running")))
     except BaseException:
         tree.end()
         raise

@@ -103,10 +103,16 @@ def cause_of(line: Line) -> str:
         return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
     if owner and line.cause == "cache":
         cause = f"{owner} keeps asking for more, so the program is keeping what it makes"
+    elif line.cause == "tensor" and line.item_class is ItemClass.RETAINED:
+        return f"{line.origin.pool} keeps this for itself"
+    elif line.cause == "tensor" and line.item_class is ItemClass.LEAK:
+        cause = f"a test's {line.origin.api}s were still alive after its teardown and a collection"
     elif line.cause == "tensor":
         cause = f"{line.origin.api}s pile up in {line.origin.pool}'s pool as the program runs"
     elif _is_pile_of_objects(line):
         cause = "live objects pile up as the program runs"
+    if line.released and line.item_class is not ItemClass.GROWTH:
+        return f"{cause}; it was given back only after the test had ended"
     return cause + ("; they are given back only when the work is over" if line.released else "")
 
 
@@ -116,7 +122,7 @@ def remedy_of(line: Line) -> str:
     if line.item_class is ItemClass.LIVE:
         return ""
     if line.cause == "tensor":
-        return pile_remedy(line)
+        return "" if line.item_class is ItemClass.RETAINED else pile_remedy(line)
     if line.origin.owner and line.item_class is ItemClass.RETAINED and line.parts:
         return switch
     if line.origin.owner and line.rate and not line.cause.endswith("growth"):
@@ -139,6 +145,7 @@ def describe_faults(lines: Sequence[Line]) -> str:
     origin, holder = first.origin, held_by(first)
     source = f"{origin.pool}'s {origin.api}s" if first.cause == "tensor" else origin.called
     where = f" at {brief_path(origin.path)}" if origin.path else ""
+    where += f" in the range {first.range}" if first.range else ""
     amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
     return f"{amounts}; most from {source}{where}" + (f", held by {holder}" if holder else "")
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.results import Item, ItemClass, Result
-from ..model.units import size
+from ..model.units import plural, size
 from .paths import Branch, caller_lines, full_path, shared_steps
 
 MAX_NAMES = 3
+MAX_PATHS = 200
 
 
 def _call(call: str | None, library: str | None) -> str:
@@ -61,6 +62,7 @@ class ItemGroup:
         first = self.first
         notes = (
             self._labels,
+            first.range and f"made in the range {first.range}",
             first.space != "device" and f"{first.space} memory",
             len(self.items) == 1 and first.rate,
             first.unconfirmed and "unconfirmed",
@@ -80,17 +82,34 @@ class ItemGroup:
         return list(caller_lines(self._branches, depth, most)) if paths_part else []
 
 
+def _order(group: ItemGroup) -> tuple[bool, bool, int]:
+    return not group.first.blamed, group.first.item_class is ItemClass.OVERHEAD, -group.bytes
+
+
 def group_items(items: Iterable[Item]) -> list[ItemGroup]:
-    """Largest first, with overhead last."""
+    """What is blamed comes first, and overhead last. Otherwise the largest come first."""
     groups: dict[object, list[Item]] = defaultdict(list)
     for item in items:
         what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released
-        groups[what, item.site, item.process, item.waived].append(item)
-    return sorted(map(ItemGroup, groups.values()), key=lambda g: (g.first.item_class is ItemClass.OVERHEAD, -g.bytes))
+        groups[what, item.site, item.process, item.waived, item.range].append(item)
+    return sorted(map(ItemGroup, groups.values()), key=_order)
 
 
 def notable(result: Result) -> list[Item]:
     return [item for item in result.items if item.item_class is not ItemClass.OVERHEAD]
+
+
+def item_lines(items: Iterable[Item]) -> list[str]:
+    groups, room = group_items(items), MAX_PATHS
+    lines: list[str] = []
+    for at, group in enumerate(groups):
+        if room <= 0:
+            return [*lines, f"and {plural(len(groups) - at, 'more item')} in report.json"]
+        lines += [group.headline, *(f"    {line}" for line in group.callers(room))]
+        lines += [*(f"  held by: {holder}" for holder in group.holders), f"  cause: {group.first.cause}"]
+        lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
+        room -= len(group.items)
+    return lines
 
 
 def peak_lines(result: Result, most: int) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """junit.xml, in the form that Jenkins, GitLab and GitHub's reporters all accept."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from junit_xml import TestCase, TestSuite
 
 from ..model.results import Check, Outcome, Report, Result
+from .scopes import explain_scope
 from .text import explanation, fold, title, visible
 
 MAX_MESSAGE = 600
@@ -39,8 +41,24 @@ def _test_case(report: Report, result: Result, check: Check, body: str) -> TestC
     elif check.outcome is Outcome.ERROR:
         case.add_error_info(message, body)
     elif check.outcome is Outcome.SKIPPED:
-        case.add_skipped_info(message)
+        case.add_skipped_info(message, visible(check.message))  # some readers show only the text
     return case
+
+
+def _scope_cases(report: Report) -> Iterator[tuple[str, TestCase]]:
+    """A case for each test, fixture or range that fails or could not be checked, with its suite's name."""
+    results = {result.key[:3]: result for result in report.results}  # each tool's result repeats them
+    for result in results.values():
+        rank = f" [rank {result.rank} of {result.world_size}]" if result.world_size > 1 else ""
+        times: Counter[str] = Counter()
+        for scope in result.failed_scopes:
+            name = f"range {scope.name}{rank}" if scope.kind == "range" else f"{scope.name}{rank}"
+            times[name] += 1
+            unique = f"{name} ({times[name]})" if times[name] > 1 else name
+            case = TestCase(visible(unique), visible(f"leakcov.{result.case}"))
+            add = case.add_failure_info if scope.outcome is Outcome.FAILURE else case.add_error_info
+            add(visible(scope.message)[:MAX_MESSAGE], visible(f"{scope.name}: {scope.message}\n{explain_scope(scope)}"))
+            yield result.case, case
 
 
 def _suites(report: Report) -> dict[str, list[TestCase]]:
@@ -64,6 +82,8 @@ def _suites(report: Report) -> dict[str, list[TestCase]]:
     for result, check, body in sorted(chosen.values(), key=lambda entry: (entry[0].key[:3], entry[1].subject)):
         name = result.case if report.mode == "audit" else result.tool_label
         suites[name].append(_test_case(report, result, check, body))
+    for name, case in _scope_cases(report):
+        suites[name].append(case)
     for number, error in enumerate(report.input_errors, start=1):
         suites["case files"].append(case := TestCase(f"case file {number}", "leakcov.input"))
         case.add_error_info(visible(error)[:MAX_MESSAGE], visible(error))

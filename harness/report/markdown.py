@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ..model.results import TOOL_WRONG, Finding, Outcome, Report
 from ..model.units import plural, size
 from .items import group_items, notable, peak_lines
+from .scopes import tally
 from .text import Fold, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
 
 MAX_ROWS = 200
@@ -46,6 +47,9 @@ def _audit_section(group: Fold) -> str:
     lines = [f"- **{check.subject}, {check.outcome}:** {escape(check.message)}" for check in result.checks]
     for items in group_items(notable(result))[:10]:
         lines += [_bullet(items.headline), *(_bullet(f"  {line}") for line in items.callers(10))]
+    if tests := tally(result):
+        failed = (f"  {scope.name}: {scope.message}" for scope in result.failed_scopes[:MAX_ROWS])
+        lines += [_bullet(tests), *map(_bullet, failed)]
     if result.peak_paths:
         lines += ["- at the peak:", *(_bullet(f"  {line}") for line in peak_lines(result, 3))]
     lines += [_bullet(f"note: {note}") for note in result.notes]

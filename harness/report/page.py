@@ -1,24 +1,29 @@
-"""report.html: one file that works offline."""
+"""report.html: one file that works offline. Its script draws the charts, the flame graphs and the long table."""
 
-import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import jinja2
-import pygal
+import msgspec
 from markupsafe import Markup
 
-from ..model.results import CaseNote, Finding, Report, Sample
-from ..model.units import MIB, size
-from . import items, text
+from ..model.results import CaseNote, Finding, ItemClass, Outcome, Report, Result
+from ..model.units import size
+from . import items, scopes, text, verdict
 from .text import Fold
 
 MAX_FOLDS = 64
-MAX_POINTS = 96
+"""In one cell of the matrix."""
+MAX_SHEETS = 200
+"""An audit's other results are rows of its table only."""
+MAX_FLAME_PATHS = 2000
 TEMPLATES = Path(__file__).with_name("templates")
+
+_LOST = ItemClass.LEAK, ItemClass.GROWTH, ItemClass.HANDLE
+_WORST_FIRST = [Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASSED]
 
 
 @dataclass
@@ -30,51 +35,6 @@ class Row:
     @property
     def folds(self) -> list[Fold]:
         return [group for cell in self.cells.values() for _, group in cell]
-
-
-def _series(samples: Sequence[Sample], name: str) -> list[tuple[float, float]]:
-    """As steps, keeping the extremes of each stretch where there are too many points."""
-    points = [(s.seconds, value / MIB) for s in samples if (value := getattr(s, name)) is not None]
-    stride = -(-len(points) // (MAX_POINTS // 2)) or 1
-    stretches = (points[at : at + stride] for at in range(0, len(points), stride))
-    kept = sorted(
-        {pick(stretch, key=lambda p: p[1]) for stretch in stretches for pick in (min, max)} | set(points[-1:])
-    )
-    steps: list[tuple[float, float]] = []
-    for seconds, value in kept:
-        steps += [(seconds, steps[-1][1])] if steps and steps[-1][1] != value else []
-        steps.append((seconds, value))
-    return steps
-
-
-def plot(samples: Sequence[Sample]) -> Markup:
-    """The chart holds numbers and fixed words only. The page's style sheet colours it."""
-    chart = pygal.XY(
-        width=720,
-        height=240,
-        show_dots=False,
-        show_legend=False,
-        js=[],
-        css=[],
-        disable_xml_declaration=True,
-        x_title="seconds",
-        y_title="MiB",
-        include_x_axis=True,
-        margin=8,
-        max_scale=6,
-        min_scale=2,
-        no_prefix=True,
-        explicit_size=False,
-    )
-    for name in ("measured_bytes", "ledger_bytes", "host_bytes"):
-        chart.add(name, _series(samples, name))
-    svg = re.sub(
-        r"<defs>.*?</defs>|<!--.*?-->|<title>.*?</title>| id=\"[^\"]*\"",
-        "",
-        chart.render(is_unicode=True),
-        flags=re.DOTALL,
-    )
-    return Markup(re.sub(r"(\.\d)\d+(?=[^<>]*>)", r"\1", svg))
 
 
 def _rows(report: Report) -> list[Row]:
@@ -90,8 +50,48 @@ def _rows(report: Report) -> list[Row]:
     return list(rows.values())
 
 
+def _flames(result: Result) -> dict[str, list[tuple[int, list[str]]]]:
+    """Each path from its outermost frame to the call, with its bytes."""
+    lost = (item for item in result.items if item.item_class in _LOST and item.bytes > 0)
+    return {
+        "lost": [(item.bytes, [*reversed(item.steps), item.call or item.api]) for item in lost][:MAX_FLAME_PATHS],
+        "peak": [(share.bytes, [*reversed(share.path), share.call]) for share in result.peak_paths],
+    }
+
+
+def _table(groups: Sequence[Fold], names: dict[str, str]) -> Iterator[tuple[object, ...]]:
+    """As table.js expects: sheet, name, kind, where, outcome, lost, peak, message, explanation."""
+    listed: set[object] = set()
+    for number, group in enumerate(groups):
+        result, sheet = group.first, number if number < MAX_SHEETS else None
+        where = ", ".join(filter(None, (group.ranks, result.tool and result.tool_label)))
+        if len(groups) > 1:
+            outcome, kind = verdict.worst_outcome(result), "ranks" if group.ranks else "program"
+            message = next((check.message for check in result.checks if check.outcome is outcome), "")
+            yield sheet, names[result.case], kind, where, outcome, result.lost_bytes, result.peak_bytes, message, ""
+        if (result.case, group.ranks) not in listed:  # each tool's result repeats them
+            listed.add((result.case, group.ranks))
+            for scope in result.scopes:
+                where = ", ".join(filter(None, (group.ranks, scope.process)))
+                figures = scope.outcome, scope.lost_bytes, scope.peak_bytes
+                yield sheet, scope.name, scope.kind, where, *figures, scope.message, scopes.explain_scope(scope)
+
+
+def _as_script_data(data: object) -> Markup:
+    """No text in it can end the script element, or steer how other text is shown."""
+
+    def tamed(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: tamed(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(tamed, value))
+        return text.visible(value) if isinstance(value, str) else value
+
+    return Markup(msgspec.json.encode(tamed(msgspec.to_builtins(data))).decode().replace("<", "\\u003c"))
+
+
 @cache
-def page_template() -> jinja2.Template:
+def page_template(mode: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -101,18 +101,52 @@ def page_template() -> jinja2.Template:
         finalize=lambda value: text.visible(value) if type(value) is str else value,
     )
     environment.filters |= {"size": size, "shell": shlex.join}
-    return environment.get_template("page.html")
+    environment.globals |= {"text": text, "items": items, "scopes": scopes, "verdict": verdict}
+    for shared in ("page.html", "parts.html"):
+        environment.get_template(shared)
+    return environment.get_template(f"{mode}.html")
+
+
+def _read(*names: str) -> Markup:
+    return Markup("".join((TEMPLATES / name).read_text(encoding="utf-8") for name in names))
+
+
+def _for_audit(report: Report) -> dict[str, object]:
+    opening, groups = verdict.opening_of(report), text.fold(report.results)
+
+    def worst_first(group: Fold) -> tuple[object, ...]:
+        is_named = any(result is opening.result for result in group.results)
+        return not is_named, _WORST_FIRST.index(verdict.worst_outcome(group.first)), len(group.results)
+
+    groups.sort(key=worst_first)
+    sheets, names = groups[:MAX_SHEETS], {note.case: note.claim or note.case for note in report.cases}
+    keys = {group.first.timeline for group in sheets}
+    data = {
+        "timelines": {key: samples for key, samples in report.timelines.items() if key in keys},
+        "charts": {key: chart for key, chart in report.charts.items() if key in keys},
+        "flames": [_flames(group.first) for group in sheets],
+        "table": list(_table(groups, names)),
+    }
+    return {
+        "opening": opening,
+        "sheets": sheets,
+        "notes": {(note.case, note.world_size): note for note in report.cases},
+        "has_table": bool(data["table"]),
+        "data": _as_script_data(data),
+        "script": _read("page.js", "chart.js", "flame.js", "table.js", "audit.js"),
+    }
+
+
+def _for_cases(report: Report) -> dict[str, object]:
+    return {
+        "rows": _rows(report),
+        "tools": text.tool_labels(report),
+        "findings": list(reversed(Finding)),
+        "data": _as_script_data({"timelines": report.timelines, "charts": {}}),
+        "script": _read("page.js", "chart.js", "run.js"),
+    }
 
 
 def render_page(report: Report) -> str:
-    return page_template().render(
-        report=report,
-        text=text,
-        items=items,
-        rows=_rows(report),
-        tools=text.tool_labels(report),
-        findings=list(reversed(Finding)),
-        plots={key: plot(samples) for key, samples in report.timelines.items()},
-        style=Markup((TEMPLATES / "page.css").read_text(encoding="utf-8")),
-        script=Markup((TEMPLATES / "page.js").read_text(encoding="utf-8")),
-    )
+    particular = _for_audit(report) if report.mode == "audit" else _for_cases(report)
+    return page_template(report.mode).render(report=report, style=_read("page.css"), **particular)

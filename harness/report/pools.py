@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from ..model.records import Holder
+from ..model.results import ItemClass
 from ..model.statements import Line, Opacity, PoolState, Shortage, ShortageCause
 from ..model.units import plural, size
 from .paths import brief_path
@@ -56,7 +57,9 @@ def held_by(line: Line) -> str | None:
 def pile_remedy(line: Line) -> str:
     if (holder := line.holder) is None:
         return f"drop the references to each {line.origin.api} when done with it, or keep a copy on the host"
-    return _RELEASES.get(holder.through, "bound or clear {name}, or keep copies on the host").format(name=holder.name)
+    left_by_a_test = line.item_class is ItemClass.LEAK
+    plain = "clear {name} in the teardown" if left_by_a_test else "bound or clear {name}, or keep copies on the host"
+    return _RELEASES.get(holder.through, plain).format(name=holder.name)
 
 
 def describe_opaque(pool: PoolState) -> str:

@@ -42,6 +42,7 @@ SENTENCES = {
     Why.SCRATCH_FULL: "the probe ran out of room for its scratch file; free some disk, or set TMPDIR",
     Why.SCRATCH_UNREADABLE: "the probe's scratch file could not be written or was damaged; is TMPDIR full?",
     Why.NO_GPU_USE: "the program never used the GPU: it made no CUDA context",
+    Why.STILL_RUNNING: "unfinished: the program was still running after {seconds} s",
     Why.NO_METER: (
         "no meter can be trusted: the GPU is shared or unreadable, and NVML gives no figure for this process"
     ),
@@ -122,6 +123,22 @@ SENTENCES = {
     Why.HOST_WARMING: (
         "host memory rose by {bytes:size}, {line:rate}, which may be a heap warming up; a longer run can tell"
     ),
+    # Tests, fixtures and ranges
+    Why.LEFT_BEHIND: "{lines:faults}{over:; that is over %s}",
+    Why.NOTHING_LEFT: "it left nothing behind",
+    Why.MAX_LEAK: "its max_leak of {budget:size}",
+    Why.WITHIN_MAX_LEAK: "it left {lost:size} behind, within its max_leak of {budget:size}",
+    Why.OVER_MAX_PEAK: "its peak was {peak:size}, over its max_peak of {budget:size}",
+    Why.BAD_MARK: "its leakcov marker cannot be read: {problem}",
+    Why.SIZES_SAMPLED: "JAX's arrays are measured only from time to time",
+    Why.TEST_UNFINISHED: "it did not reach its end, so it was not judged",
+    Why.TEST_FAILED: "it did not pass, so it may not have tidied up, and was not judged",
+    Why.TEST_SKIPPED: "it was skipped, and left nothing behind",
+    Why.TESTS_FAIL: "in {names:first-few}",
+    Why.ALLOWED_BY_TESTS: "within the tests' own max_leak: {reason}",
+    Why.NONE_MADE_IN: "nothing that is blamed was made in it",
+    Why.DEATH_TESTS: "{count:death-tests} used the GPU; what a process holds when it is meant to die is not judged",
+    Why.LEFT_TO_RUNNER: "the program {failure}, which is for its test runner to judge",
     # Checks
     Why.FINDING: "{finding}: {reason}",
     Why.NO_TOOL: "no tool was run",
@@ -153,6 +170,8 @@ _SIGNALS = {number.value: number.name for number in signal.Signals}
 _FORMS: dict[str, Callable[[Any], str]] = {
     "size": size,
     "blocks": lambda count: plural(count, "block"),
+    "death-tests": lambda count: plural(count, "death test"),
+    "first-few": lambda names: ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else ""),
     "signal": lambda number: _SIGNALS.get(number, f"signal {number}"),
     "last-words": lambda words: f" (it last printed: {words})" if words else "",
     "space": lambda line: "host" if line.space == "host" else "device",

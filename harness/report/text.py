@@ -9,12 +9,11 @@ from functools import cached_property
 
 from ..model.machine import Seat
 from ..model.results import Finding, Outcome, Report, Result, Subject, Verdict
-from ..model.units import plural, rank_list, size
+from ..model.units import rank_list, size
 from .advice import access_line
-from .items import group_items, notable, peak_lines
+from .items import item_lines, notable, peak_lines
 
 MAX_ITEMS = 20
-MAX_PATHS = 200
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -88,6 +87,8 @@ def counts(report: Report) -> dict[str, Counter[Finding]]:
 
 def title(report: Report) -> str:
     environment = report.environment
+    if report.unfinished:
+        return f"UNFINISHED audit, as it stood when this report was made: {environment.summary}"
     if report.recorded:
         return f"RECORDING from {environment.date} ({environment.summary}), judged afresh; nothing ran here"
     return f"{'Audit' if report.mode == 'audit' else 'Leak coverage'}: {environment.summary}"
@@ -118,24 +119,11 @@ def figures(result: Result) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def _item_lines(result: Result, subject: Subject) -> list[str]:
-    """A failure of the program names only what it blames."""
-    blamed = [item for item in result.items if item.blamed and subject == "program"]
-    groups, room = group_items(blamed or notable(result)), MAX_PATHS
-    lines: list[str] = []
-    for at, group in enumerate(groups):
-        if room <= 0:
-            return [*lines, f"and {plural(len(groups) - at, 'more item')} in report.json"]
-        lines += [group.headline, *(f"    {line}" for line in group.callers(room))]
-        lines += [*(f"  held by: {holder}" for holder in group.holders), f"  cause: {group.first.cause}"]
-        lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
-        room -= len(group.items)
-    return lines
-
-
 def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
-    """All that someone needs to act on a check."""
-    lines = [figures(result), *(peak_lines(result, MAX_ITEMS) if subject == "peak" else _item_lines(result, subject))]
+    """All that someone needs to act on a check. A failure of the program names only what it blames."""
+    blamed = [item for item in result.items if item.blamed and subject == "program"]
+    details = peak_lines(result, MAX_ITEMS) if subject == "peak" else item_lines(blamed or notable(result))
+    lines = [figures(result), *details]
     lines += [f"Memory error: {access_line(access)}" for access in result.memory_errors[:MAX_ITEMS]]
     lines += [f"Note: {note}" for note in result.notes]
     lines += [f"Promised: {'yes' if result.promised else 'no'}; {result.promise}"] if result.promise else []

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..model.frames import place_of, step_name
-from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, Report, Result
-from ..model.rulings import Details, Ruling, Rulings
+from ..model.machine import Environment
+from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, Report, Result, ScopeResult
+from ..model.rulings import Details, Ruling, Rulings, ScopeRuling
 from ..model.statements import Line, Origin, PoolState, Share
 from .advice import cause_of, rate_of, remedy_of
+from .charts import chart_of
 from .pools import held_by
 from .sentences import sentence
 
@@ -89,6 +91,7 @@ class _Writer:
             allocator=origin.pool or origin.owner or _POOLS.get(line.cause),
             label=line.label or None,
             held_by=held_by(line),
+            range=line.range or None,
             released=line.released,
             at_least=line.at_least,
             blocks=line.blocks,
@@ -101,13 +104,25 @@ class _Writer:
             blamed=blamed,
         )
 
+    def scope(self, ruling: ScopeRuling) -> ScopeResult:
+        record, suppressed = ruling.state.record, ruling.suppressed
+        return ScopeResult(
+            name=record.name,
+            outcome=ruling.outcome,
+            items=[self._item(n, suppressed.get(n), n in ruling.blamed, with_stack=False) for n in ruling.lines],
+            kind=record.kind,
+            message=sentence(ruling.reason),
+            peak_bytes=ruling.state.peak,
+            process=ruling.state.process,
+        )
+
     def _text(self, path: Path | None, limit: int) -> str | None:
         text = self._excerpt(path, limit) if path else ""
         if text:
             self._report.texts[_key(text)] = text
         return _key(text) if text else None
 
-    def _add_details(self, result: Result, details: Details) -> None:
+    def _add_details(self, result: Result, details: Details, scopes: Sequence[ScopeRuling]) -> None:
         shown, signature = self._detailed[result.case, result.world_size, result.tool_label], result.signature
         if signature in shown or len(shown) >= MAX_DETAILED:
             return
@@ -115,6 +130,10 @@ class _Writer:
         if details.timeline:
             result.timeline = f"{result.case} {result.world_size} {result.rank}"
             self._report.timelines[result.timeline] = details.timeline
+        is_new = result.timeline not in self._report.charts
+        if result.timeline and is_new and (history := details.history and details.history()):
+            theirs = [scope for scope in scopes if scope.state.process == details.process]
+            self._report.charts[result.timeline] = chart_of(history, theirs)
         result.log, result.output = self._text(details.log, LOG_EXCERPT), self._text(details.output, OUTPUT_EXCERPT)
 
     def result(self, ruling: Ruling) -> Result:
@@ -130,21 +149,28 @@ class _Writer:
             items=items,
             peak_paths=list(map(_share, ruling.peak[:MAX_PEAK_PATHS])),
             pools=list(map(_pool, ruling.pools)),
+            scopes=list(map(self.scope, ruling.scopes)),
             checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in ruling.checks],
             notes=list(map(sentence, ruling.notes)),
             promise=sentence(ruling.promise) if ruling.promise else "",
             waived=sentence(ruling.waived) if ruling.waived else None,
         )
         if ruling.details:
-            self._add_details(result, ruling.details)
+            self._add_details(result, ruling.details, ruling.scopes)
         return result
 
 
 def word(rulings: Rulings, excerpt: Excerpt) -> Report:
     """`excerpt` reads at most so many bytes of a log."""
-    report = replace(rulings.report, notes=list(map(sentence, rulings.notes)), stacks={}, timelines={}, texts={})
+    report = replace(
+        rulings.report, notes=list(map(sentence, rulings.notes)), stacks={}, timelines={}, charts={}, texts={}
+    )
     report.results = list(map(_Writer(report, excerpt).result, rulings.each))
     return report
+
+
+def word_scope(ruling: ScopeRuling) -> ScopeResult:
+    return _Writer(Report(environment=Environment(), results=[]), lambda *_: "").scope(ruling)
 
 
 def draft_reason(origin: Origin) -> str:

@@ -16,7 +16,8 @@ from .runs import RunFolder
 
 def _join(known: Job, other: Job) -> Job:
     if known.case != other.case or (known.case is None and known.command != other.command):
-        raise InputError(f"these runs cannot be merged: they ran different programs as {known.id}")
+        hint = "" if known.case else "; give each audit a --name"
+        raise InputError(f"these runs cannot be merged: they ran different programs as {known.id}{hint}")
     ran = other if known.skipped or known.error else known
     tools = list(dict.fromkeys([*(known.tools or ()), *(other.tools or ())]))
     return replace(ran, reported=known.reported or other.reported, census=known.census or other.census, tools=tools)

@@ -16,6 +16,8 @@ from .migrations import BOOK_MIGRATIONS
 REPORTS = ("junit.xml", "report.json", "report.html", "summary.md")
 SEALING_SECONDS = 20
 """How long to wait for the wrappers of ranks that a launcher has killed, which outlive it."""
+NOTICING_SECONDS = 0.5
+"""How long such a wrapper may take to notice."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class RankFolder:
     def read(self) -> PassRecord | None:
         return read_json(self.record, PassRecord) if self.record.exists() else None
 
+    def running(self) -> PassRecord | None:
+        """Its record, if that says where to look while the program runs."""
+        with suppress(InputError):
+            record = self.read()
+            return record if record and record.running else None
+        return None
+
     def read_processes(self, record: PassRecord) -> list[Book]:
         return [read_json(self.process(index), Book, BOOK_MIGRATIONS) for index in range(record.processes)]
 
@@ -78,11 +87,20 @@ class RunFolder:
     def rank(self, job: Job, name: str, rank: int) -> RankFolder:
         return RankFolder(self.pass_folder(job, name) / str(rank))
 
+    def _ranks(self) -> Iterator[RankFolder]:
+        return (RankFolder(record.parent) for record in self.records.rglob("pass.json"))
+
     def await_writers(self) -> None:
-        deadline = time.monotonic() + SEALING_SECONDS
-        for record in self.records.rglob("pass.json"):
-            while RankFolder(record.parent).has_writer() and time.monotonic() < deadline:
+        """Waits for those that are sealing, but only a moment for one whose program runs on."""
+        began = time.monotonic()
+        for rank in self._ranks():
+            while rank.has_writer():
+                if time.monotonic() - began > (NOTICING_SECONDS if rank.running() else SEALING_SECONDS):
+                    break
                 time.sleep(0.05)
+
+    def running_passes(self) -> Iterator[tuple[RankFolder, PassRecord]]:
+        return ((rank, record) for rank in self._ranks() if rank.has_writer() and (record := rank.running()))
 
     def manifest_paths(self) -> list[Path]:
         """Passes under an outside launcher each leave a manifest of their own."""

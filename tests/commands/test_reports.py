@@ -8,7 +8,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select
 
@@ -17,26 +16,9 @@ from harness.cli.main import main
 from harness.report.junit import render_junit
 from harness.report.page import render_page
 from tests.handmade import at, block, log, make_run, process
-from tests.support import MIB, require
+from tests.support import MIB
 
 HOSTILE = "</template><img src=x onerror=document.title='pwned'>[bold]|`*\x1b[2J\x00]]>&"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = require("chromium")
-    for flag in (
-        "--headless",
-        "--no-sandbox",
-        "--disable-dev-shm-usage",
-        "--disable-background-networking",
-        "--window-size=1600,1000",
-    ):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(require("chromedriver"))) as driver:
-        yield driver
 
 
 def test_the_page_filters_the_matrix_and_shows_a_cell(browser, recorded, tmp_path):
@@ -53,7 +35,7 @@ def test_the_page_filters_the_matrix_and_shows_a_cell(browser, recorded, tmp_pat
         summary.click()
     for words in ("reported 16 MiB but 64 MiB leaked", "main (flat.c:", "LEAK SUMMARY: 16777216"):
         assert words in detail.text
-    assert detail.find_element(By.CSS_SELECTOR, "svg .series.color-0 path").size["height"] > 50
+    assert detail.find_element(By.CSS_SELECTOR, "svg polyline").size["height"] > 50
     assert browser.get_log("browser") == []
 
 

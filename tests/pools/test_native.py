@@ -5,14 +5,9 @@ from pathlib import Path
 import pytest
 
 from harness.build.toolkit import find_toolkit
-from tests.support import MIB, ROOT, compile_c, require
+from tests.support import MIB, ROOT, compile_c, marked_line, require
 
 HERE = Path(__file__).parent
-
-
-def site(source, mark):
-    lines = enumerate(source.read_text().splitlines(), start=1)
-    return next(f"{source.name}:{number}" for number, line in lines if line.endswith(f"/* {mark} */"))
 
 
 @pytest.fixture
@@ -33,7 +28,7 @@ def arena(audit, mode, **keywords):
 def test_a_region_that_is_never_returned_is_a_leak_with_its_name_and_last_size(audit):
     ran = arena(audit, "lost", tool="honest")
     (leak,) = ran.items("leak")
-    assert (leak["site"], leak["bytes"], leak["label"]) == (site(HERE / "arena.c", "regions"), 3 * MIB, "halo")
+    assert (leak["site"], leak["bytes"], leak["label"]) == (marked_line(HERE / "arena.c", "regions"), 3 * MIB, "halo")
     assert (ran.result["leaked_bytes"], ran.result["finding"]) == (0, "blind-spot")
 
 
@@ -50,8 +45,8 @@ def test_views_have_their_labels_and_lines_and_kokkos_keeps_its_own(audit):
     source = HERE / "views.cpp"
     ran = audit(source, compiler="c++")
     assert [(leak["label"], leak["site"], leak["bytes"]) for leak in ran.items("leak")] == [
-        ("density <b>", site(source, "density"), 32 * MIB),
-        ("pressure", site(source, "pressure"), 8 * MIB),
+        ("density <b>", marked_line(source, "density"), 32 * MIB),
+        ("pressure", marked_line(source, "pressure"), 8 * MIB),
     ]
     assert [(item["allocator"], item["bytes"]) for item in ran.items("retained")] == [("Kokkos", 2 * MIB)]
     assert (ran.result["program"], ran.result["peak_bytes"]) == ("leaks", 106 * MIB)

@@ -60,7 +60,7 @@ class Rig:
         return path, header
 
     def book_of(self, *command, **settings):
-        return read_book(*self.scratch_of(*command, **settings))
+        return read_book(*self.scratch_of(*command, **settings), {})
 
 
 @pytest.fixture(scope="session")

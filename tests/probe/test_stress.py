@@ -49,7 +49,7 @@ def test_a_damaged_scratch_file_gives_a_record_or_says_unreadable(scratch_bytes,
     folder = tmp_path_factory.mktemp("damaged")
     (folder / "scratch-1").write_bytes(damaged[: data.draw(st.sampled_from([len(damaged), len(damaged) // 2, 100]))])
     ((path, header),) = headers(folder)
-    record = read_book(path, header)
+    record = read_book(path, header, {})
     assert record.status == "unreadable" or all(holding.account < len(record.accounts) for holding in record.holdings)
 
 

@@ -8,16 +8,17 @@
 
 #include <stdint.h>
 
-enum { LAYOUT_MAGIC = 0x334b424c, FIRST_CHUNK = 1008 };
-enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64 };
+enum { LAYOUT_MAGIC = 0x344b424c, FIRST_CHUNK = 1008 };
+enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
+enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum freeze { RUNNING, STOPPED, KILLED };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
-                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER };
+                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE };
 enum mark_type { MARK_EXIT, MARK_OUT_OF_MEMORY };
-enum state { UNUSED, LIVE, TORN_DOWN };
+enum state { UNUSED, LIVE, TORN_DOWN, RELEASED_LATE }; /* the last: only after its scope had ended */
 enum doubt { DOUBT_NONE, DOUBT_COUNTER, DOUBT_EVENTS, DOUBT_HOOK };
 
 enum trait {
@@ -48,7 +49,7 @@ struct header {
     int64_t pid, parent, used, contexts, accounts_full;
 
     int64_t held_bytes, peak_bytes; /* every thread writes these, so they start a cache line of their own */
-    int64_t padding[14];
+    int64_t peak_ns, padding[13];
     int64_t readings;
     int64_t failed[METERS];     /* readings that a meter could not give */
     int64_t total[METERS];      /* change since context creation, summed over lifetimes */
@@ -67,7 +68,7 @@ struct pool {
     char name[16];
     int64_t doubt;                   /* why its accounts cannot be trusted */
     int64_t closed;                  /* the program's work is over, and releases no longer count */
-    int64_t held_bytes, peak_bytes, peak_serial;
+    int64_t held_bytes, peak_bytes, peak_serial, peak_ns;
     int64_t counter;                 /* the framework's own figure for held_bytes, when last compared */
     int64_t reserved, most_reserved; /* what it says that it took from the driver */
     int64_t last_failure;            /* position of a mark */
@@ -83,6 +84,7 @@ struct entry {
     struct entry *target, *sibling; /* for the source: what it is a part or a view of */
     uint32_t account;       /* position */
     uint32_t read_at;       /* how many its account had made when it was last copied from */
+    uint32_t scope, range;  /* positions of those in which it was born */
     int32_t references;
     uint8_t state, keys, device, traits;
 };
@@ -114,6 +116,11 @@ struct account {
     struct tally live;
     struct tally held, at_peak; /* its share of the total; `held` if the serial is old */
     int64_t peak_serial;
+
+    int64_t handed_over; /* a test left some of its entries to a fixture */
+    int64_t range;       /* position of the innermost that all its births were in */
+    /* What it held at the end of each stretch of 1 << level_shift ticks. There is no array while all are 0. */
+    int64_t levels, level_count, level_shift;
 
     int64_t periods, period_room; /* position and capacity */
     int64_t steps, shift;         /* a period covers 1 << shift steps */
@@ -163,7 +170,24 @@ struct mark {
 
 /* Followed by what keeps the account's blocks alive, as JSON. */
 struct holder {
-    int64_t account;
+    int64_t account, scope; /* the scope at whose end it was found, or 0 for the program's end */
+};
+
+/* A test or a fixture. Its figures are of the entries that were born in it. */
+struct scope {
+    int64_t line; /* the offset in the journal of the line that began it */
+    int64_t began_ns, ended_ns, closed;
+    int64_t held_bytes;  /* in all memory spaces, handles included */
+    int64_t level, peak; /* of blocks on the device; the level may have passed the peak */
+    int64_t lock;
+    struct scope *next;
+};
+
+/* All ranges of one name under one parent, from the first one's start to the last one's end. */
+struct range {
+    int64_t parent, began_ns, ended_ns;
+    int64_t varies; /* the numbers in its name do */
+    char name[MAX_RANGE_NAME];
 };
 
 struct floor {

@@ -129,14 +129,16 @@ void track_unlink(struct entry *entry)
     spin_unlock(&shard->lock);
 }
 
-void ledger_remove(struct entry *entry)
+void ledger_remove(struct entry *entry, bool keep)
 {
     struct shard *shard = lock_shard(entry->key);
-    STORE(entry->state, UNUSED);
+    STORE(entry->state, keep ? RELEASED_LATE : UNUSED);
     STORE(shard->metered_bytes, shard->metered_bytes - metered_bytes(entry));
     shard->count--;
-    entry->next = shard->unused;
-    shard->unused = entry;
+    if (!keep) {
+        entry->next = shard->unused;
+        shard->unused = entry;
+    }
     spin_unlock(&shard->lock);
 }
 

@@ -5,7 +5,8 @@
 #include "../track.h"
 
 struct entry *ledger_add(const struct entry *fields);
-void ledger_remove(struct entry *entry);
+/* With `keep`, it stays in the file as RELEASED_LATE. */
+void ledger_remove(struct entry *entry, bool keep);
 /* Marks each of the context's entries for which `ends` is true, and returns their IN_METER bytes. */
 int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *));
 

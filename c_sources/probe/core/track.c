@@ -6,13 +6,23 @@
 
 #include "accounts.h"
 #include "beacon.h"
+#include "journal.h"
 #include "ledger.h"
+#include "levels.h"
 #include "periods.h"
 #include "python.h"
+#include "scopes.h"
 
 void track_prepare(void)
 {
     python_start();
+}
+
+/* Under torchrun, or an MPI launcher that the program itself started. */
+static int64_t worker_rank(void)
+{
+    const char *rank = getenv("LOCAL_RANK") ? getenv("RANK") : getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK");
+    return rank ? atoi(rank) : -1;
 }
 
 bool track_open(const char *folder)
@@ -22,8 +32,8 @@ bool track_open(const char *folder)
     if (!opened)
         return false;
     scratch->python_unread = python_unread();
-    const char *rank = getenv("LOCAL_RANK") ? getenv("RANK") : NULL;
-    scratch->worker = rank ? atoi(rank) : -1;
+    scratch->worker = worker_rank();
+    journal_expect(folder);
     /* A forked child must not write to its parent's book. */
     pthread_atfork(NULL, NULL, scratch_forget);
     return true;
@@ -37,14 +47,14 @@ bool track_recording(void)
 
 /* A pool's parts lie in blocks that the process has counted already, so each pool has a peak of its own. */
 struct level {
-    int64_t *held, *peak, *serial;
+    int64_t *held, *peak, *serial, *peak_ns;
 };
 
 static struct level level_of(const struct account *account)
 {
     struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
-    return pool ? (struct level){&pool->held_bytes, &pool->peak_bytes, &pool->peak_serial}
-                : (struct level){&scratch->held_bytes, &scratch->peak_bytes, &scratch->peak_serial};
+    return pool ? (struct level){&pool->held_bytes, &pool->peak_bytes, &pool->peak_serial, &pool->peak_ns}
+                : (struct level){&scratch->held_bytes, &scratch->peak_bytes, &scratch->peak_serial, &scratch->peak_ns};
 }
 
 /* A new peak only raises a serial number. An account that has not changed since then still holds
@@ -59,12 +69,14 @@ static void hold(struct account *account, const struct entry *entry, int64_t cou
         account->at_peak = account->held;
         account->peak_serial = serial;
     }
+    levels_catch_up(account);
     account->held.count += count;
     account->held.bytes += bytes;
     int64_t total = bytes ? ADD(*level.held, bytes) : 0, peak = LOAD(*level.peak);
     while (total > peak) {
         if (__atomic_compare_exchange_n(level.peak, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
             ADD(*level.serial, 1);
+            STORE(*level.peak_ns, rough_ns());
             break;
         }
     }
@@ -74,6 +86,7 @@ static bool count_birth(struct account *account, struct entry *entry)
 {
     if (!periods_born(account, entry))
         return false;
+    scopes_note_range(account, entry);
     if (!account->made || entry->bytes < account->smallest)
         account->smallest = entry->bytes;
     if (entry->bytes > account->largest)
@@ -90,6 +103,8 @@ struct entry *track_made(struct account *account, struct kind kind, struct entry
     fields.keys = kind.keys;
     fields.traits = kind.traits;
     fields.references = 1;
+    scopes_stamp(account, &fields);
+    scopes_hold(&fields, fields.bytes);
     track_lock(account);
     bool counted = kind.traits & UNLISTED || count_birth(account, &fields);
     hold(account, &fields, 1, fields.bytes);
@@ -108,6 +123,7 @@ void track_resize(struct entry *entry, int64_t change)
         hold(account, entry, 1, 0);
     }
     entry->bytes += change - outdated;
+    scopes_hold(entry, change - outdated);
     if (!(entry->traits & UNLISTED))
         periods_resized(account, entry, change - outdated);
     hold(account, entry, 0, change);
@@ -141,7 +157,8 @@ static void leave_account(struct entry *entry)
 void track_released(struct entry *entry)
 {
     leave_account(entry);
-    ledger_remove(entry);
+    scopes_hold(entry, -entry->bytes);
+    ledger_remove(entry, scopes_outlived(entry));
 }
 
 /* If its birth made the peak, its share of that goes with it. */
@@ -166,7 +183,9 @@ static bool ends_with_context(struct entry *entry)
     struct account *account = track_account_of(entry);
     track_lock(account);
     hold(account, entry, -1, -entry->bytes);
+    scopes_hold(entry, -entry->bytes);
     entry->traits &= (uint8_t)~IN_PEAK;
+    scopes_hold(entry, entry->bytes); /* it was never released, but is no longer on the device */
     bool ends = !(entry->traits & OUTLIVES);
     track_unlock(account);
     return ends;

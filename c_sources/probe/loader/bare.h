@@ -7,19 +7,27 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
-static inline long system_call(long number, long first, long second, long third)
+enum { MAX_PATH = 4096 };
+
+static inline long system_call_4(long number, long first, long second, long third, long fourth)
 {
 #if defined(__x86_64__)
-    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+    register long r10 __asm__("r10") = fourth;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
     return number;
 #elif defined(__aarch64__)
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = first;
-    register long x1 __asm__("x1") = second, x2 __asm__("x2") = third;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+    register long x1 __asm__("x1") = second, x2 __asm__("x2") = third, x3 __asm__("x3") = fourth;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
     return x0;
 #else
 #error "the probe supports x86-64 and aarch64"
 #endif
+}
+
+static inline long system_call(long number, long first, long second, long third)
+{
+    return system_call_4(number, first, second, third, 0);
 }
 
 /* What follows the prefix, or NULL. */
@@ -29,6 +37,21 @@ static inline const char *after(const char *text, const char *prefix)
         if (*text != *prefix)
             return NULL;
     return text;
+}
+
+static inline bool is(const char *text, const char *other)
+{
+    const char *rest = after(text, other);
+    return rest && !*rest;
+}
+
+/* Copies up to `stop` or the text's end, and returns the new end. A path that is cut short names nothing. */
+static inline char *put(char *out, const char *buffer, const char *text, const char *stop)
+{
+    while (*text && text != stop && out < buffer + MAX_PATH - 1)
+        *out++ = *text++;
+    *out = 0;
+    return out;
 }
 
 /* The loader passes over a file that it cannot read, or that is for another processor. */

@@ -35,7 +35,14 @@ EXPORTED void *ompt_start_tool(unsigned version, const char *runtime)
     return start ? start() : NULL;
 }
 
-/* NVTX_INJECTION64_PATH. Of NVTX's extensions, only the one for memory is answered. */
+/* NVTX_INJECTION64_PATH */
+EXPORTED int InitializeInjectionNvtx2(void *export_table)
+{
+    int (*start)(void *) = in_stand_in("leakcov_nvtx_ranges", 0);
+    return start ? start(export_table) : 0;
+}
+
+/* Of NVTX's extensions, only the one for memory is answered. */
 EXPORTED int InitializeInjectionNvtxExtension(const uint16_t *module)
 {
     enum { ID = 2, VERSION = 3, MEMORY = 1, MEMORY_VERSION = 0x0102 };

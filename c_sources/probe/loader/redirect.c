@@ -4,25 +4,21 @@
  * RPATH, an absolute path or a forward-compatibility folder all lead to the driver that they would
  * have. It runs in every process of the program, and so links against nothing, not even libc.
  *
- *   LEAKCOV_PROBE  the stand-in's path
+ *   LEAKCOV_PROBE     the stand-in's path
+ *   LEAKCOV_JOURNALS  the folder for test runners' journals
  */
 #include "bare.h"
+#include "gtest.h"
 #include "loader.h"
 #include "thread_storage.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { MAX_PATH = 4096, FOR_DRIVER = 1, FOR_STAND_IN = 2, FOR_OTHER = 3 };
+enum { FOR_DRIVER = 1, FOR_STAND_IN, FOR_LIBC, FOR_TESTS, FOR_OTHER };
 
 static char stand_in[MAX_PATH], driver[MAX_PATH];
 static bool opening_stand_in;
 static bind_call *bind;
-
-static bool is(const char *text, const char *other)
-{
-    const char *rest = after(text, other);
-    return rest && !*rest;
-}
 
 static const char *file_name(const char *path)
 {
@@ -31,15 +27,6 @@ static const char *file_name(const char *path)
         if (*path == '/')
             name = path + 1;
     return name;
-}
-
-/* Copies up to `stop` or the text's end, and returns the new end. A path that is cut short names nothing. */
-static char *put(char *out, const char *buffer, const char *text, const char *stop)
-{
-    while (*text && text != stop && out < buffer + MAX_PATH - 1)
-        *out++ = *text++;
-    *out = 0;
-    return out;
 }
 
 /* NVIDIA's profilers refuse to start while another library is to be injected. The witness gives way. */
@@ -57,6 +44,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     for (; *environment; environment++) {
         if (after(*environment, "LEAKCOV_PROBE="))
             put(stand_in, stand_in, after(*environment, "LEAKCOV_PROBE="), NULL);
+        if (after(*environment, "LEAKCOV_JOURNALS="))
+            gtest_start(after(*environment, "LEAKCOV_JOURNALS="));
         give_way_to_a_profiler(count ? arguments[0] : "", *environment);
     }
 }
@@ -82,16 +71,30 @@ EXPORTED char *la_objsearch(const char *path, uintptr_t *cookie, unsigned flag)
     return stand_in;
 }
 
+static uintptr_t role_of(const struct link_map *object)
+{
+    const char *name = file_name(object->l_name);
+    if (*driver && is(object->l_name, driver))
+        return FOR_DRIVER;
+    if (opening_stand_in)
+        return FOR_STAND_IN;
+    if (is(name, "libc.so.6") && gtest_is_expected())
+        return FOR_LIBC;
+    return gtest_may_be_in(object, name) ? FOR_TESTS : FOR_OTHER;
+}
+
 /* The stand-in's entry point is its `bind_call`. */
 EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie)
 {
     (void)space;
     storage_make_room(object->l_name);
-    *cookie = *driver && is(object->l_name, driver) ? FOR_DRIVER : opening_stand_in ? FOR_STAND_IN : FOR_OTHER;
+    *cookie = role_of(object);
     opening_stand_in = false;
     if (*cookie == FOR_STAND_IN)
         bind = (bind_call *)(object->l_addr + ((const ElfW(Ehdr) *)object->l_addr)->e_entry);
-    return *cookie == FOR_DRIVER ? LA_FLG_BINDTO : *cookie == FOR_OTHER ? LA_FLG_BINDFROM : 0;
+    if (*cookie == FOR_DRIVER || *cookie == FOR_LIBC)
+        return LA_FLG_BINDTO;
+    return *cookie == FOR_STAND_IN ? 0 : LA_FLG_BINDFROM;
 }
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned activity)
@@ -107,6 +110,8 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *fr
 {
     (void)index;
     *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
-    bool from_program = bind && *from == FOR_OTHER && *to == FOR_DRIVER;
+    if (*to == FOR_LIBC)
+        return gtest_bind(name, symbol->st_value, *from == FOR_TESTS);
+    bool from_program = bind && (*from == FOR_OTHER || *from == FOR_TESTS) && *to == FOR_DRIVER;
     return from_program ? (uintptr_t)bind(name, (void *)symbol->st_value) : symbol->st_value;
 }

@@ -15,6 +15,7 @@ if sys.version_info >= (3, 9) and sys.platform == "linux":
     _spec = importlib.util.spec_from_file_location("_leakcov", os.path.join(os.path.dirname(_FOLDER), "__init__.py"))
     if _spec and _spec.loader and _spec.name not in sys.modules:
         sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+        _spec.loader.exec_module(sys.modules[_spec.name])
         importlib.import_module("_leakcov.start").start()
 
 # The program's own sitecustomize is next on the path. Where there is none, `site` expects the ImportError.

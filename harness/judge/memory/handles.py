@@ -17,6 +17,8 @@ from .paths import Member, Path, by_path, find_growth, grouped
 LEAST_HANDLE_GROWTH_BYTES = 16 * MIB
 """The meter moves by pages, so a few streams made in a loop must not count."""
 CODE = "module"
+UNBOUNDED = 1 << 62
+"""A fund that pays whatever its handles cost."""
 
 
 def fund_of(account: Account) -> str:
@@ -85,7 +87,8 @@ def _code_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices)
     grown = find_growth(paths, run, LEAST_HANDLE_GROWTH_BYTES)
     for path in paths:
         held = _held(path, prices)
-        if path in grown or library.code_bytes == COMPILED_CODE_BYTES:
+        # In a suite, each test brings new code to compile.
+        if not book.runner and (path in grown or library.code_bytes == COMPILED_CODE_BYTES):
             yield from with_growth(held, grown.get(path), book.stopped)
         elif held.count:
             yield replace(held, item_class=ItemClass.RETAINED, cause="code")

@@ -49,6 +49,10 @@ class Library:
     set_up_frame: str = "(?!)"
     pass_frame: str = "(?!)"
     """Found in "file:function" where it sets a model up, and where it makes one pass through a model."""
+    packages: tuple[str, ...] = ()
+    """What only these Python packages hold after a test is the framework's own."""
+    is_sampled: bool = False
+    """Its tensors are measured only from time to time."""
     code_bytes: int = OWN_CODE_BYTES
     unseen_module_bytes: int = 0
     """The most that each of its modules may take through private calls, which no hook sees."""
@@ -134,6 +138,7 @@ _ROWS = (
         Role.FRAMEWORK,
         module=r"/lib(torch|c10)\w*\.so|-packages/torch/",
         own_module="",
+        packages=("torch",),
         cache_switch="PYTORCH_NO_CUDA_MEMORY_CACHING=1",
         defragment="set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or run the largest sizes first",
         set_up_frame=r"/torch/nn/(modules/\w+\.py:(__init__|_apply)$|parallel/\w+\.py:__init__$)|:from_pretrained$"
@@ -145,6 +150,8 @@ _ROWS = (
         Role.FRAMEWORK,
         module=r"-packages/(jaxlib|jax_plugins|jax_cuda\w+)/",
         own_module="",
+        packages=("jax", "jaxlib"),
+        is_sampled=True,
         cache_switch="XLA_PYTHON_CLIENT_ALLOCATOR=platform",
         set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
     ),
@@ -152,6 +159,7 @@ _ROWS = (
         "numba",
         Role.FRAMEWORK,
         file=r"/numba/cuda/",
+        packages=("numba",),
         cache_switch="NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0",
         pool_function=r"^memalloc$",
         code_bytes=COMPILED_CODE_BYTES,
@@ -161,6 +169,7 @@ _ROWS = (
         Role.FRAMEWORK,
         module=r"-packages/cupy(_backends|x)?/",
         own_module=r"-packages/cupy/",
+        packages=("cupy", "cupyx", "cupy_backends"),
         cache_switch="cupy.cuda.set_allocator(None)",
         defragment="call free_all_blocks() on the pool between phases, or run the largest sizes first",
         code_bytes=COMPILED_CODE_BYTES,

@@ -7,23 +7,22 @@ from msgspec.structs import replace
 
 from ...model.records import DEVICE_METER, PROCESS_METER, Book
 from ...model.results import ItemClass
-from ...model.statements import Line, Origin, Statement
+from ...model.statements import Line, Origin, ScopeState, Statement
 from . import balance
-from .blocks import BLOCK_KINDS, block_lines
 from .calls import cycle_line, remainder_lines, take_reserves
 from .estimates import with_estimates
 from .growth import Run
-from .handles import Prices, fund_of, handle_lines
+from .handles import UNBOUNDED, Prices, fund_of
+from .ledger import ledger_lines
 from .libraries import RUNTIME
-from .objects import is_object_part, object_lines
 from .paths import Member, members_of
 from .pools import Pools
+from .ranges import range_states, with_ranges
 from .shares import peak_shares
 from .shortage import find_shortage
+from .suites import Suite
 from .tensors import state_of, tensor_lines
 from .trends import busiest_account, host_growth, metered_growth
-
-_UNBOUNDED = 1 << 62
 
 
 class _Funds:
@@ -46,7 +45,7 @@ class _Funds:
                 self._one_off[fund_of(account)] += amount * is_one_off
         if "context" in self.net:
             self.net["context"] += book.torn_down_bytes  # those blocks have lines of their own
-        self.prices = Prices(members, booked, {**self.net, **dict.fromkeys(self.unsound, _UNBOUNDED)})
+        self.prices = Prices(members, booked, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)})
 
     def payer(self, fund: str, sign: int) -> Member:
         """The account that moved the fund most, in this direction."""
@@ -73,25 +72,11 @@ def _left(measured: int, lines: Sequence[Line]) -> int:
     return measured - sum(line.metered for line in lines)
 
 
-def _account_lines(book: Book, members: Sequence[Member], prices: Prices, pools: Pools) -> list[Line]:
-    run = Run.of(book)
-    piles = [line for pool in pools.seen.values() for line in tensor_lines(pool, run)]
-    objects, blocks, handles = [], [], []
-    for member in members:
-        if member.account.kind == "tensor" or member.account.pool not in ("", *pools.seen):
-            continue
-        if is_object_part(member):
-            objects.append(member)
-        elif member.account.kind in BLOCK_KINDS:
-            blocks.append(member)
-        elif member.account.kind != "none":
-            handles.append(member)
-    return [
-        *piles,
-        *block_lines(blocks, run, book.stopped, pools, piles),
-        *object_lines(objects, book, run, prices),
-        *handle_lines(handles, book, run, prices),
-    ]
+def _account_lines(book: Book, members: Sequence[Member], prices: Prices, pools: Pools, suite: Suite) -> list[Line]:
+    piles = (line for pool in pools.seen.values() for line in tensor_lines(pool, Run.of(book)))
+    first = [*filter(suite.stands, piles), *suite.unlisted_lines()]
+    rest = filter(suite.stands, ledger_lines(book, members, prices, pools, first))
+    return with_ranges([*first, *rest], book, members)
 
 
 def _with_remainders(lines: list[Line], book: Book, meter: int, funds: _Funds, left: int) -> list[Line]:
@@ -146,6 +131,7 @@ def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool
     if not (found := host_growth(book, has_other_heaps)):
         return None, False
     rise, is_growth = found
+    is_growth &= not book.runner  # a test runner keeps a report of each test
     origin = _running(book, members)
     return Line(ItemClass.GROWTH, "host-growth", rise.bytes, 0, origin, space="host", rate=rise.rate), is_growth
 
@@ -157,7 +143,8 @@ def statement(book: Book, meter: int | None) -> Statement:
     reserves, booked = take_reserves(members, booked)
     funds = _Funds(book, members, booked)
     pools = Pools(book, members)
-    lines = [*_account_lines(book, members, funds.prices, pools), *reserves]
+    suite = Suite(book, members, pools)
+    lines = [*_account_lines(book, members, funds.prices, pools, suite), *reserves]
     measured = unexplained = None
     if meter is not None:
         measured = book.measured[meter] + book.torn_down_bytes
@@ -175,4 +162,11 @@ def statement(book: Book, meter: int | None) -> Statement:
         origins=tuple(member.origin for member in members),
         pools=(*(state_of(pool, lines, Run.of(book)) for pool in pools.seen.values()), *pools.opaque()),
         shortage=find_shortage(book, members, pools, lines),
+        scopes=(*suite.states, *range_states(book)),
     )
+
+
+def left_by_tests(book: Book) -> list[ScopeState]:
+    """The part of the statement that needs no meter, and no account but the tests' own."""
+    members = members_of(book)
+    return Suite(book, members, Pools(book, members)).states

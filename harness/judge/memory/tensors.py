@@ -22,7 +22,7 @@ FRAGMENTED_SHARE = 1 / 4
 """A reserve that passes the most that was ever in use by less than this share is only rounding."""
 
 
-def _holder(path: Path) -> Holder | None:
+def holder_of(path: Path) -> Holder | None:
     """The one that holds most of the path's tensors."""
     counts: Counter[Holder] = Counter()
     for member in path.members:
@@ -44,7 +44,7 @@ def tensor_lines(pool: SeenPool, run: Run) -> Iterator[Line]:
             count=piled.objects,
             rate=piled.rate,
             released=2 * piled.kept_objects < piled.objects,
-            holder=_holder(path),
+            holder=holder_of(path),
         )
 
 

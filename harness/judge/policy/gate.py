@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...model.errors import Exit
-from ...model.manifest import Policy
+from ...model.manifest import Job, Policy
 from ...model.reasons import Reason, Why
 from ...model.results import FLAGGED, Finding, Outcome, Report
 from ...model.rulings import Decision, Ruling
@@ -26,14 +26,17 @@ def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
 
 
 def failing_lines(ruling: Ruling, policy: Policy, died: bool = False) -> list[Line]:
-    """What a program holds when it dies is not yet a leak, unless it had been piling up."""
-    counted = (line for line in ruling.lines if line not in ruling.suppressed and (line.rate or not died))
-    return faults(counted, policy.fail_on, policy.threshold)
+    """What a program holds when it dies is not yet a leak, unless it had been piling up or a test left it."""
+    left = {line.source for scope in ruling.scopes for line in scope.blamed}
+    counted = (line for line in ruling.lines if line not in ruling.suppressed and line not in ruling.allowed)
+    return faults((n for n in counted if n.rate or not died or n.source in left), policy.fail_on, policy.threshold)
 
 
 def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
     errors = [Why.MEMORY_ERRORS(errors=ruling.result.memory_errors)] if ruling.result.memory_errors else []
     failures = errors * ("memory-error" in policy.fail_on) + [Why.FAULTS(lines=ruling.blamed)] * bool(ruling.blamed)
+    if names := [scope.state.record.name for scope in ruling.scopes if scope.outcome is Outcome.FAILURE]:
+        failures.append(Why.TESTS_FAIL(names=list(dict.fromkeys(names))))
     if failures:
         return Outcome.FAILURE, Why.ALL_OF(reasons=failures)
     if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
@@ -43,6 +46,8 @@ def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], polic
     if doubts:
         return Outcome.ERROR, Why.ALL_OF(reasons=list(doubts))
     if tolerated := faults(ruling.lines, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):
+        if ruling.allowed.issuperset(tolerated):
+            return Outcome.SKIPPED, Why.ALLOWED_BY_TESTS(reason=Why.FAULTS(lines=tolerated))
         why = Why.SUPPRESSED if all(line in ruling.suppressed for line in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
         return Outcome.SKIPPED, why(reason=Why.FAULTS(lines=tolerated))
     if errors:
@@ -93,8 +98,23 @@ def audit_checks(
     return checks
 
 
+def left_to_the_runner(checks: Sequence[Decision], job: Job, truth: Truth) -> list[Decision]:
+    """A test may do no GPU work, and its exit status may mean that it was skipped, or failed as it should."""
+
+    def eased(check: Decision) -> Decision:
+        has_status = truth.run.failure is not None and truth.run.failure.why is Why.EXITED
+        if check.subject == "completion" and has_status:
+            return Decision("completion", Outcome.SKIPPED, Why.LEFT_TO_RUNNER(failure=truth.run.failure))
+        if check.outcome is Outcome.ERROR and check.subject != "completion" and truth.never_used_the_gpu:
+            return Decision(check.subject, Outcome.PASSED, Why.NO_GPU_USE())
+        return check
+
+    return list(map(eased, checks)) if job.is_test else list(checks)
+
+
 def exit_status(report: Report) -> Exit:
     outcomes = {check.outcome for result in report.results for check in result.checks}
+    outcomes |= {scope.outcome for result in report.results for scope in result.scopes}
     if report.input_errors:
         return Exit.BAD_INPUT
     if Outcome.FAILURE in outcomes:

@@ -1,33 +1,26 @@
+// What both kinds of page share. Text from a program is only ever put in as text.
 const byId = (id) => document.getElementById(id);
-const rows = [...document.querySelectorAll("#matrix tbody tr")];
+const data = JSON.parse(byId("data").textContent);
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  const tool = byId("tool").value, finding = byId("finding").value;
-  const wanted = (tool ? `[data-tool="${tool}"] ` : "") + (finding ? `[data-finding="${finding}"]` : "button");
-  for (const row of rows) {
-    const name = row.cells[0].textContent.toLowerCase();
-    row.hidden = !words.every((word) => name.includes(word)) || !row.querySelector(wanted);
-  }
-  byId("shown").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
 }
 
-function show(button) {
-  const detail = byId(`result-${button.dataset.result}`).content.cloneNode(true);
-  for (const slot of detail.querySelectorAll("[data-shared]")) {
+const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+
+function size(bytes) {
+  if (bytes === null) return "";
+  const [unit, name] = [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"]].find(([unit]) => Math.abs(bytes) >= unit) ?? [1, "B"];
+  return `${+(bytes / unit).toFixed(2)} ${name}`;
+}
+
+function showSheet(number) {
+  const sheet = byId(`result-${number}`).content.cloneNode(true);
+  for (const slot of sheet.querySelectorAll("[data-shared]")) {
     slot.replaceWith(byId(slot.dataset.shared).content.cloneNode(true));
   }
-  byId("detail").replaceChildren(detail);
-  document.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  button.setAttribute("aria-current", "true");
+  byId("detail").replaceChildren(sheet);
+  for (const figure of byId("detail").querySelectorAll("[data-chart]")) drawMemory(figure, figure.dataset.chart);
 }
-
-byId("filters").addEventListener("input", filter);
-byId("filters").addEventListener("change", filter);
-byId("filters").addEventListener("submit", (event) => event.preventDefault());
-byId("matrix").addEventListener("click", (event) => {
-  const button = event.target.closest("button");
-  if (button) show(button);
-});
-filter();
-if (document.querySelector("main.audit button")) show(document.querySelector("main.audit button"));

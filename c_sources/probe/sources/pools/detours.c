@@ -17,7 +17,7 @@ static const struct detour *const LISTS[] = {TORCH_DETOURS, RMM_DETOURS};
     for (size_t list = 0; list < COUNT_OF(LISTS); list++) \
         for (const struct detour *detour = LISTS[list]; detour->library; detour++)
 
-struct range {
+struct extent {
     uintptr_t start, end;
 };
 
@@ -25,11 +25,11 @@ static struct caller {
     char *path;
     uintptr_t base;
     const ElfW(Dyn) *dynamic;
-    struct range code, read_only;
+    struct extent code, read_only;
 } callers[MAX_CALLERS];
 static int caller_count;
 
-static bool within(struct range range, uintptr_t address)
+static bool within(struct extent range, uintptr_t address)
 {
     return range.start <= address && address < range.end;
 }
@@ -63,13 +63,13 @@ static struct caller describe(const struct dl_phdr_info *module)
     struct caller caller = {.path = (char *)module->dlpi_name, .base = module->dlpi_addr};
     uintptr_t whole_pages = -(uintptr_t)getpagesize();
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
-        struct range range = {caller.base + segment->p_vaddr, caller.base + segment->p_vaddr + segment->p_memsz};
+        struct extent range = {caller.base + segment->p_vaddr, caller.base + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type == PT_DYNAMIC && segment->p_flags & PF_W) /* only then has the loader set its addresses */
             caller.dynamic = (const ElfW(Dyn) *)range.start;
         if (segment->p_type == PT_GNU_RELRO)
-            caller.read_only = (struct range){range.start & whole_pages, range.end & whole_pages};
+            caller.read_only = (struct extent){range.start & whole_pages, range.end & whole_pages};
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            caller.code = (struct range){caller.code.start ?: range.start, range.end};
+            caller.code = (struct extent){caller.code.start ?: range.start, range.end};
     }
     return caller;
 }

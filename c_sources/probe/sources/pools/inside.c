@@ -82,13 +82,14 @@ static bool may_have_grown(const struct account *account)
 
 struct suspects {
     struct { int64_t key, account; } *rows;
-    int64_t room, count;
+    int64_t room, count, scope;
 };
 
 static bool list_if_suspect(struct entry *entry, void *data)
 {
     struct suspects *suspects = data;
-    if (!may_have_grown(track_account_of(entry)))
+    bool is_left_over = entry->scope == suspects->scope && entry->bytes;
+    if (suspects->scope ? !is_left_over : !may_have_grown(track_account_of(entry)))
         return false;
     if (suspects->count < suspects->room)
         suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->account};
@@ -96,20 +97,43 @@ static bool list_if_suspect(struct entry *entry, void *data)
     return false;
 }
 
-/* Writes the key and account of each tensor that may be part of a pile, and returns how many there are. */
-EXPORTED int64_t leakcov_suspects(void *rows, int64_t room)
+/* The position of the running test or fixture, if it still holds anything. Otherwise 0. */
+EXPORTED int64_t leakcov_holding_scope(void)
 {
-    struct suspects suspects = {rows, room, 0};
+    const struct scope *scope = track_recording() ? track_current_scope() : NULL;
+    return scope && LOAD(scope->held_bytes) > 0 ? scratch_position(scope) : 0;
+}
+
+EXPORTED void leakcov_hand_over(uint64_t key, int64_t line)
+{
+    if (track_recording())
+        track_hand_over(track_find(TENSOR, key), line);
+}
+
+/* At least the running test's peak. */
+EXPORTED int64_t leakcov_scope_peak(void)
+{
+    const struct scope *scope = track_recording() ? track_current_scope() : NULL;
+    int64_t peak = scope ? LOAD(scope->peak) : 0, level = scope ? LOAD(scope->level) : 0;
+    return peak > level ? peak : level;
+}
+
+/* Writes the key and account of each tensor that a scope holds, or with no scope of each that may be part of a
+ * pile. Returns how many there are. */
+EXPORTED int64_t leakcov_suspects(int64_t scope, void *rows, int64_t room)
+{
+    struct suspects suspects = {rows, room, 0, scope};
     if (track_recording())
         track_take_each(KEYS_TENSORS, list_if_suspect, &suspects);
     return suspects.count;
 }
 
-EXPORTED void leakcov_held_by(int64_t account, const char *json)
+EXPORTED void leakcov_held_by(int64_t scope, int64_t account, const char *json)
 {
     struct holder *holder = track_recording() ? scratch_add(CHUNK_HOLDER, sizeof *holder + strlen(json) + 1) : NULL;
     if (holder) {
         strcpy((char *)(holder + 1), json);
+        holder->scope = scope;
         STORE(holder->account, account);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "../../core/spin.h"
 #include "../driver/driver.h"
+#include "../driver/kinds.h"
 
 enum { MAX_POOLS = 16 };
 
@@ -45,6 +46,9 @@ struct entry *pool_made(const struct pool_source *source, struct account *accoun
     bool missed_its_release = track_find(*source->kind, key);
     if (missed_its_release)
         pool_doubt(source, DOUBT_EVENTS);
+    /* A block that a tensor begins at backs the pool. It is the tensor that a test answers for. */
+    if (source->kind == &TENSOR && track_in_suite())
+        track_disown(track_find(KINDS[KIND_DEVICE], key));
     return missed_its_release ? NULL : track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
 }
 

@@ -31,7 +31,10 @@ static struct vector (*real_execute)(void *, void *, void *, bool, bool, bool, v
 
 static void made(void *address, int64_t bytes)
 {
-    pool_made(&source, pool_account(&source, making_workspace ? "workspace" : source.part), (uintptr_t)address, bytes);
+    struct account *account = pool_account(&source, making_workspace ? "workspace" : source.part);
+    struct entry *entry = pool_made(&source, account, (uintptr_t)address, bytes);
+    if (making_workspace)
+        track_disown(entry);
 }
 
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */

@@ -1,0 +1,10 @@
+/* What each account held over time, for the chart. */
+#ifndef LEAKCOV_LEVELS_H
+#define LEAKCOV_LEVELS_H
+
+#include "scratch.h"
+
+/* Call with the account locked, before what it holds changes. */
+void levels_catch_up(struct account *account);
+
+#endif

@@ -1,0 +1,262 @@
+/* NVTX's ranges. Names that differ only in their numbers are one name, so a million steps are one range, and
+ * the tables here have a fixed size. The declarations follow nvToolsExt.h. */
+#include <ctype.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "../core/spin.h"
+#include "../track.h"
+
+enum { MAX_NAMES = 1024, MAX_NODES = 2048, SLOTS = 4096, MAX_DEPTH = 8 };
+enum { NOT_TRACKED = -2 }; /* what a push or a pop returns with no tool */
+
+struct name {
+    char text[MAX_RANGE_NAME];
+    bool varies;
+};
+
+/* A name under a parent. */
+struct node {
+    struct node *parent;
+    struct name *name;
+    struct range *record;
+    int64_t open; /* of those that were started, and not pushed */
+};
+
+struct table {
+    struct { uint64_t hash; void *value; } slots[SLOTS];
+    int count;
+};
+
+static struct table name_table, node_table;
+static struct name names[MAX_NAMES];
+static struct node nodes[MAX_NODES], *started;
+static int64_t lock;
+static __thread struct node *pushed[MAX_DEPTH];
+static __thread int depth;
+
+static size_t slot_of(struct table *table, uint64_t hash)
+{
+    size_t at = hash % SLOTS;
+    while (LOAD(table->slots[at].value) && table->slots[at].hash != hash)
+        at = (at + 1) % SLOTS;
+    return at;
+}
+
+static void *look_up(struct table *table, uint64_t hash)
+{
+    void *value = LOAD(table->slots[slot_of(table, hash)].value);
+    return value && table->slots[slot_of(table, hash)].hash == hash ? value : NULL;
+}
+
+/* Copies `model` into the next free element of `elements`. NULL when there is none. */
+static void *insert(struct table *table, uint64_t hash, const void *model, size_t size, void *elements, int most)
+{
+    if (LOAD(table->count) == most)
+        return NULL;
+    spin_lock(&lock);
+    size_t at = slot_of(table, hash);
+    if (!table->slots[at].value && table->count < most) {
+        table->slots[at].hash = hash;
+        STORE(table->slots[at].value, memcpy((char *)elements + (size_t)table->count * size, model, size));
+        STORE(table->count, table->count + 1);
+    }
+    void *value = table->slots[at].value;
+    spin_unlock(&lock);
+    return value;
+}
+
+static struct name *name_of(const char *text)
+{
+    if (!text)
+        return NULL;
+    uint64_t hash = 0;
+    size_t size = 0;
+    for (; text[size] && size < MAX_RANGE_NAME - 1; size++)
+        if (!isdigit((unsigned char)text[size]))
+            hash = hash * 31 + (unsigned char)text[size];
+    hash = mix(hash, 1);
+    struct name *name = look_up(&name_table, hash);
+    if (!name) {
+        struct name model = {0};
+        memcpy(model.text, text, size);
+        name = insert(&name_table, hash, &model, sizeof model, names, MAX_NAMES);
+    }
+    if (name && !LOAD(name->varies) && strncmp(name->text, text, MAX_RANGE_NAME - 1))
+        STORE(name->varies, true);
+    return name;
+}
+
+static struct name *name_of_wide(const wchar_t *text)
+{
+    char narrow[MAX_RANGE_NAME] = "";
+    for (size_t i = 0; text && text[i] && i < MAX_RANGE_NAME - 1; i++)
+        narrow[i] = (uint32_t)text[i] < 128 ? (char)text[i] : '?';
+    return text ? name_of(narrow) : NULL;
+}
+
+struct attributes {
+    char others[32];
+    int32_t type;
+    void *message;
+};
+
+static struct name *name_in(const struct attributes *attributes)
+{
+    enum { ASCII = 1, WIDE, REGISTERED };
+    switch (attributes ? attributes->type : 0) {
+    case ASCII: return name_of(attributes->message);
+    case WIDE: return name_of_wide(attributes->message);
+    case REGISTERED: return attributes->message;
+    default: return NULL;
+    }
+}
+
+/* A range with no name, or one too many, counts as its parent. */
+static struct node *node_under(struct node *parent, struct name *name)
+{
+    if (!name)
+        return parent;
+    uint64_t hash = mix(mix(0, (uintptr_t)parent), (uintptr_t)name);
+    struct node model = {.parent = parent, .name = name};
+    return look_up(&node_table, hash) ?: insert(&node_table, hash, &model, sizeof model, nodes, MAX_NODES) ?: parent;
+}
+
+/* A range may begin before the book is opened. */
+static struct range *record_of(struct node *node)
+{
+    if (!node || !track_recording())
+        return NULL;
+    if (!LOAD(node->record)) {
+        struct range *parent = record_of(node->parent);
+        spin_lock(&lock);
+        if (!node->record)
+            STORE(node->record, track_add_range(parent, node->name->text));
+        spin_unlock(&lock);
+    }
+    struct range *record = LOAD(node->record);
+    if (record && LOAD(node->name->varies) && !LOAD(record->varies))
+        STORE(record->varies, 1);
+    return record;
+}
+
+static void note_end(struct node *node)
+{
+    struct range *record = record_of(node);
+    int64_t now = record ? rough_ns() - scratch->started_ns : 0;
+    if (record && LOAD(record->ended_ns) != now)
+        STORE(record->ended_ns, now);
+}
+
+static struct node *innermost_pushed(void)
+{
+    return depth ? pushed[(depth < MAX_DEPTH ? depth : MAX_DEPTH) - 1] : NULL;
+}
+
+static struct range *current(void)
+{
+    return record_of(innermost_pushed() ?: LOAD(started));
+}
+
+static int push(struct name *name)
+{
+    if (depth < MAX_DEPTH)
+        record_of(pushed[depth] = node_under(innermost_pushed(), name));
+    depth++;
+    return NOT_TRACKED;
+}
+
+static int pop(void)
+{
+    if (depth && --depth < MAX_DEPTH)
+        note_end(pushed[depth]);
+    return NOT_TRACKED;
+}
+
+static uint64_t number_of(const struct node *node)
+{
+    return node ? (uint64_t)(node - nodes) + 1 : 0;
+}
+
+static struct node *numbered(uint64_t number)
+{
+    return number && number <= MAX_NODES ? &nodes[number - 1] : NULL;
+}
+
+/* A started range holds for every thread. Its id also names the one that held before it. */
+static uint64_t start(struct name *name)
+{
+    struct node *node = node_under(NULL, name);
+    if (!node)
+        return 0;
+    ADD(node->open, 1);
+    record_of(node);
+    return number_of(__atomic_exchange_n(&started, node, __ATOMIC_ACQ_REL)) << 32 | number_of(node);
+}
+
+static void end(uint64_t id)
+{
+    struct node *node = numbered((uint32_t)id), *before = numbered(id >> 32);
+    if (!node)
+        return;
+    note_end(node);
+    if (ADD(node->open, -1) <= 0 && LOAD(started) == node)
+        STORE(started, before && LOAD(before->open) > 0 ? before : NULL);
+}
+
+#define FORMS(verb, result) \
+    static result verb##_narrow(const char *text) { return verb(name_of(text)); } \
+    static result verb##_wide(const wchar_t *text) { return verb(name_of_wide(text)); } \
+    static result verb##_full(const struct attributes *all) { return verb(name_in(all)); } \
+    static result verb##_in_domain(void *domain, const struct attributes *all) { return (void)domain, verb(name_in(all)); }
+
+FORMS(push, int)
+FORMS(start, uint64_t)
+
+static void end_in_domain(void *domain, uint64_t id)
+{
+    (void)domain;
+    end(id);
+}
+
+static struct name *register_narrow(void *domain, const char *text)
+{
+    (void)domain;
+    return name_of(text);
+}
+
+static struct name *register_wide(void *domain, const wchar_t *text)
+{
+    (void)domain;
+    return name_of_wide(text);
+}
+
+struct exports {
+    size_t size;
+    int (*functions_of)(int module, void ****table, unsigned *count);
+};
+
+static void fill(const struct exports *exports, int module, void *const *calls, size_t count)
+{
+    void ***table;
+    unsigned room;
+    if (!exports->functions_of(module, &table, &room))
+        return;
+    for (size_t i = 0; i < count && i < room; i++)
+        if (calls[i] && table[i])
+            *table[i] = calls[i];
+}
+
+__attribute__((visibility("default"))) int leakcov_nvtx_ranges(const struct exports *(*export_table)(uint32_t))
+{
+    enum { CALLBACKS = 1, CORE = 1, DOMAINS = 5 };
+    void *const core[] = {[4] = start_full, start_narrow, start_wide, end, push_full, push_narrow, push_wide, pop};
+    void *const domains[] = {[2] = start_in_domain, end_in_domain, push_in_domain, pop, [10] = register_narrow, register_wide};
+    const struct exports *exports = export_table(CALLBACKS);
+    if (!exports)
+        return 0;
+    fill(exports, CORE, core, COUNT_OF(core));
+    fill(exports, DOMAINS, domains, COUNT_OF(domains));
+    track_watch_ranges(current);
+    return 1;
+}

@@ -1,0 +1,46 @@
+"""Records the state so far of an audit that is still running. It only reads the probe's files."""
+
+import socket
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..model.records import Book, PassRecord
+from ..observe.seal import seal
+from ..store.files import write_json
+from ..store.runs import RankFolder, RunFolder
+
+ATTEMPTS = 5
+
+
+def _books(scratch: Path) -> list[Book]:
+    """A file that is read while it changes can come out torn, and is then read again."""
+    for _ in range(ATTEMPTS):
+        books = list(seal(scratch))
+        if all(book.status != "unreadable" for book in books):
+            break
+    return books
+
+
+def _take(record: PassRecord, target: RankFolder) -> None:
+    running = record.running
+    assert running is not None
+    if record.host != socket.gethostname():
+        problem = f"unfinished: it is still running on {record.host}, and its state can be read only there"
+        write_json(target.record, replace(record, running=None, snapshot=True, problem=problem))
+        return
+    books, now = _books(Path(running.scratch)), time.monotonic_ns() // 1000
+    for index, book in enumerate(books):
+        book.stopped, book.is_child = True, book.pid != running.pid
+        if book.started_microseconds:
+            book.end = replace(book.end, microseconds=now - book.started_microseconds)
+        write_json(target.process(index), book)
+    seconds = round(now / 1e6 - running.since, 3)
+    write_json(target.record, replace(record, running=None, snapshot=True, processes=len(books), seconds=seconds))
+
+
+def take_snapshots(source: RunFolder, target: RunFolder) -> None:
+    """Replaces the copy of each pass that is still running."""
+    for rank, record in source.running_passes():
+        _take(record, RankFolder(target.records / rank.path.relative_to(source.records)))

@@ -1,0 +1,77 @@
+"""Gathers the ledger's entries into holdings."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..model.records import Account, Holding
+from ..model.units import PAGE
+from .layout import CONSTANTS
+
+
+class _Alike(NamedTuple):
+    account: int
+    bytes: int
+    device: int
+    traits: int
+    state: int
+
+
+def is_released(entry: Any) -> bool:
+    """Such an entry is in the file only because its test had ended first."""
+    return bool(entry.state == CONSTANTS["RELEASED_LATE"])
+
+
+class Gatherer:
+    def __init__(self, accounts: Sequence[Account], indices: Mapping[int, int], with_addresses: bool) -> None:
+        """`indices` gives each account's index by its position in the file."""
+        self._accounts, self._indices, self._with_addresses = accounts, indices, with_addresses
+
+    def _kind(self, position: int) -> str:
+        return self._accounts[self._indices[position]].kind
+
+    def _carved(self, keys: Mapping[_Alike, list[int]]) -> Counter[_Alike]:
+        """For each of the driver's blocks, the bytes of the live regions that lie in it."""
+        regions = [alike for alike in keys if self._kind(alike.account) == "region"]
+        arenas = (alike for alike in keys if self._kind(alike.account) in ("device", "managed", "pinned", "pooled"))
+        blocks = sorted((address, alike) for alike in arenas for address in keys[alike]) if regions else []
+        carved: Counter[_Alike] = Counter()
+        for region in regions:
+            for address in keys[region]:
+                after = bisect_right(blocks, address, key=lambda block: block[0])
+                start, arena = blocks[after - 1] if after else (0, None)
+                if arena and address < start + arena.bytes:
+                    carved[arena] += region.bytes
+        return carved
+
+    def _holding(self, alike: _Alike, addresses: list[int], carved: int) -> Holding:
+        index, priced = self._indices[alike.account], alike.traits & CONSTANTS["PRICED"]
+        return Holding(
+            account=index,
+            kind=self._accounts[index].kind,
+            bytes=0 if priced else alike.bytes,
+            count=len(addresses),
+            device=alike.device,
+            on_host=bool(alike.traits & CONSTANTS["ON_HOST"]),
+            torn_down=alike.state == CONSTANTS["TORN_DOWN"],
+            price=alike.bytes if priced else 0,
+            unpriced=bool(alike.traits & CONSTANTS["PRICE_UNKNOWN"]),
+            carved=carved,
+            addresses=tuple(addresses) if self._with_addresses and not priced else (),
+        )
+
+    def holdings(self, entries: Iterable[Any]) -> list[Holding]:
+        found: dict[tuple[int, ...], list[int]] = defaultdict(list)
+        for entry in entries:
+            found[entry.account, entry.bytes, entry.device, entry.traits, entry.state].append(entry.key)
+        keys = {_Alike(*alike): addresses for alike, addresses in sorted(found.items())}
+        carved = self._carved(keys)
+        return [self._holding(alike, addresses, carved[alike]) for alike, addresses in keys.items()]
+
+    def page_bytes(self, entries: Iterable[Any]) -> int:
+        """The whole pages that plain blocks touch."""
+        plain = {position for position in self._indices if self._kind(position) == "device"}
+        blocks = [entry for entry in entries if entry.account in plain]
+        small = {(block.context, block.state, block.key // PAGE) for block in blocks if block.bytes < PAGE}
+        return PAGE * (len(small) + sum(-(-block.bytes // PAGE) for block in blocks if block.bytes >= PAGE))

@@ -1,0 +1,120 @@
+"""A run of cases on one screen: what failed and why, the counts, and where the rest is."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..model.results import FLAGGED, Finding, Outcome, Report, Result
+from ..model.units import plural
+from .terminal import STYLES, WORDS
+from .text import counts, fold, title, visible
+
+WIDTH = 100
+HEIGHT = 48
+"""Of 60 lines, the rest are for progress, the census and the place of the reports."""
+FEW_CASES = 12
+"""Up to this many are each named, even if they pass."""
+MAX_TOOLS = 12
+
+_ORDER = Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASSED
+
+Lines = list[tuple[str, str]]
+"""Each with its style."""
+
+
+class _Entry(NamedTuple):
+    outcome: Outcome
+    who: str
+    message: str
+
+
+def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
+    lines = textwrap.wrap(
+        visible(text), WIDTH, subsequent_indent="    ", max_lines=most, placeholder=" ...", break_on_hyphens=False
+    )
+    return [(line, style) for line in lines]
+
+
+def _names(results: Sequence[Result]) -> str:
+    first, *others = dict.fromkeys(result.case for result in results)
+    return f"{first} and {len(others)} more" if others else first
+
+
+def _is_plain_miss(result: Result) -> bool:
+    return result.checks[0].outcome is Outcome.FAILURE and result.finding in FLAGGED
+
+
+def _miss_key(result: Result, by_family: bool) -> object:
+    if result.tool_blind:
+        return result.tool_label
+    return result.case.partition("/")[0] if by_family else (result.case, result.finding)
+
+
+def _entries(report: Report) -> Iterator[_Entry]:
+    """Cases that say the same share an entry. Where there are many misses, so do those of a family."""
+    folds = fold(report.results)
+    cases = {group.first.case for group in folds}
+    by_family = len({group.first.case for group in folds if _is_plain_miss(group.first)}) > FEW_CASES
+    groups: dict[object, list[Result]] = defaultdict(list)
+    ranks = {id(group.first): group.ranks for group in folds}
+    for result in (group.first for group in folds):
+        check = result.checks[0]
+        if _is_plain_miss(result):
+            groups[_miss_key(result, by_family)].append(result)
+        elif check.outcome is Outcome.ERROR and result.tool_crashed:
+            groups["crashed", result.case.partition("/")[0]].append(result)
+        elif check.outcome in (Outcome.FAILURE, Outcome.ERROR) or result.finding is Finding.SKIPPED:
+            groups[check.outcome, check.message].append(result)
+        elif len(cases) <= FEW_CASES:
+            groups[result.case, ranks[id(result)], check.message].append(result)
+    for results in groups.values():
+        first, who = results[0], _names(results)
+        if first.tool_blind and _is_plain_miss(first):
+            yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
+        else:
+            where = ranks[id(first)] if who == first.case else ""
+            yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), first.checks[0].message)
+
+
+def _fitted(entries: Sequence[_Entry], room: int) -> Lines:
+    """Where they do not all fit, the longest kind gives way. Room that is left gives the first ones a second line."""
+    kinds = {outcome: [entry for entry in entries if entry.outcome is outcome] for outcome in _ORDER}
+    shown = {outcome: len(theirs) for outcome, theirs in kinds.items()}
+
+    def height() -> int:
+        return sum(count + (count < len(kinds[outcome])) for outcome, count in shown.items())
+
+    while height() > room and any(shown.values()):
+        shown[max(shown, key=shown.__getitem__)] -= 1
+    spare, lines = room - height(), []
+    for outcome, theirs in kinds.items():
+        for entry in theirs[: shown[outcome]]:
+            wrapped = _wrapped(f"{WORDS[outcome]} {entry.who}: {entry.message}", STYLES[outcome], 1 + (spare > 0))
+            spare -= len(wrapped) - 1
+            lines += wrapped
+        if more := len(theirs) - shown[outcome]:
+            lines.append((f"    and {plural(more, 'more line')}", ""))
+    return lines
+
+
+def _counts(report: Report) -> Lines:
+    lines: Lines = []
+    for tool, row in list(counts(report).items())[:MAX_TOOLS]:
+        found = ", ".join(f"{row[finding]} {finding}" for finding in reversed(Finding) if row[finding])
+        lines += _wrapped(f"{tool}: {found}")
+    if known := sum(bool(result.waived) for result in report.results):
+        lines += _wrapped(f"{plural(known, 'result')} as the baseline knows them")
+    return lines
+
+
+def summary_lines(report: Report) -> Lines:
+    head = _wrapped(title(report), "bold")
+    notes = [line for note in report.notes[:3] for line in _wrapped(f"note: {note}")]
+    tail = [
+        ("", ""),
+        *_counts(report),
+        *notes,
+        ("--verbose prints every case; report.html has each one's details", "dim"),
+    ]
+    return [*head, *_fitted(list(_entries(report)), HEIGHT - len(head) - len(tail)), *tail]

@@ -1,0 +1,89 @@
+"""What an audit's page opens with: one verdict on all its results, and the line to fix."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..model.results import Check, ItemClass, Outcome, Report, Result, Sample, Subject
+from ..model.units import MIB, size
+from .items import ItemGroup, group_items
+
+LEAST_CLIMB = 8 * MIB
+LEAST_STEPS = 4
+
+_FAILURES: dict[Subject, str] = {
+    "program": "The program loses GPU memory",
+    "peak": "The peak is over its budget",
+    "tool": "The tool's summary is wrong",
+}
+
+
+class Opening(NamedTuple):
+    outcome: Outcome
+    headline: str
+    message: str
+    result: Result | None = None
+    fix: ItemGroup | None = None
+
+
+def worst_outcome(result: Result) -> Outcome:
+    """A check of no tool says nothing."""
+    outcomes = {c.outcome for c in result.checks if c.subject != "tool" or result.tool}
+    outcomes |= {scope.outcome for scope in result.failed_scopes}
+    return next(
+        (each for each in (Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED) if each in outcomes), Outcome.PASSED
+    )
+
+
+def _failure(result: Result, check: Check) -> Opening:
+    blamed = group_items(item for item in result.items if item.blamed) if check.subject == "program" else []
+    headline = _FAILURES[check.subject]
+    if check.subject == "program" and not blamed:
+        headline = "The program makes invalid accesses" if result.memory_errors else "The program fails its audit"
+    elif blamed and all(group.first.space == "host" for group in blamed):
+        headline = "The program loses host memory"
+    return Opening(Outcome.FAILURE, headline, check.message, result, next(iter(blamed), None))
+
+
+def opening_of(report: Report) -> Opening:
+    checks = [(result, check) for result in report.results for check in result.checks]
+    for subject in _FAILURES:
+        if failed := [each for each in checks if each[1].outcome is Outcome.FAILURE and each[1].subject == subject]:
+            return _failure(*max(failed, key=lambda each: each[0].lost_bytes or 0))
+    unchecked = "Unfinished: no verdict yet" if report.unfinished else "This could not be checked"
+    for result, check in checks:
+        if check.outcome is Outcome.ERROR:
+            return Opening(Outcome.ERROR, unchecked, check.message, result)
+    for result in report.results:
+        for scope in result.failed_scopes:
+            return Opening(Outcome.ERROR, unchecked, f"{scope.name}: {scope.message}", result)
+    on_programs = [(result, check) for result, check in checks if check.subject == "program"]
+    for result, check in on_programs:
+        if check.outcome is Outcome.SKIPPED:
+            return Opening(Outcome.SKIPPED, "Memory is lost, and that was waived", check.message, result)
+    for result, check in on_programs:
+        if any(pool.used_bytes is None and pool.space == "device" for pool in result.pools):
+            return Opening(Outcome.SKIPPED, "Nothing leaked where leakcov can see", check.message, result)
+    if not on_programs:
+        return Opening(Outcome.ERROR, unchecked, "nothing ran")
+    return Opening(Outcome.PASSED, "Nothing leaked", on_programs[0][1].message if len(on_programs) == 1 else "")
+
+
+def _climb(samples: Sequence[Sample]) -> int:
+    """By how much the meter rose after the first quarter of the run, if it did so in several steps."""
+    levels = [sample.measured_bytes or sample.ledger_bytes or 0 for sample in samples[len(samples) // 4 :]]
+    rises = sum(later > earlier for earlier, later in pairwise(levels))
+    return max(levels) - levels[0] if rises >= LEAST_STEPS else 0
+
+
+def why_it_climbs(result: Result, samples: Sequence[Sample]) -> str:
+    """For a chart that rises under a verdict that blames nothing."""
+    if (climb := _climb(samples)) < LEAST_CLIMB or any(item.blamed for item in result.items):
+        return ""
+    held = [item for item in result.items if item.item_class is not ItemClass.OVERHEAD and item.space != "host"]
+    largest = max(held, key=lambda item: item.bytes, default=None)
+    if largest and 2 * largest.bytes >= climb:
+        why = f"{size(largest.bytes)} is classed as {largest.item_class}: {largest.cause}"
+    else:
+        why = "It was used and released while the work went on, or it is bounded, so it is a working set"
+    return f"Memory rises by {size(climb)} here, and none of that is blamed. {why}."

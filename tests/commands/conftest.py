@@ -1,0 +1,22 @@
+import pytest
+from selenium import webdriver
+
+from tests.pools.conftest import pool_doubles, pooled  # noqa: F401
+from tests.support import require
+
+
+@pytest.fixture(scope="session")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = require("chromium")
+    for flag in (
+        "--headless",
+        "--no-sandbox",
+        "--disable-dev-shm-usage",
+        "--disable-background-networking",
+        "--window-size=1600,1000",
+    ):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(require("chromedriver"))) as driver:
+        yield driver

@@ -1,0 +1,1 @@
+from tests.pools.conftest import pool_doubles, pooled  # noqa: F401
