@@ -8,10 +8,17 @@ from pathlib import Path
 from ..model.places import PACKAGE
 
 
+def _with_values_joined(arguments: list[str]) -> list[str]:
+    """pytest takes a word of its own for a path of tests, if that exists, and then chooses another root folder."""
+    words = iter(arguments)
+    return [f"{word}={next(words)}" if word in ("--leakcov-out", "--leakcov-suppressions") else word for word in words]
+
+
 def _pytest_command(arguments: list[str]) -> list[str]:
     """As it was typed, since `pytest` and `python -m pytest` give different import paths."""
-    was_typed = sys.argv[1:] == arguments and "pytest" in " ".join(sys.orig_argv[: len(sys.orig_argv) - len(arguments)])
-    return [sys.executable, *(sys.orig_argv[1:] if was_typed else ["-m", "pytest", *arguments])]
+    start = sys.orig_argv[1 : len(sys.orig_argv) - len(arguments)]
+    was_typed = sys.argv[1:] == arguments and bool(start) and Path(start[-1]).name in ("pytest", "py.test")
+    return [sys.executable, *(start if was_typed else ["-m", "pytest"]), *_with_values_joined(arguments)]
 
 
 def run_audited(arguments: list[str], out: Path, suppressions: Path | None) -> int:

@@ -133,8 +133,7 @@ def audit(request: AuditRequest) -> Published:
             folder.write_manifest(manifest)
             judged = None
             if manifest.environment.no_gpu and not plan.launcher:
-                if not job.is_test:
-                    tell(f"no GPU: {manifest.environment.no_gpu}")
+                tell(f"no GPU: {manifest.environment.no_gpu}")
             elif tools:
                 try:
                     judged = audit.try_tools(manifest, canary)

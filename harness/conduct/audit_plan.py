@@ -97,4 +97,5 @@ def describe_machine(folder: RunFolder, build_folder: Path, job: Job, rank: int 
     private = {} if program.is_relative_to("/usr") or program == Path("/bin") else {program: "<program>"}
     processes = folder.rank(job, PROBE, rank).processes_if_whole()
     devices = [device for process in processes for device in process.devices]
-    return describe(private | {build_folder: "<build>", folder.path: "<run>"}, devices)
+    # Starting the driver only to name the GPU would add a second to each test that does not use it.
+    return describe(private | {build_folder: "<build>", folder.path: "<run>"}, devices, survey=not job.is_test)

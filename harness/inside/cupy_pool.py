@@ -15,6 +15,7 @@ NAME = b"CuPy"
 _AFTER_MALLOC, _BEFORE_FREE, _IGNORE = range(3)
 
 _taken = 0
+_watchers: list[type] = []
 
 
 def _after_driver_call(*, mem_size: int, mem_ptr: int, **_: object) -> None:
@@ -52,6 +53,7 @@ def while_importing(module: ModuleType) -> Iterator[None]:
                     _hook_this_thread(module)
             return super().__getattribute__(name)
 
+    _watchers.append(Watchful)
     threading.local = Watchful
     try:
         yield
@@ -71,4 +73,13 @@ def _compare() -> None:
 
 def install(module: ModuleType) -> Callable[[], None]:
     """Returns the check against CuPy's own counter."""
-    return _compare
+
+    def finish() -> None:
+        """CuPy still frees arrays while Python shuts down, when none of this could run any more."""
+        _compare()
+        with probe.guarded(NAME):
+            while _watchers:
+                delattr(_watchers.pop(), "__getattr__")
+            module.get_memory_hooks().pop("leakcov", None)
+
+    return finish

@@ -25,7 +25,7 @@ class _Searches:
     def _search(self, seconds: float, is_last: bool) -> None:
         library = probe.library()
         suspects = probe.suspects(library) if library and seconds > 0 else {}
-        counts = Counter(suspects.values())
+        counts = Counter(suspect.account for suspect in suspects.values())
         if library and (suspects if is_last else counts - self._searched):
             from . import holders
 

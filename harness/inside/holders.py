@@ -13,6 +13,7 @@ from types import CellType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from .names import attribute_name, spell
+from .probe import Suspect
 from .returns import is_users, stack_from
 from .search import Chain, Search, in_cycle
 from .tensors import is_graph_node, is_tensor, reader_for
@@ -135,15 +136,16 @@ def _sole_package(chain: Chain, root: _Root | None) -> str:
     """The package whose own variables and objects lead all the way to a tensor, as in a framework's cache."""
     links = (thing for thing in chain if not is_tensor(thing) and not is_graph_node(type(thing)))
     modules = {str((each if issubclass(type(each), (type, FunctionType)) else type(each)).__module__) for each in links}
-    modules = (modules - _PLUMBING) | ({root.module} if root else set())
+    modules = (modules | ({root.module} if root else set())) - _PLUMBING
     packages = {"" if ".test" in module else module.partition(".")[0] for module in modules}
     return packages.pop() if len(packages) == 1 else ""
 
 
 def _holder(
-    chains: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
+    chains: Sequence[Chain], old: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
 ) -> dict[str, object]:
-    start = _nameable(_shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0])))
+    """The `old` chains choose it, and all of them are counted."""
+    start = _nameable(_shared_start(old) or _shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0])))
     inside = [list(map(id, chain[: len(start)])) == list(map(id, start)) for chain in chains]
     usual = list(compress(chains, inside))[sum(inside) // 2]
     direct = set(map(id, gc.get_referents(*start[-1:])))  # the newest may have been reached by a shorter way
@@ -162,7 +164,9 @@ def _holder(
     return {**holder, "name": name + spell(start)} if name else {}
 
 
-def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool, piles: bool) -> dict[int, dict[str, object]]:
+def _find(
+    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool
+) -> dict[int, dict[str, object]]:
     everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
     namespaces, frames = _namespaces(), list(_frames())
     barriers = [*namespaces, *frames, sys.modules]
@@ -176,10 +180,15 @@ def _find(suspects: Mapping[int, int], seconds: float, everywhere: bool, piles: 
         _walk_the_rest(search, everything)
 
     chains: dict[int, list[Chain]] = defaultdict(list)
+    old: dict[int, list[Chain]] = defaultdict(list)
     for key, thing in search.found.items():
-        chains[suspects[key]].append(search.chain(thing))
+        account, is_young = suspects[key]
+        chains[account].append(search.chain(thing))
+        old[account] += [] if is_young else chains[account][-1:]
     first_names = {id(root.value): root for root in reversed(roots)}
-    holders = {account: _holder(theirs, first_names, barriers, piles) for account, theirs in chains.items()}
+    holders = {
+        account: _holder(theirs, old[account], first_names, barriers, piles) for account, theirs in chains.items()
+    }
     return {account: holder for account, holder in holders.items() if holder}
 
 
@@ -197,9 +206,9 @@ def _undisturbed() -> Iterator[None]:
 
 
 def find(
-    suspects: Mapping[int, int], seconds: float, everywhere: bool, piles: bool = True
+    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool = True
 ) -> dict[int, dict[str, object]]:
-    """`suspects` gives each tensor's account by its key. Returns, for each account, the fields of a `Holder` record.
+    """`suspects` are by their keys. Returns, for each account, the fields of a `Holder` record.
 
     Unless it is to look `everywhere`, it follows only the variables of the user's own code. For `piles`, a holder
     is what most of an account's tensors share; otherwise that of any one will do.

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_uint64, c_void_p, py_object
-from typing import Any
+from typing import Any, NamedTuple
 
 Survey = ctypes.PYFUNCTYPE(None)
 
@@ -62,12 +62,18 @@ def guarded(pool: bytes) -> Iterator[None]:
             found.leakcov_hook_failed(pool)
 
 
-def suspects(probe: ctypes.PyDLL, scope: int = 0) -> dict[int, int]:
-    """The account of each live tensor that the scope holds, or that may be part of a pile, by the tensor's key."""
+class Suspect(NamedTuple):
+    account: int
+    is_young: bool
+    """It may be part of a working set that shares its line with the pile."""
+
+
+def suspects(probe: ctypes.PyDLL, scope: int = 0) -> dict[int, Suspect]:
+    """Each live tensor that the scope holds, or that may be part of a pile, by its key."""
     count = probe.leakcov_suspects(scope, None, 0)
-    table = (c_int64 * (2 * count))()
-    words = table[: 2 * min(probe.leakcov_suspects(scope, table, count), count)]
-    return dict(zip(words[0::2], words[1::2]))
+    table = (c_int64 * (3 * count))()
+    words = table[: 3 * min(probe.leakcov_suspects(scope, table, count), count)]
+    return dict(zip(words[0::3], map(Suspect, words[1::3], words[2::3])))
 
 
 def note_holders(probe: ctypes.PyDLL, holders: Mapping[int, Mapping[str, object]], scope: int = 0) -> None:

@@ -192,6 +192,8 @@ class Scope(Struct, omit_defaults=True, gc=False):
     ended: Count | None = None
     """In microseconds, as far as the probe noticed."""
     peak_bytes: Signed = 0
+    sampled: bool = False
+    """It made JAX arrays, whose sizes are learnt late or never, so its peak is a guess."""
     holdings: list[Holding] = []
     released_late: list[Holding] = []
     """Still held at its end, but not at the process's."""

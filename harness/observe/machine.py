@@ -102,9 +102,9 @@ def _as_probed(devices: Sequence[Device]) -> Environment:
     )
 
 
-def describe(folders: Mapping[Path, str], devices: Sequence[Device] = ()) -> Environment:
+def describe(folders: Mapping[Path, str], devices: Sequence[Device] = (), survey: bool = True) -> Environment:
     """Devices that the probe has already seen spare this process from starting the driver."""
-    environment = _as_probed(devices) if devices else _survey()
+    environment = _as_probed(devices) if devices else _survey() if survey else Environment()
     environment.leakcov, environment.date = __version__, time.strftime("%Y-%m-%d")
     environment.python, environment.host = platform.python_version(), socket.gethostname()
     environment.system, environment.places = f"{platform.system()} {platform.machine()}", _places(folders)

@@ -44,7 +44,7 @@ def fill_scopes(
     for position, raw in chunks.each("scope").items():
         if scope := scopes.get(raw.line):
             scope.began, scope.ended = raw.began_ns // 1000, raw.ended_ns // 1000 if raw.closed else None
-            scope.peak_bytes = max(raw.peak, raw.level)
+            scope.peak_bytes, scope.sampled = max(raw.peak, raw.level), bool(raw.guessed)
             scope.holders = holders.get(position, [])
             if theirs := born_in.get(position):
                 scope.holdings = gatherer.holdings(entry for entry in theirs if not is_released(entry))

@@ -11,7 +11,7 @@ from .cases_summary import summary_lines
 from .items import group_items, notable, peak_lines
 from .scopes import highest_peaks, tally, tests_of
 from .terminal import STYLES, WORDS, say
-from .text import Fold, crash_headline, figures, fold, title
+from .text import Fold, audit_names, crash_headline, figures, fold, title
 from .verdict import worst_outcome
 
 MAX_SHEETS = 8
@@ -60,9 +60,9 @@ def _print_tests(console: Console, result: Result) -> None:
         say(console, f"    {peak:>11}  {name}", "dim")
 
 
-def _print_sheet(console: Console, group: Fold, with_items: bool) -> None:
+def _print_sheet(console: Console, group: Fold, heading: str, with_items: bool) -> None:
     result = group.first
-    say(console, f"\n{group.heading}: {figures(result)}", "bold")
+    say(console, f"\n{heading}: {figures(result)}", "bold")
     if with_items:
         _print_memory(console, result)
         _print_tests(console, result)
@@ -75,14 +75,14 @@ def _print_sheet(console: Console, group: Fold, with_items: bool) -> None:
 
 def _print_sheets(console: Console, report: Report) -> None:
     """The odd rank comes first, so that it is never the one left out. Of many programs, only those in trouble show."""
-    groups = fold(report.results)
+    groups, names = fold(report.results), audit_names(report)
     troubled = {id(group) for group in groups if worst_outcome(group.first) in (Outcome.FAILURE, Outcome.ERROR)}
     groups.sort(key=lambda group: (id(group) not in troubled, group.passed, len(group.results)))
     count = min(len(troubled), MAX_SHEETS) if len(report.cases) > MAX_PROGRAMS else MAX_SHEETS
     shown: dict[object, object] = {}
     for group in groups[:count]:
         key, items = (group.first.case, group.ranks), (group.first.items, group.first.memory_errors)
-        _print_sheet(console, group, with_items=shown.get(key) != items)
+        _print_sheet(console, group, group.heading(names), with_items=shown.get(key) != items)
         shown[key] = items
     if rest := groups[count:]:
         outcomes = Counter(WORDS[worst_outcome(result)] for group in rest for result in group.results)

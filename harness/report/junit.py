@@ -8,7 +8,7 @@ from junit_xml import TestCase, TestSuite
 
 from ..model.results import Check, Outcome, Report, Result
 from .scopes import explain_scope
-from .text import explanation, fold, title, visible
+from .text import audit_names, explanation, fold, title, visible
 
 MAX_MESSAGE = 600
 BODY_BUDGET = 8_000_000
@@ -92,7 +92,9 @@ def _suites(report: Report) -> dict[str, list[TestCase]]:
 
 def render_junit(report: Report) -> bytes:
     root = ElementTree.Element("testsuites", name="leakcov")
-    for name, cases in _suites(report).items():
+    names = audit_names(report) if report.mode == "audit" else {}
+    for key, cases in _suites(report).items():
+        name = names.get(key, key)
         label = f"recording: {name}" if report.recorded else name
         suite = TestSuite(visible(label), cases, properties={"environment": visible(title(report))}).build_xml_doc()
         suite.attrib.pop("disabled", None)  # Jenkins' schema rejects this, and times with long decimals

@@ -7,7 +7,8 @@ from ..model.results import TOOL_WRONG, Finding, Outcome, Report
 from ..model.units import plural, size
 from .items import group_items, notable, peak_lines
 from .scopes import tally
-from .text import Fold, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
+from .text import Fold, audit_names, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
+from .verdict import worst_outcome
 
 MAX_ROWS = 200
 
@@ -42,7 +43,7 @@ def _bullet(line: str) -> str:
     return f"{line[: len(line) - len(line.lstrip())]}- {escape(line)}"
 
 
-def _audit_section(group: Fold) -> str:
+def _audit_section(group: Fold, heading: str) -> str:
     result = group.first
     lines = [f"- **{check.subject}, {check.outcome}:** {escape(check.message)}" for check in result.checks]
     for items in group_items(notable(result))[:10]:
@@ -53,15 +54,16 @@ def _audit_section(group: Fold) -> str:
     if result.peak_paths:
         lines += ["- at the peak:", *(_bullet(f"  {line}") for line in peak_lines(result, 3))]
     lines += [_bullet(f"note: {note}") for note in result.notes]
-    return f"## {escape(group.heading)}\n\nGPU memory: {figures(result)}.\n\n" + "\n".join(lines)
+    return f"## {escape(heading)}\n\nGPU memory: {figures(result)}.\n\n" + "\n".join(lines)
 
 
 def render_summary(report: Report) -> str:
     parts, groups = [f"# {escape(title(report))}"], fold(report.results)
     if report.mode == "audit":
-        groups.sort(key=lambda group: group.passed)
+        groups.sort(key=lambda group: worst_outcome(group.first) not in (Outcome.FAILURE, Outcome.ERROR))
         parts += [escape(headline)] if (headline := crash_headline(report)) else []
-        parts += map(_audit_section, groups[:MAX_ROWS])
+        names = audit_names(report)
+        parts += (_audit_section(group, group.heading(names)) for group in groups[:MAX_ROWS])
     else:
         groups = [group for group in groups if group.first.checks[0].outcome in (Outcome.FAILURE, Outcome.ERROR)]
         rows = [

@@ -119,7 +119,7 @@ def _for_audit(report: Report) -> dict[str, object]:
         return not is_named, _WORST_FIRST.index(verdict.worst_outcome(group.first)), len(group.results)
 
     groups.sort(key=worst_first)
-    sheets, names = groups[:MAX_SHEETS], {note.case: note.claim or note.case for note in report.cases}
+    sheets, names = groups[:MAX_SHEETS], text.audit_names(report)
     keys = {group.first.timeline for group in sheets}
     data = {
         "timelines": {key: samples for key, samples in report.timelines.items() if key in keys},

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,9 +41,8 @@ class Fold:
             return ""
         return f"{rank_list(result.rank for result in self.results)} of {self.first.world_size}"
 
-    @property
-    def heading(self) -> str:
-        return ", ".join(filter(None, (self.first.case, self.ranks, self.first.tool and self.first.tool_label)))
+    def heading(self, names: Mapping[str, str]) -> str:
+        return ", ".join(filter(None, (names[self.first.case], self.ranks, self.first.tool and self.first.tool_label)))
 
     @property
     def passed(self) -> bool:
@@ -55,6 +54,11 @@ def fold(results: Iterable[Result]) -> list[Fold]:
     for result in results:
         groups.setdefault(result.signature, []).append(result)
     return [Fold(group) for group in groups.values()]
+
+
+def audit_names(report: Report) -> dict[str, str]:
+    """For each case, the name that the user gave it, or else its id."""
+    return {result.case: result.case for result in report.results} | {n.case: n.claim for n in report.cases if n.claim}
 
 
 def tool_labels(report: Report) -> list[str]:

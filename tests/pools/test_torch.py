@@ -197,3 +197,14 @@ MODEL = """
 )
 def test_a_models_layers_are_no_pile_but_many_models_or_passes_are(pooled, work, mib):
     assert sum(item["bytes"] for item in pooled(MODEL.format(work)).items("growth")) == mib * MIB
+
+
+def test_the_holder_is_the_piles_though_a_larger_working_set_shares_its_line(pooled):
+    ran = pooled("""
+        def step(): launch(); return [Tensor() for _ in range(151)]
+        history = []
+        for _ in range(100):
+            *state, output = step()
+            history.append(output)
+    """)
+    assert [item["held_by"] for item in ran.items("growth")] == ["history in app.py (list, 100 tensors)"]

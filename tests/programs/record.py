@@ -2,7 +2,7 @@
 
     python tests/programs/record.py tests/programs/runs.tar.xz [PROGRAM]...
 
-It needs nvcc, PyTorch, torchvision, Lightning, transformers, JAX, Flax and CuPy.
+It needs nvcc, pytest, PyTorch, torchvision, Lightning, transformers, JAX, Flax and CuPy.
 cuDNN and NCCL are taken from PyTorch's wheels.
 """
 
@@ -22,6 +22,18 @@ LIBRARIES = ["libcublas.so.13", "libcudnn.so.9", "libcufft.so.12", "libcusolver.
 
 
 def build(work, name):
+    if name == "suite":  # the shape's name follows, and pytest needs somewhere to put it
+        return [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            "-Wdefault",
+            HERE / "suite.py",
+            "--junit-prefix",
+        ]
     if (HERE / f"{name}.py").exists():
         return [sys.executable, HERE / f"{name}.py"]
     if name == "libtorch":

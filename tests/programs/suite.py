@@ -5,14 +5,12 @@ import logging
 import os
 import unittest
 
-import pytest
-
-os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.05"
-
 import cupy
 import jax
+import pytest
 import torch
 
+os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.05"
 KEPT = []
 
 
@@ -37,7 +35,7 @@ def test_gradients_of_a_shared_model(model, step):
 
 def test_a_hook_leaks(model):
     handle = model[0].register_forward_hook(lambda _, __, output: KEPT.append(output.detach()))
-    model(images())
+    model(images())  # leaky-tests
     handle.remove()
 
 
@@ -76,7 +74,7 @@ def test_within_its_peak():
 
 @functools.cache
 def table(size):
-    return torch.zeros(size, device="cuda")
+    return torch.zeros(size, device="cuda")  # leaky-tests
 
 
 def test_a_cache_leaks():
@@ -96,7 +94,7 @@ def test_cupy_plans_and_generators():
 
 
 def test_cupy_leaks():
-    KEPT.append(cupy.zeros(1 << 20))
+    KEPT.append(cupy.zeros(1 << 20))  # leaky-tests
 
 
 def test_jax_compiles():
@@ -104,4 +102,4 @@ def test_jax_compiles():
 
 
 def test_jax_leaks():
-    KEPT.append(jax.numpy.ones(1 << 20))
+    KEPT.append(jax.numpy.ones(1 << 20))  # leaky-tests

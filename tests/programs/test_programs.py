@@ -9,6 +9,7 @@ import pytest
 
 from harness.conduct.judging import report_at
 from harness.judge.policy.gate import exit_status
+from harness.report import scopes
 from harness.report.text import explanation
 from tests.support import MIB
 
@@ -43,6 +44,9 @@ def test_each_program_gets_its_right_answer(runs, source, shape, answer):
     assert answer.get("remedy", "") in said
     assert answer.get("held_by", "") in said
     assert answer.get("note", "") in " ".join(result.notes)
+    assert answer.get("range") in (None, *(item.range for item in result.items if item.blamed))
+    not_passed = [scope.name.rpartition("::")[2] for scope in scopes.tests_of(result) if scope.outcome != "passed"]
+    assert not_passed == answer.get("tests", [])
     if pool := answer.get("pool"):
         (seen,) = (each for each in result.pools if each.allocator == pool and each.used_bytes is not None)
         assert pool == "JAX" or seen.used_bytes == seen.counter_bytes
@@ -57,5 +61,6 @@ def test_each_program_gets_its_right_answer(runs, source, shape, answer):
 
 
 def test_the_runs_name_no_machine(runs):
+    """CuPy's wheels name the folders in which they were built."""
     text = "".join(path.read_text() for path in runs.rglob("*") if path.is_file())
-    assert not re.findall(r"/home/|/root/|/tmp/|/opt/|/work/(?!cupy/)|GPU-[0-9a-f]{8}-", text)
+    assert not re.findall(r"/home/|/root/|/tmp/|/opt/(?!pyenv/)|/work/(?!cupy/)|GPU-[0-9a-f]{8}-", text)

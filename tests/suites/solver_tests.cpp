@@ -3,6 +3,11 @@
 #include <cuda.h>
 #include <gtest/gtest.h>
 
+#ifdef TAKES_ADDRESSES
+#include <sys/socket.h>
+void *address_of(bool which) { return which ? (void *)connect : (void *)getenv; }
+#endif
+
 static CUdeviceptr make_field(size_t mib)
 {
     CUcontext context;

@@ -48,9 +48,14 @@ def test_a_correct_suite_passes_and_prints_what_it_did_alone(leakcov, program, s
     assert (ran.status, failures(ran), ran.stdout) == (0, {}, alone.stdout)
 
 
-@pytest.mark.parametrize("flags", [["-Wl,-z,now", "-s"], ["-no-pie"]], ids=["bound and stripped", "not relocatable"])
+@pytest.mark.parametrize(
+    "flags",
+    [["-Wl,-z,now", "-s"], ["-no-pie"], ["-DTAKES_ADDRESSES"], ["-fsanitize=thread"]],
+    ids=["bound and stripped", "not relocatable", "as with a static CUDA runtime", "ThreadSanitizer"],
+)
 def test_other_ways_to_link_it(leakcov, built, flags):
-    assert failures(audit(leakcov, build(leakcov.folder, built, *flags), LEAK="1")) == BOTH
+    program = build(leakcov.folder, built, *flags)
+    assert failures(audit(leakcov, program, "--gtest_filter=-*Death*", LEAK="1")) == BOTH
 
 
 def test_behind_a_script_and_repeated(leakcov, program):

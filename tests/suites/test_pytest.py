@@ -275,3 +275,20 @@ def test_a_tests_name_stays_text(suite):
     )
     ran = suite.audit("-o", "disable_test_id_escaping_and_forfeit_all_rights_to_community_support=true")
     assert outcomes(ran) == {f"test_it[{name}]": "failure", "test_next": "passed"}
+
+
+def test_a_plan_that_waits_for_its_finalizer_is_the_frameworks(suite):
+    ran = suite.write("""
+        import weakref
+        class Plan:
+            __module__ = "torch.fft"
+        def test_it():
+            plan = Plan(); plan.area = Tensor(8 * MIB); weakref.finalize(torch, id, plan)
+    """).audit()
+    assert outcomes(ran) == {"test_it": "passed"}
+
+
+def test_paths_end_at_the_test_and_the_out_folder_does_not_move_pytests_root(suite, tmp_path_factory):
+    suite.write(ONE_LEAKS).leakcov.out = tmp_path_factory.mktemp("elsewhere") / "out"
+    ran = suite.inside("--leakcov-out", suite.leakcov.out, "-p", "xdist", "-n", "1")
+    assert scopes(ran)["test_model[4]"]["items"][0]["path"] == ["test_model (test_it.py:7)"]

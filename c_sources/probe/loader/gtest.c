@@ -7,9 +7,12 @@
 #include <netinet/in.h>
 
 #include "bare.h"
+#include "imports.h"
 
 static char nowhere[] = "127.0.0.1:0", journal[MAX_PATH], *journal_end;
-static bool expected, asked;
+static const struct link_map *holder;
+static bool prepared;
+static void **getenv_slot, **connect_slot;
 static char *(*real_getenv)(const char *);
 static int (*real_connect)(int, const struct sockaddr_in *, socklen_t);
 
@@ -19,51 +22,12 @@ void gtest_start(const char *folder)
     journal_end = end < journal + MAX_PATH - sizeof "4294967295" ? end : NULL;
 }
 
-static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag, size_t *value)
+/* It is in the program itself, which has no name here, unless it is a library of its own. */
+void gtest_consider(const struct link_map *object, const char *file_name)
 {
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == tag) {
-            *value = entry->d_un.d_val;
-            return (const char *)*value + (*value < object->l_addr ? object->l_addr : 0);
-        }
-    }
-    return NULL;
-}
-
-/* The loader shows an auditor only the calls that go through an object's table of procedures. */
-static bool calls_through_table(const struct link_map *object, const char *name)
-{
-    size_t size = 0, unused;
-    const ElfW(Rela) *calls = dynamic_table(object, DT_JMPREL, &unused);
-    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB, &unused);
-    const char *names = dynamic_table(object, DT_STRTAB, &unused);
-    dynamic_table(object, DT_PLTRELSZ, &size);
-    for (size_t i = 0; calls && symbols && names && i < size / sizeof *calls; i++)
-        if (is(names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name, name))
-            return true;
-    return false;
-}
-
-bool gtest_may_be_in(const struct link_map *object, const char *file_name)
-{
-    bool is_likely = !*file_name || after(file_name, "libgtest") || after(file_name, "libgmock");
-    bool may = journal_end && is_likely && calls_through_table(object, "connect");
-    expected |= may;
-    return may;
-}
-
-bool gtest_is_expected(void)
-{
-    return expected;
-}
-
-static char *on_getenv(const char *name)
-{
-    char *value = real_getenv(name);
-    if (value || !is(name, "GTEST_STREAM_RESULT_TO"))
-        return value;
-    asked = true;
-    return nowhere;
+    bool may_hold_it = !*file_name || after(file_name, "libgtest") || after(file_name, "libgmock");
+    if (journal_end && !prepared && may_hold_it && import_slot(object, "getaddrinfo"))
+        holder = object;
 }
 
 static long open_journal(void)
@@ -77,28 +41,49 @@ static long open_journal(void)
     return file >= 0 ? file : system_call(SYS_openat, AT_FDCWD, (long)"/dev/null", O_WRONLY);
 }
 
+/* A function that is bound lazily puts its own address in the slot when it is first called. */
+static void *keep_slot(void **slot, void *ours, void *real)
+{
+    void *found = *slot;
+    if (found != ours)
+        import_replace(slot, ours);
+    return found == ours ? real : found;
+}
+
 static int on_connect(int socket, const struct sockaddr_in *address, socklen_t size)
 {
-    bool is_nowhere = asked && address && size == sizeof *address && address->sin_family == AF_INET && !address->sin_port;
+    bool is_nowhere = address && size == sizeof *address && address->sin_family == AF_INET && !address->sin_port;
     long file = is_nowhere ? open_journal() : -1;
-    if (file < 0)
-        return real_connect(socket, address, size);
-    asked = false;
+    if (file < 0) {
+        int status = real_connect(socket, address, size);
+        real_connect = keep_slot(connect_slot, on_connect, real_connect);
+        return status;
+    }
     system_call(SYS_dup3, file, socket, 0);
     system_call(SYS_close, file, 0, 0);
+    import_replace(connect_slot, real_connect);
     return 0;
 }
 
-/* A sanitizer's runtime may stand between GoogleTest and libc, so every caller's `connect` is taken. */
-uintptr_t gtest_bind(const char *name, uintptr_t function, bool from_tests)
+static char *on_getenv(const char *name)
 {
-    if (from_tests && is(name, "getenv")) {
-        real_getenv = (__typeof__(real_getenv))function;
-        return (uintptr_t)on_getenv;
-    }
-    if (is(name, "connect")) {
-        real_connect = (__typeof__(real_connect))function;
-        return (uintptr_t)on_connect;
-    }
-    return function;
+    char *value = real_getenv(name);
+    real_getenv = keep_slot(getenv_slot, on_getenv, real_getenv);
+    if (value || real_connect || !is(name, "GTEST_STREAM_RESULT_TO"))
+        return value;
+    real_connect = *connect_slot;
+    return import_replace(connect_slot, on_connect) ? nowhere : NULL;
+}
+
+void gtest_prepare(void)
+{
+    if (prepared)
+        return;
+    prepared = true;
+    if (!holder || !(getenv_slot = import_slot(holder, "getenv")) || !(connect_slot = import_slot(holder, "connect")))
+        return;
+    real_getenv = *getenv_slot;
+    bool is_relocated = real_getenv && (!holder->l_addr || (uintptr_t)real_getenv >> 32);
+    if (is_relocated)
+        import_replace(getenv_slot, on_getenv);
 }

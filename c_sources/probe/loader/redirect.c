@@ -14,7 +14,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { FOR_DRIVER = 1, FOR_STAND_IN, FOR_LIBC, FOR_TESTS, FOR_OTHER };
+enum { FOR_DRIVER = 1, FOR_STAND_IN = 2, FOR_OTHER = 3 };
 
 static char stand_in[MAX_PATH], driver[MAX_PATH];
 static bool opening_stand_in;
@@ -71,37 +71,26 @@ EXPORTED char *la_objsearch(const char *path, uintptr_t *cookie, unsigned flag)
     return stand_in;
 }
 
-static uintptr_t role_of(const struct link_map *object)
-{
-    const char *name = file_name(object->l_name);
-    if (*driver && is(object->l_name, driver))
-        return FOR_DRIVER;
-    if (opening_stand_in)
-        return FOR_STAND_IN;
-    if (is(name, "libc.so.6") && gtest_is_expected())
-        return FOR_LIBC;
-    return gtest_may_be_in(object, name) ? FOR_TESTS : FOR_OTHER;
-}
-
 /* The stand-in's entry point is its `bind_call`. */
 EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie)
 {
     (void)space;
     storage_make_room(object->l_name);
-    *cookie = role_of(object);
+    gtest_consider(object, file_name(object->l_name));
+    *cookie = *driver && is(object->l_name, driver) ? FOR_DRIVER : opening_stand_in ? FOR_STAND_IN : FOR_OTHER;
     opening_stand_in = false;
     if (*cookie == FOR_STAND_IN)
         bind = (bind_call *)(object->l_addr + ((const ElfW(Ehdr) *)object->l_addr)->e_entry);
-    if (*cookie == FOR_DRIVER || *cookie == FOR_LIBC)
-        return LA_FLG_BINDTO;
-    return *cookie == FOR_STAND_IN ? 0 : LA_FLG_BINDFROM;
+    return *cookie == FOR_DRIVER ? LA_FLG_BINDTO : *cookie == FOR_OTHER ? LA_FLG_BINDFROM : 0;
 }
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned activity)
 {
     (void)cookie;
-    if (activity == LA_ACT_CONSISTENT)
-        storage_settle();
+    if (activity != LA_ACT_CONSISTENT)
+        return;
+    storage_settle();
+    gtest_prepare();
 }
 
 /* Only a symbol that the stand-in does not export can be bound to the driver. It may be a new one. */
@@ -110,8 +99,6 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *fr
 {
     (void)index;
     *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
-    if (*to == FOR_LIBC)
-        return gtest_bind(name, symbol->st_value, *from == FOR_TESTS);
-    bool from_program = bind && (*from == FOR_OTHER || *from == FOR_TESTS) && *to == FOR_DRIVER;
+    bool from_program = bind && *from == FOR_OTHER && *to == FOR_DRIVER;
     return from_program ? (uintptr_t)bind(name, (void *)symbol->st_value) : symbol->st_value;
 }

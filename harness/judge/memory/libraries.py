@@ -51,8 +51,6 @@ class Library:
     """Found in "file:function" where it sets a model up, and where it makes one pass through a model."""
     packages: tuple[str, ...] = ()
     """What only these Python packages hold after a test is the framework's own."""
-    is_sampled: bool = False
-    """Its tensors are measured only from time to time."""
     code_bytes: int = OWN_CODE_BYTES
     unseen_module_bytes: int = 0
     """The most that each of its modules may take through private calls, which no hook sees."""
@@ -151,7 +149,6 @@ _ROWS = (
         module=r"-packages/(jaxlib|jax_plugins|jax_cuda\w+)/",
         own_module="",
         packages=("jax", "jaxlib"),
-        is_sampled=True,
         cache_switch="XLA_PYTHON_CLIENT_ALLOCATOR=platform",
         set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
     ),

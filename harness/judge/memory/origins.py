@@ -20,6 +20,7 @@ _SYSTEM_FILE = re.compile(
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*(\.so.*)?$")
 _ENTRY_POINT_SUFFIX = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _STUB = re.compile(r"(\S+ )?_*(wrapper_+)?device_stub_")
+_TEST_RUNNER = "/_pytest/runner.py"
 _THIN = {library.name for library in LIBRARIES.values() if library.role is Role.THIN}
 _HEADER_ONLY = LIBRARIES["RMM"]
 
@@ -166,6 +167,8 @@ class _Origins:
     def of(self, account: Account) -> Origin:
         native = list(map(self._readings.__getitem__, account.stack))
         python = list(map(self._readings.__getitem__, account.python_stack))
+        if python:  # pytest's own launcher is no frame of the user's
+            python = python[: next((at for at, r in enumerate(python) if r.frame.file.endswith(_TEST_RUNNER)), None)]
         if python:  # what lies beyond the interpreter is not part of this call
             native = native[: next((at for at, reading in enumerate(native) if reading.is_interpreter), None)]
         first = _first_user_frame(native)

@@ -11,7 +11,7 @@ from ...model.statements import Line, ScopeState
 from ...model.units import KIB
 from .handles import UNBOUNDED, Prices
 from .ledger import ledger_lines
-from .libraries import library_named
+from .libraries import Role, library_named
 from .paths import Member, Path, by_path, grouped
 from .pools import Pools
 from .tensors import WORKSPACE, holder_of
@@ -35,9 +35,11 @@ def _tensor_line(path: Path, book: Book) -> Line:
 
 
 def _is_first_use(line: Line) -> bool:
-    """A known library took it in a call that makes no object, as cuBLAS takes a workspace."""
-    knows_its_objects = bool(library_named(line.origin.library).destroyers)
-    return line.cause == "library-object" and knows_its_objects and line.destroyer is None
+    """A library took it for a framework, which decides when it goes. Or took it in a call that makes no object."""
+    library, asker = library_named(line.origin.library), library_named(line.origin.asker)
+    if library.role is Role.FRAMEWORK:
+        return bool(asker.destroyers)
+    return line.cause == "library-object" and bool(library.destroyers) and line.destroyer is None
 
 
 def _merged(lines: Iterable[Line]) -> list[Line]:
@@ -54,7 +56,6 @@ def _merged(lines: Iterable[Line]) -> list[Line]:
 class Suite:
     def __init__(self, book: Book, members: Sequence[Member], pools: Pools) -> None:
         self._book, self._members, self._pools = book, members, pools
-        self._sampled = any(library_named(name).is_sampled for name in pools.seen)
         self._outlived: set[object] = {member.origin.source for member in members if member.account.handed_over}
         """Where tests added to something that lived on, and were not blamed for it."""
         self.states = [self._state(scope) for scope in book.scopes if scope.kind != "range"]
@@ -87,7 +88,7 @@ class Suite:
         """Without what a pool took for itself, since its contents are counted."""
         theirs = (holding for holding in (*scope.holdings, *scope.released_late) if not holding.on_host)
         reserve = sum(each.total for each in theirs if self._members[each.account].origin.owner in self._pools.seen)
-        return None if self._sampled else max(scope.peak_bytes - reserve, 0)
+        return None if scope.sampled else max(scope.peak_bytes - reserve, 0)
 
     def _state(self, scope: Scope) -> ScopeState:
         """A test that did not reach its end had no chance to tidy up.

@@ -80,8 +80,15 @@ static bool may_have_grown(const struct account *account)
     return !LOAD(pool->doubt) && account->live.count >= LEAST_STEPS && account->steps >= LEAST_STEPS && is_late;
 }
 
+/* It may belong to the working set, since others from its line have lived about as long, and then gone. */
+static bool is_young(const struct entry *entry)
+{
+    const struct account *account = track_account_of(entry);
+    return account->steps - entry->step <= 2 * account->longest_life;
+}
+
 struct suspects {
-    struct { int64_t key, account; } *rows;
+    struct { int64_t key, account, is_young; } *rows;
     int64_t room, count, scope;
 };
 
@@ -92,7 +99,7 @@ static bool list_if_suspect(struct entry *entry, void *data)
     if (suspects->scope ? !is_left_over : !may_have_grown(track_account_of(entry)))
         return false;
     if (suspects->count < suspects->room)
-        suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->account};
+        suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->account, is_young(entry)};
     suspects->count++;
     return false;
 }

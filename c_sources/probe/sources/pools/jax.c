@@ -34,6 +34,9 @@ static void *on_alloc(void *type, long items)
 {
     survey_if_due();
     void *array = real_alloc(type, items);
+    struct scope *test = track_in_suite() && track_recording() ? track_current_scope() : NULL;
+    if (test)
+        STORE(test->guessed, 1);
     struct account *account = array && pool_open(&jax_source) ? pool_account(&jax_source, jax_source.part) : NULL;
     if (!account)
         return array;

@@ -1,0 +1,71 @@
+#include "imports.h"
+
+#include <sys/mman.h>
+
+#include "bare.h"
+
+static size_t dynamic_value(const struct link_map *object, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader may or may not have added the object's base already. */
+static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag)
+{
+    size_t value = dynamic_value(object, tag);
+    return value ? (const char *)value + (value < object->l_addr ? object->l_addr : 0) : NULL;
+}
+
+static void **slot_among(const struct link_map *object, const char *name, ElfW(Sxword) table, ElfW(Sxword) size, size_t first)
+{
+    const ElfW(Rela) *imports = dynamic_table(object, table);
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    size_t count = imports && symbols && names ? dynamic_value(object, size) / sizeof *imports : 0;
+    for (size_t i = first; i < count; i++) {
+        int type = ELF64_R_TYPE(imports[i].r_info);
+        bool is_slot = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+        if (is_slot && is(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name, name))
+            return (void **)(object->l_addr + imports[i].r_offset);
+    }
+    return NULL;
+}
+
+/* Calls go through the second table where anything takes the function's address, as CUDA's static runtime does. */
+void **import_slot(const struct link_map *object, const char *name)
+{
+    return slot_among(object, name, DT_JMPREL, DT_PLTRELSZ, 0)
+               ?: slot_among(object, name, DT_RELA, DT_RELASZ, dynamic_value(object, DT_RELACOUNT));
+}
+
+/* The kernel does the writing, and so says whether it was allowed. */
+static long write_through_pipe(void **slot, void *function)
+{
+    int ends[2];
+    long status = system_call(SYS_pipe2, (long)ends, O_CLOEXEC, 0);
+    if (status < 0)
+        return status;
+    system_call(SYS_write, ends[1], (long)&function, sizeof function);
+    status = system_call(SYS_read, ends[0], (long)slot, sizeof function);
+    system_call(SYS_close, ends[0], 0, 0);
+    system_call(SYS_close, ends[1], 0, 0);
+    return status;
+}
+
+bool import_replace(void **slot, void *function)
+{
+    enum { NOT_WRITABLE = -14, SMALLEST_PAGE = 1 << 12, LARGEST_PAGE = 1 << 16 };
+    long status = write_through_pipe(slot, function);
+    for (long page = SMALLEST_PAGE; status == NOT_WRITABLE && page <= LARGEST_PAGE; page *= 4) {
+        long start = (long)slot & -page;
+        if (system_call(SYS_mprotect, start, page, PROT_READ | PROT_WRITE) == 0) {
+            *slot = function;
+            system_call(SYS_mprotect, start, page, PROT_READ);
+            return true;
+        }
+    }
+    return status == sizeof function;
+}

@@ -1,0 +1,10 @@
+/* An object's table of imports, read and changed with no libc. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+/* Where the object keeps the address of this function, or NULL if it does not import it. */
+void **import_slot(const struct link_map *object, const char *name);
+/* The table may have been made read-only, and then it is again afterwards. */
+bool import_replace(void **slot, void *function);
