@@ -145,7 +145,9 @@ def _holder(
     chains: Sequence[Chain], old: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
 ) -> dict[str, object]:
     """The `old` chains choose it, and all of them are counted."""
-    start = _nameable(_shared_start(old) or _shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0])))
+    start = _nameable(
+        _shared_start(old or chains) or _shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0]))
+    )
     inside = [list(map(id, chain[: len(start)])) == list(map(id, start)) for chain in chains]
     usual = list(compress(chains, inside))[sum(inside) // 2]
     direct = set(map(id, gc.get_referents(*start[-1:])))  # the newest may have been reached by a shorter way

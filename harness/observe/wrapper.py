@@ -142,10 +142,16 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
     except OSError as error:
         record.ending, record.problem = "not-started", f"{command[0]} could not be started: {error.strerror}"
         return None
-    try:
+
+    def announce(running: Running | None) -> None:
+        """So that `leakcov report` can look at an audit while it runs. The program must not suffer if this fails."""
         if order.probe and not order.tool and not order.capture:
-            write_json(folder.record, replace(record, running=Running(str(work), tree.pid, time.monotonic())))
-        watch.follow(tree, lambda: write_json(folder.record, replace(record, ending="running")))
+            with suppress(OSError):
+                write_json(folder.record, replace(record, ending="running", running=running))
+
+    try:
+        announce(Running(str(work), tree.pid, time.monotonic()))
+        watch.follow(tree, when_over=lambda: announce(None))
     except BaseException:
         tree.end()
         raise

@@ -92,7 +92,7 @@ def counts(report: Report) -> dict[str, Counter[Finding]]:
 def title(report: Report) -> str:
     environment = report.environment
     if report.unfinished:
-        return f"UNFINISHED audit, as it stood when this report was made: {environment.summary}"
+        return "UNFINISHED audit, as it stood when this report was made"
     if report.recorded:
         return f"RECORDING from {environment.date} ({environment.summary}), judged afresh; nothing ran here"
     return f"{'Audit' if report.mode == 'audit' else 'Leak coverage'}: {environment.summary}"

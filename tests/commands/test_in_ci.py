@@ -99,7 +99,7 @@ def test_the_whole_catalogue_fits_one_screen(bare, options):
 
 
 def test_verbose_keeps_the_table(bare):
-    assert "finding, reported" in bare("report", "--recorded", "--out", "out", "--verbose").stdout
+    assert bare("report", "--recorded", "--out", "out", "--verbose").stdout.count("arrays/") > 15
 
 
 def test_the_manuals_workflow_is_one_that_github_accepts(bare):

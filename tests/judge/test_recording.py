@@ -81,10 +81,11 @@ def test_the_headline_findings(current, case, finding, reported, lost):
     assert (result.finding, result.reported_bytes, result.unreturned_bytes) == (finding, reported * MIB, lost * MIB)
 
 
-def test_correct_siblings_are_clean(current):
-    """Frameworks leave their caches, which the tool lists."""
-    siblings = [e.case for e in CATALOGUE.entries if e.case.sibling_of and not {"torch", "cupy"} & set(e.case.needs)]
-    assert {(current[case.id].finding, current[case.id].program) for case in siblings} == {("clean", "ok")}
+def test_correct_siblings_pass_and_only_frameworks_leave_the_tool_anything_to_list(current):
+    siblings = [entry.case for entry in CATALOGUE.entries if entry.case.sibling_of]
+    assert {current[case.id].program for case in siblings} == {"ok"}
+    with_caches = {"torch", "cupy", "jax", "numba", "rmm"}
+    assert {current[case.id].finding for case in siblings if not with_caches & set(case.needs)} == {"clean"}
 
 
 def test_cuda_memcheck_misses_the_openacc_case_and_is_called_blind(recorded):
@@ -156,15 +157,21 @@ def test_four_cublas_handles_read_as_four_calls(current):
     assert leak.blocks > 4
 
 
-@pytest.mark.parametrize(
-    ("growing", "steady", "library"),
-    [("torch-keeps-outputs", "torch-training", "PyTorch"), ("cupy-keeps-results", "cupy-loop", "CuPy")],
-)
-def test_a_framework_loop_that_keeps_its_outputs_is_growth_at_its_python_line(current, growing, steady, library):
-    item, source = current[f"python/{growing}"].items[0], CATALOGUE[f"python/{growing}"].source
-    assert (item.item_class, item.library) == ("growth", library)
-    assert "LEAK" in source.read_text().splitlines()[int(item.site.removeprefix(f"{source.name}:")) - 1]
-    assert current[f"python/{steady}"].program == "ok"
+PILES_IN_POOLS = [
+    *(("python/torch-keeps-outputs", "PyTorch"), ("python/cupy-keeps-results", "CuPy")),
+    *((f"frameworks/torch-{name}", "PyTorch") for name in ("native", "expandable", "async", "uncached", "graph")),
+    *(("frameworks/cupy-thread", "CuPy"), ("frameworks/jax", "JAX"), ("frameworks/numba", "numba")),
+    *(("frameworks/rmm-pool", "RMM"), ("frameworks/rmm-arena", "RMM")),
+]
+
+
+@pytest.mark.parametrize(("case", "pool"), PILES_IN_POOLS)
+def test_a_pile_in_a_pool_has_its_line_and_its_holder_and_is_never_a_miss(current, case, pool):
+    result, source = current[case], CATALOGUE[case].source
+    (pile,) = (item for item in result.items if item.item_class == "growth")
+    assert (pile.allocator, result.finding in ("blind-spot", "inconclusive")) == (pool, True)
+    assert "LEAK" in source.read_text().splitlines()[int(pile.site.removeprefix(f"{source.name}:")) - 1]
+    assert f" in {source.name} (list, {pile.count} " in pile.held_by
 
 
 @pytest.mark.parametrize("prefix", ["mpi/", "mpi/python-"])

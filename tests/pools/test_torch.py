@@ -206,5 +206,6 @@ def test_the_holder_is_the_piles_though_a_larger_working_set_shares_its_line(poo
         for _ in range(100):
             *state, output = step()
             history.append(output)
+            gradients = [Tensor() for _ in range(4)]
     """)
     assert [item["held_by"] for item in ran.items("growth")] == ["history in app.py (list, 100 tensors)"]

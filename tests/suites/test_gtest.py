@@ -38,7 +38,7 @@ def test_exactly_the_two_leaking_tests_fail_and_no_death_test_does(leakcov, prog
     assert sum(scope["kind"] == "test" for scope in ran.result["scopes"]) == 9
     assert "2 death tests used the GPU" in ran.result["notes"][0]
     text = (ran.out / "junit.xml").read_text().partition('name="Halo.Periodic"')[2].partition("</testcase>")[0]
-    assert marked_line(SOURCE, "periodic") in text
+    assert (marked_line(SOURCE, "periodic") in text, "testing::" in text) == (True, False)
 
 
 @pytest.mark.parametrize("style", ["fast", "threadsafe"])

@@ -185,7 +185,7 @@ _ROWS = (
         Role.THIN,
         module=r"/(lib(c|pthread|dl|stdc\+\+|gcc_s|ffi|gfortran|python[\d.]*)[.-][^/]*|ld-[^/]*|python[\d.]*)$"
         r"|/lib-dynload/",
-        function=r"_start$|(\S+ )?(std|thrust|cub|__gnu_cxx)::",
+        function=r"_start$|(\S+ )?(std|thrust|cub|__gnu_cxx|testing)::",
     ),
 )
 LIBRARIES = {library.name: library for library in _ROWS}

@@ -14,7 +14,8 @@ from .libraries import BINDINGS, LIBRARIES, OPENMP, RUNTIME, SYSTEM, Role, libra
 
 _SYSTEM_FILE = re.compile(
     r"^<frozen|/(site|dist)-packages/|/lib/python\d|^/usr/include/|/include/c\+\+/|\.stub\.c$|tmpxft_|^\.\./sysdeps"
-    r"|/include/(thrust|cub|rmm|cccl|crt|nvtx3)/|/cuda_runtime\w*\.h$|/cuda[^/]*/(targets/[^/]+/)?(bin/\.\./)?include/"
+    r"|/include/(thrust|cub|rmm|cccl|crt)/|/nvtx3/|/cuda_runtime\w*\.h$|/cuda[^/]*/(targets/[^/]+/)?(bin/\.\./)?include/"
+    r"|/include/g(test|mock)/|/google(test|mock)/src/"
     r"|^<(eval_with_key|torch|exec)|/torchinductor_\w+/|/\w\w/c[a-z0-9]{51}\.py$"  # what torch.compile generates
 )
 _INTERPRETER = re.compile(r"/(lib)?python[\d.]*(\.so.*)?$")
