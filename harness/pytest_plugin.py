@@ -4,6 +4,8 @@ The probe has to be there from a process's start. So the first pytest starts a s
 that one each test is judged as it ends.
 """
 
+from __future__ import annotations  # an old pytest lacks some of these names, and must still start
+
 import os
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from .inside import PYTEST_MARKER
 
 SCOPES_PLUGIN = "_leakcov.pytest_scopes"
 
-_OPTIONS = pytest.StashKey[tuple[Path, Path | None]]()
+_to_start_again: dict[pytest.Config, tuple[Path, Path | None]] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,14 +37,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     known = early_config.known_args_namespace
     only_asks = known.help or known.version or getattr(known, "collectonly", False)
     if known.leakcov and not _is_audited() and not only_asks:
-        early_config.stash[_OPTIONS] = known.leakcov_out, known.leakcov_suppressions
+        _to_start_again[early_config] = known.leakcov_out, known.leakcov_suppressions
         known.noconftest = True
         args.clear()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    if _OPTIONS not in config.stash:
+    if config not in _to_start_again:
         return None
     from .cli.under_pytest import run_audited
 
@@ -50,7 +52,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         raise pytest.UsageError("--leakcov starts pytest again, so name the plugins with -p and not as objects")
     if capture := config.pluginmanager.get_plugin("capturemanager"):
         capture.stop_global_capturing()
-    return run_audited(list(map(str, config.invocation_params.args)), *config.stash[_OPTIONS])
+    return run_audited(list(map(str, config.invocation_params.args)), *_to_start_again.pop(config))
 
 
 def pytest_configure(config: pytest.Config) -> None:

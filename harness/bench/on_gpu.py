@@ -116,13 +116,15 @@ def _under_tool(bench: _Bench, workload: Workload, repeats: int) -> float | None
 
 def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str]:
     plan = bench.plan(workload)
-    runs = [(plan, "plain"), (plan, "idle"), (plan, "probe")]
-    runs += [(bench.plan(workload, "history"), "plain")] if "torch" in workload.needs else []
+    runs = {"plain": (plan, "plain"), "probe": (plan, "probe")}
+    runs |= {} if workload.script else {"idle": (plan, "idle")}
+    runs |= {"recorder": (bench.plan(workload, "history"), "plain")} if "torch" in workload.needs else {}
     # Interleaved, so that a drift in the machine's speed falls on all alike.
-    rounds = [[bench.seconds(*run) for run in runs] for _ in range(request.repeats)]
-    plain, idle, probe, *recorder = map(median, zip(*rounds, strict=True))
-    alone = sorted(times[0] / plain for times in rounds)
-    others = idle, probe, next(iter(recorder), None), _under_tool(bench, workload, request.tool_repeats)
+    rounds = [{name: bench.seconds(*run) for name, run in runs.items()} for _ in range(request.repeats)]
+    medians = {name: median(times[name] for times in rounds) for name in runs}
+    plain = medians["plain"]
+    alone = sorted(times["plain"] / plain for times in rounds)
+    others = *map(medians.get, ("idle", "probe", "recorder")), _under_tool(bench, workload, request.tool_repeats)
     ratios = ["" if seconds is None else f"{seconds / plain:.2f}x" for seconds in others]
     return [f"{plain:.3f} s", f"{alone[0]:.2f}x to {alone[-1]:.2f}x", *ratios]
 

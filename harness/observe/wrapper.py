@@ -131,6 +131,7 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
 
         environment.pop("CUDA_INJECTION64_PATH", None)
         environment["LEAKCOV_RUN"] = ""  # `pytest --leakcov` judges its tests in the probe's pass alone
+        environment.setdefault("GTEST_DEATH_TEST_USE_FORK", "1")  # compute-sanitizer hangs after a plain `clone`
         command = tool_command(order.tool, folder.log, command)
     beacon = stack.enter_context(closing(Beacon()))
     if order.probe:

@@ -66,3 +66,9 @@ def test_behind_a_script_and_repeated(leakcov, program):
 def test_a_child_without_the_probe_is_not_told_to_stream(leakcov, program):
     ran = audit(leakcov, "env", "-u", "LD_AUDIT", program, "--gtest_filter=Config.*")
     assert ("[  PASSED  ] 1 test" in ran.stdout, "stream_result_to" in ran.said) == (True, False)
+
+
+def test_under_the_tool_death_tests_fork(leakcov):
+    ran = leakcov.audit("start(); print(os.environ.get('GTEST_DEATH_TEST_USE_FORK'))", tool="honest")
+    under_tool = next(ran.out.glob("records/audit/*/*/compute*/0/output.txt")).read_text()
+    assert (ran.stdout, under_tool) == ("None\n", "1\n")

@@ -292,3 +292,13 @@ def test_paths_end_at_the_test_and_the_out_folder_does_not_move_pytests_root(sui
     suite.write(ONE_LEAKS).leakcov.out = tmp_path_factory.mktemp("elsewhere") / "out"
     ran = suite.inside("--leakcov-out", suite.leakcov.out, "-p", "xdist", "-n", "1")
     assert scopes(ran)["test_model[4]"]["items"][0]["path"] == ["test_model (test_it.py:7)"]
+
+
+def test_the_flag_may_stand_in_the_projects_settings_and_main_returns_the_status(suite):
+    (suite.write(ONE_LEAKS).folder / "pytest.ini").write_text(
+        "[pytest]\naddopts = -p harness.pytest_plugin --leakcov\n"
+    )
+    ran = suite.leakcov.other(
+        sys.executable, "-c", "import pytest; print('returned', int(pytest.main(['test_it.py'])))"
+    )
+    assert ("1 failed, 5 passed" in ran.stdout, ran.stdout.count("returned 1")) == (True, 1)
