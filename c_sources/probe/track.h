@@ -62,6 +62,8 @@ int64_t track_metered_bytes(void);
 
 /* The test or fixture that is running, or NULL. */
 struct scope *track_current_scope(void);
+/* A runner that says so after each line spares the probe a look at the journal with every event. */
+void track_journal_written(void);
 /* Whether a test runner has been noticed. It is cheap enough for every call. */
 bool track_in_suite(void);
 /* A new entry turns out to be no part of its test's own memory. NULL is allowed. */

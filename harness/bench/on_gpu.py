@@ -106,12 +106,17 @@ class _Bench:
         return float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
 
 
-def _under_tool(bench: _Bench, workload: Workload, repeats: int) -> float | None:
-    if bench.tool.problem or not repeats:
-        return None
+def _under_tool(bench: _Bench, workload: Workload, repeats: int, plain: float) -> str:
+    """A workload that fails under the tool still has its other figures."""
+    if bench.tool.problem:
+        return "not found"
     rounds = int(workload.words.split("rounds=")[1].split()[0]) // workload.thinned
     plan = bench.plan(workload, f"rounds={rounds}")
-    return workload.thinned * median(bench.seconds(plan, "tool", bench.tool) for _ in range(repeats))
+    try:
+        seconds = workload.thinned * median(bench.seconds(plan, "tool", bench.tool) for _ in range(repeats))
+    except LeakcovError:
+        return "failed"
+    return f"{seconds / plain:.2f}x"
 
 
 def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str]:
@@ -124,9 +129,9 @@ def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str
     medians = {name: median(times[name] for times in rounds) for name in runs}
     plain = medians["plain"]
     alone = sorted(times["plain"] / plain for times in rounds)
-    others = *map(medians.get, ("idle", "probe", "recorder")), _under_tool(bench, workload, request.tool_repeats)
-    ratios = ["" if seconds is None else f"{seconds / plain:.2f}x" for seconds in others]
-    return [f"{plain:.3f} s", f"{alone[0]:.2f}x to {alone[-1]:.2f}x", *ratios]
+    ratios = [f"{medians[name] / plain:.2f}x" if name in medians else "" for name in ("idle", "probe", "recorder")]
+    under_tool = _under_tool(bench, workload, request.tool_repeats, plain)
+    return [f"{plain:.3f} s", f"{alone[0]:.2f}x to {alone[-1]:.2f}x", *ratios, under_tool]
 
 
 def _chosen(workloads: dict[str, Workload], request: BenchRequest) -> dict[str, Workload]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
+from . import probe
+
 _PATH = f"{os.environ.get('LEAKCOV_JOURNALS', os.devnull)}/journal-{os.getpid()}"
 _ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%&=\n\0"}
 _open, _seek, _write, _close = os.open, os.lseek, os.write, os.close  # a test may replace these, as pyfakefs does
@@ -26,4 +28,6 @@ def write(event: str, fields: Mapping[str, object]) -> int:
             _close(file)
     except OSError:
         return -1
+    if library := probe.library():
+        library.leakcov_journal_written()
     return offset

@@ -21,6 +21,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "compared": (None, c_char_p, c_int64, c_bool),
     "hook_failed": (None, c_char_p),
     "close_pools": (None,),
+    "journal_written": (None,),
     "holding_scope": (c_int64,),
     "scope_peak": (c_int64,),
     "hand_over": (None, c_uint64, c_int64),

@@ -1,5 +1,6 @@
 /* The runner writes a line and goes on, so tests need no GPU and no probe until they allocate. The probe
- * catches up whenever something is made or released. docs/architecture.md describes the lines. */
+ * catches up when it is told to, or else whenever something is made or released.
+ * docs/architecture.md describes the lines. */
 #include "journal.h"
 
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 static char path[PATH_MAX];
 static int file = -1;
 static int64_t lock, read_to;
-static bool in_long_line;
+static bool in_long_line, writer_tells;
 static struct scope *current, *paused;
 
 void journal_expect(const char *folder)
@@ -128,15 +129,26 @@ static bool read_line(void)
     return true;
 }
 
+static void read_what_is_new(void)
+{
+    spin_lock(&lock);
+    while (file >= 0 && read_line())
+        ;
+    spin_unlock(&lock);
+}
+
+void track_journal_written(void)
+{
+    journal_look();
+    read_what_is_new();
+    STORE(writer_tells, true);
+}
+
 struct scope *journal_follow(void)
 {
     char next;
     int opened = LOAD(file);
-    if (opened >= 0 && pread(opened, &next, 1, LOAD(read_to)) > 0) {
-        spin_lock(&lock);
-        while (read_line())
-            ;
-        spin_unlock(&lock);
-    }
+    if (opened >= 0 && !LOAD(writer_tells) && pread(opened, &next, 1, LOAD(read_to)) > 0)
+        read_what_is_new();
     return LOAD(current);
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...model.records import Account, Book
 from ...model.statements import History, Origin
-from .paths import Member, by_path, grouped, members_of
+from .paths import Member, grouped, members_of
 from .pools import Pools
 
 MAX_LAYERS = 7
@@ -32,6 +32,10 @@ def _last_change(account: Account) -> int:
     return account.levels[-1][0] if account.levels else 0
 
 
+def _as_named(member: Member) -> object:
+    return member.origin.owner, member.origin.path or member.origin.called
+
+
 def history_of(book: Book) -> History | None:
     if not book.level_microseconds:
         return None
@@ -41,7 +45,7 @@ def history_of(book: Book) -> History | None:
     pools = Pools(book, members)
     filled = {name: pool for name, pool in pools.seen.items() if pool.backing}
     shown = (m for m in members if m.account.levels and m.account.pool in ("", *filled) and not pools.is_backing(m))
-    paths = sorted(((grid.total(path.members), path) for path in grouped(shown, by_path)), key=lambda e: -sum(e[0]))
+    paths = sorted(((grid.total(path.members), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0]))
     layers: list[tuple[Origin | None, Sequence[int]]] = [(path.origin, levels) for levels, path in paths[:MAX_LAYERS]]
     if rest := paths[MAX_LAYERS:]:
         layers.append((None, grid.total(member for _, path in rest for member in path.members)))

@@ -104,6 +104,12 @@ static bool list_if_suspect(struct entry *entry, void *data)
     return false;
 }
 
+EXPORTED void leakcov_journal_written(void)
+{
+    if (track_recording())
+        track_journal_written();
+}
+
 /* The position of the running test or fixture, if it still holds anything. Otherwise 0. */
 EXPORTED int64_t leakcov_holding_scope(void)
 {
