@@ -155,7 +155,8 @@ class Builder:
     def _product(self, entry: Entry) -> Path:
         source = entry.source
         built_in = source.is_relative_to(places.C_SOURCES)
-        family = source.parent.name if built_in else _short_hash(f"{source.name} {entry.case.id.split('/')[0]}")
+        # A user's sources may share a name, and may move together with the build folder.
+        family = source.parent.name if built_in else source_digest(source)
         variant = [need for need in sorted(entry.case.needs) if need in ("mpi", "openacc", "plugin", "cublas")]
         return self._folder / "bin" / family / "-".join([source.name.replace(".", "-"), *variant])
 

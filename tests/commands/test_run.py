@@ -161,3 +161,17 @@ def test_doctor_and_list_need_no_driver(bare):
     assert (doctor.status, doctor.stdout.split()[:2]) == (3, ["MISSING", "gpu"])
     assert [case["id"] for case in json.loads(bare("list", "-k", "CANARY", "--json").stdout)] == ["canary/plain-leak"]
     assert bare("list", "-k", "nonsense").status == 2
+
+
+def test_two_sources_of_one_name_are_two_programs(leakcov):
+    for name, mib in (("a", 2), ("b", 4)):
+        (leakcov.folder / name).mkdir()
+        (leakcov.folder / name / "main.c").write_text(
+            "#include <cuda.h>\nint main(void) { CUcontext c; CUdeviceptr p; cuInit(0);"
+            f" cuDevicePrimaryCtxRetain(&c, 0); cuCtxSetCurrent(c); return cuMemAlloc(&p, {mib} << 20); }}\n"
+        )
+        (leakcov.folder / name / "case.toml").write_text(
+            f'[[case]]\nid = "mine/{name}"\nclaim = "It leaks."\nsource = "main.c"\n'
+        )
+    ran = leakcov.run("--cases", "a", "--cases", "b", "-k", "mine/")
+    assert [result["leaked_bytes"] for result in ran.results] == [2 * MIB, 4 * MIB]
