@@ -19,6 +19,7 @@ from .search import Chain, Search, in_cycle
 from .tensors import is_graph_node, is_tensor, reader_for
 
 LARGEST_CONTAINERS = 64
+_IMPORT_SYSTEM = ("__loader__", "__spec__")
 _PLUMBING = {"builtins", "collections", "functools", "weakref", "_thread", "threading"}
 
 
@@ -60,7 +61,8 @@ def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType], ev
     for namespace in namespaces:
         file, module = _file_of(namespace), str(namespace.get("__name__"))
         if namespace.get("__package__") != __package__:
-            roots += [_Root(value, str(name), file, module=module) for name, value in list(namespace.items())]
+            variables = {str(name): value for name, value in list(namespace.items()) if name not in _IMPORT_SYSTEM}
+            roots += [_Root(value, name, file, module=module) for name, value in variables.items()]
     for frame in frames:
         code = frame.f_code
         if everywhere or frame is frames[0]:
@@ -128,8 +130,10 @@ def _owner_of(container: object) -> str:
 
 
 def _up_to_the_tensor(chain: Chain) -> Chain:
-    """A variable may also hold one directly."""
-    return chain[: max(next((at for at, thing in enumerate(chain) if is_tensor(thing)), len(chain)), 1)]
+    """To its container, unless it is itself a variable or an attribute."""
+    at = next((at for at, thing in enumerate(chain) if is_tensor(thing)), len(chain))
+    is_named = at < len(chain) and any(attribute_name(owner, chain[at]) for owner in chain[max(at - 2, 0) : at])
+    return chain[: max(at + is_named, 1)]
 
 
 def _sole_package(chain: Chain, root: _Root | None) -> str:
@@ -167,12 +171,15 @@ def _holder(
 
 
 def _find(
-    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool
+    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool, case: object
 ) -> dict[int, dict[str, object]]:
     everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
     namespaces, frames = _namespaces(), list(_frames())
     barriers = [*namespaces, *frames, sys.modules]
     roots = _roots(namespaces, frames, everywhere)
+    if case is not None:
+        module = type(case).__module__
+        roots.append(_Root(case, "self", str(getattr(sys.modules.get(module), "__file__", "")), module=module))
     files = {file: is_users(file) for file in {root.file for root in roots}}
     roots.sort(key=lambda root: not files[root.file])
     search = Search(suspects, seconds, barriers)
@@ -208,15 +215,15 @@ def _undisturbed() -> Iterator[None]:
 
 
 def find(
-    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool = True
+    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool = True, case: object = None
 ) -> dict[int, dict[str, object]]:
     """`suspects` are by their keys. Returns, for each account, the fields of a `Holder` record.
 
     Unless it is to look `everywhere`, it follows only the variables of the user's own code. For `piles`, a holder
-    is what most of an account's tensors share; otherwise that of any one will do.
+    is what most of an account's tensors share; otherwise that of any one will do. `case` is a test method's `self`.
     """
     with _undisturbed():
-        return _find(suspects, seconds, everywhere, piles) if suspects else {}
+        return _find(suspects, seconds, everywhere, piles, case) if suspects else {}
 
 
 def held_through(value: object, keys: Collection[int], seconds: float, barriers: Sequence[object]) -> list[int]:

@@ -37,10 +37,11 @@ def _forget_last_failure() -> None:
         vars(sys).pop(name, None)
 
 
-def settle(fixtures: Mapping[int, object], runner: Sequence[object]) -> bool:
+def settle(fixtures: Mapping[int, object], runner: Sequence[object], case: object) -> bool:
     """Returns whether the running scope still holds memory. Each step is taken only if it does, the cheapest first.
 
     `fixtures` has the value of each wider fixture by its line in the journal. No search passes through `runner`.
+    `case` is a test method's `self`, which pytest may keep.
     """
     library = probe.library()
     if library is None or not (scope := _holding_scope(library)):
@@ -54,7 +55,7 @@ def settle(fixtures: Mapping[int, object], runner: Sequence[object]) -> bool:
         return False
     from . import holders
 
-    found = holders.find(probe.suspects(library, scope), SECONDS, everywhere=True, piles=False)
+    found = holders.find(probe.suspects(library, scope), SECONDS, everywhere=True, piles=False, case=case)
     probe.note_holders(library, found, scope)
     return True
 

@@ -39,13 +39,13 @@ def _begin(kind: str, fields: dict[str, str]) -> Span:
     return Span(kind, fields, journal.write(f"{kind}Start", fields))
 
 
-def _end(span: Span, config: pytest.Config) -> str | None:
+def _end(span: Span, config: pytest.Config, case: object = None) -> str | None:
     """One that failed may not have tidied up, and its traceback holds its variables, so it is not looked into."""
     if span.ending != "failed":
         with suppress(Exception):
-            span.still_holds = leftovers.settle(_values, [config, config.pluginmanager.get_plugin("session")])
+            span.still_holds = leftovers.settle(_values, [config, config.pluginmanager.get_plugin("session")], case)
     span.peak_bound = leftovers.peak_bound()
-    skipped = {"skipped": 1} if span.ending == "skipped" else {}
+    skipped = {"ending": "skipped"} if span.ending == "skipped" else {}
     journal.write(f"{span.kind}End", {"passed": int(span.ending != "failed"), **skipped})
     return judge(span) if judge and span.ending != "failed" else None
 
@@ -54,7 +54,7 @@ def _end_test(nodeid: str) -> str | None:
     if not _tests or _tests[-1][1].nodeid != nodeid:
         return None
     span, item = _tests.pop()
-    return _end(span, item.config)
+    return _end(span, item.config, vars(item).get("_instance"))  # `item.instance` could make a new one
 
 
 def _end_fixtures(config: pytest.Config) -> list[str]:
@@ -82,10 +82,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
-    """A plugin that runs a test again may do so without finishing it. One that forks leaves it to a child."""
+    """A plugin that runs a test again may do so without finishing it. One that forks never finishes it here."""
     _end_test(item.nodeid)
     if os.getpid() == _PID:
         _tests.append((_begin("Test", {"name": item.nodeid, **_limits(item)}), item))
+    else:
+        _begin("Test", {"name": item.nodeid})
+        journal.write("TestEnd", {"passed": 1, "ending": "forked"})
     yield
 
 

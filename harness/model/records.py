@@ -30,7 +30,7 @@ ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced"
 Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
 """`killed` is by the launcher or the batch system; the last three are by leakcov."""
 Runner = Literal["pytest", "gtest"]
-ScopeEnding = Literal["passed", "failed", "skipped", "running"]
+ScopeEnding = Literal["passed", "failed", "skipped", "running", "forked"]
 RANGE_SEPARATOR = " / "
 
 

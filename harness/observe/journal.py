@@ -14,6 +14,7 @@ _KINDS: dict[str, Literal["test", "fixture"]] = {
     "TestCaseStart": "fixture",  # GoogleTest's word for a suite, whose set-up is a fixture
     "FixtureStart": "fixture",
 }
+_ENDINGS: dict[str | None, ScopeEnding] = {None: "passed", "skipped": "skipped", "forked": "forked"}
 
 
 class Journal(NamedTuple):
@@ -71,5 +72,5 @@ def read_journal(path: Path) -> Journal:
             scope = running.pop()
             if scope and event != "Pause":
                 failed = fields["passed"] == "0" and event != "TestCaseEnd"  # a suite fails with any of its tests
-                scope.ending = "failed" if failed else "skipped" if "skipped" in fields else "passed"
+                scope.ending = "failed" if failed else _ENDINGS[fields.get("ending")]
     return journal

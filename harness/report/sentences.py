@@ -132,6 +132,7 @@ SENTENCES = {
     Why.BAD_MARK: "its leakcov marker cannot be read: {problem}",
     Why.SIZES_SAMPLED: "JAX's arrays are measured only from time to time",
     Why.TEST_UNFINISHED: "it did not reach its end, so it was not judged",
+    Why.TEST_FORKED: "it ran in a forked process, where it cannot be judged; run it without --forked",
     Why.TEST_FAILED: "it did not pass, so it may not have tidied up, and was not judged",
     Why.TEST_SKIPPED: "it was skipped, and left nothing behind",
     Why.TESTS_FAIL: "in {names:first-few}",
@@ -161,6 +162,7 @@ SENTENCES = {
     Why.NO_LONGER_MISSED: (
         "the baseline expects {expected}, but this is now {now}: update the baseline with --write-baseline"
     ),
+    Why.NEWER_THAN_BASELINE: "new {finding}, in a case that is newer than the baseline; --write-baseline accepts it",
     Why.NO_BASELINE_SCOPE: "the baseline has nothing for {tool} on {architecture} with driver branch {branch}",
     Why.UNUSED_RULE: "unused suppression: {rule}",
     Why.RULE_OVER_CAP: "suppression over its cap of {cap:size}: {rule}",

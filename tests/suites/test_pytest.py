@@ -302,3 +302,28 @@ def test_the_flag_may_stand_in_the_projects_settings_and_main_returns_the_status
         sys.executable, "-c", "import pytest; print('returned', int(pytest.main(['test_it.py'])))"
     )
     assert ("1 failed, 5 passed" in ran.stdout, ran.stdout.count("returned 1")) == (True, 1)
+
+
+def test_an_attribute_of_a_test_object_that_lives_on_is_named(suite):
+    keeps_it = "import pytest\n@pytest.fixture(autouse=True)\ndef keep(request): pytest.kept = request.instance\n"
+    ran = suite.write(
+        """
+        class TestModel:
+            def test_it(self): start(); self.batch = Tensor()
+    """,
+        keeps_it,
+    ).audit()
+    assert ".batch in " in scopes(ran)["TestModel::test_it"]["items"][0]["held_by"]
+
+
+def test_a_test_that_a_plugin_forks_is_never_a_pass(suite):
+    forks = """
+        import os
+        from _pytest.runner import runtestprotocol
+        def pytest_runtest_protocol(item):
+            if not os.fork():
+                runtestprotocol(item, log=False); os._exit(0)
+            return bool(os.wait())
+    """
+    ran = suite.write("def test_it(): start(); pytest.kept = Tensor()", textwrap.dedent(forks)).inside()
+    assert (ran.status, outcomes(ran)) == (3, {"test_it": "error"})

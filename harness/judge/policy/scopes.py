@@ -28,6 +28,8 @@ def _without_faults(state: ScopeState, doubt: Reason | None) -> tuple[Outcome, R
     ending = state.record.ending
     if ending == "running":
         return Outcome.ERROR if state.record.kind == "test" else Outcome.SKIPPED, Why.TEST_UNFINISHED()
+    if ending == "forked":
+        return Outcome.ERROR, Why.TEST_FORKED()
     if ending == "failed":
         return Outcome.SKIPPED, Why.TEST_FAILED()
     if doubt:
