@@ -27,6 +27,8 @@ class Scope(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     architecture: str
     driver_branch: str
     blind: bool = False
+    later_cases: list[str] = []
+    """Those of LATER_CASES that had run when it was written."""
     known: list[Known] = []
 
     @property

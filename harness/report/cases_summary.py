@@ -45,6 +45,13 @@ def _is_plain_miss(result: Result) -> bool:
     return result.checks[0].outcome is Outcome.FAILURE and result.finding in FLAGGED
 
 
+def _needs_words(result: Result) -> bool:
+    """A pass does not, and neither does what the baseline knows, or a case that crashed as it was built to."""
+    outcome = result.checks[0].outcome
+    crashed_as_built = outcome is Outcome.SKIPPED and result.finding is Finding.INCONCLUSIVE and not result.tool_crashed
+    return outcome is not Outcome.PASSED and not result.waived and not crashed_as_built
+
+
 def _miss_key(result: Result, by_family: bool) -> object:
     if result.tool_blind:
         return result.tool_label
@@ -64,7 +71,7 @@ def _entries(report: Report) -> Iterator[_Entry]:
             groups[_miss_key(result, by_family)].append(result)
         elif check.outcome is Outcome.ERROR and result.tool_crashed:
             groups["crashed", result.case.partition("/")[0]].append(result)
-        elif check.outcome in (Outcome.FAILURE, Outcome.ERROR) or result.finding is Finding.SKIPPED:
+        elif _needs_words(result):
             groups[check.outcome, check.message].append(result)
         elif len(cases) <= FEW_CASES:
             groups[result.case, ranks[id(result)], check.message].append(result)

@@ -11,6 +11,7 @@ from harness.build.programs import source_digest
 from harness.conduct.judging import report_of
 from harness.judge.policy.gate import exit_status
 from harness.model import places
+from harness.model.later_cases import LATER_CASES
 from harness.model.manifest import Policy
 from harness.model.waivers import Baseline
 from harness.report.markdown import render_matrix
@@ -189,6 +190,24 @@ def test_the_shipped_baseline_turns_the_recording_green_and_changes_no_finding(r
     waived = report_of(recording, replace(read_run(recording), policy=policy))
     assert (exit_status(recorded), exit_status(waived)) == (1, 0)
     assert Counter(r.finding for r in waived.results) == Counter(r.finding for r in recorded.results)
+
+
+def test_a_baseline_from_before_a_case_existed_stays_green_until_it_has_seen_it(recording, recorded):
+    shipped = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline)
+
+    def judged(**changes):
+        scopes = [replace(s, known=[k for k in s.known if k.case not in LATER_CASES], **changes) for s in shipped.scope]
+        return report_of(recording, replace(read_run(recording), policy=Policy(baseline=Baseline(scope=scopes))))
+
+    older = judged(later_cases=[])
+    (new,) = (r for r in older.results if (r.case, r.tool_label) == ("openmp/pooled", CURRENT))
+    assert (exit_status(older), new.checks[0].outcome, exit_status(judged())) == (0, "skipped", 1)
+    assert "--write-baseline accepts it" in new.checks[0].message
+
+
+def test_every_case_beyond_the_first_releases_is_listed_as_later():
+    ids = {entry.case.id for entry in CATALOGUE.entries}
+    assert (len(ids - LATER_CASES), LATER_CASES - ids) == (189, set())
 
 
 def test_the_matrix_in_the_docs_is_the_recordings(recorded):

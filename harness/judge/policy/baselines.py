@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from ...model.later_cases import LATER_CASES
 from ...model.machine import Environment
 from ...model.reasons import Reason, Why
 from ...model.results import FLAGGED, PASSING, Finding, Outcome, Report, Result
@@ -23,6 +24,10 @@ def _waive(ruling: Ruling, reason: Reason) -> None:
     _replace_tool_check(ruling, Outcome.SKIPPED, Why.KNOWN(finding=ruling.result.finding, reason=reason))
 
 
+def _is_newer(case: str, scope: Scope) -> bool:
+    return case in LATER_CASES and case not in scope.later_cases
+
+
 def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None) -> None:
     result = ruling.result
     has_both_figures = result.reported_bytes is not None and result.leaked_bytes is not None
@@ -33,6 +38,8 @@ def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None) -> None:
         _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_BLIND())
     elif known and known.finding is result.finding and (result.finding in FLAGGED or result.tool_crashed):
         _waive(ruling, Why.QUOTED(text=known.reason))
+    elif _is_newer(result.case, scope) and (result.finding in FLAGGED or result.tool_crashed):
+        _replace_tool_check(ruling, Outcome.SKIPPED, Why.NEWER_THAN_BASELINE(finding=result.finding))
     elif known and known.finding in FLAGGED and result.finding in PASSING:
         _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_MISSED(expected=known.finding, now=result.finding))
 
@@ -86,6 +93,7 @@ def update_baseline(report: Report, old: Baseline) -> Baseline:
             Known(k.case, k.finding, reasons.get((k.case, k.world_size, k.finding), k.reason), k.world_size, k.ranks)
             for k in _known(results)
         ]
+        seen = {*(scopes[key].later_cases if key in scopes else ()), *(result.case for result in results)}
         scopes[key] = Scope(
             tool=key[0],
             version=key[1],
@@ -93,6 +101,7 @@ def update_baseline(report: Report, old: Baseline) -> Baseline:
             architecture=key[3],
             driver_branch=key[4],
             blind=any(result.tool_blind for result in results),
+            later_cases=sorted(seen & LATER_CASES),
             known=sorted(known, key=lambda entry: (entry.case, entry.world_size)),
         )
     return Baseline(scope=[scopes[key] for key in sorted(scopes)])
