@@ -40,6 +40,14 @@ def _as_the_program_ended(status: int, by_signal: bool) -> int:
     return status
 
 
+def _as_ctest_finds_it(words: list[str]) -> list[str]:
+    """It looks in the test's folder before it looks on PATH."""
+    command = words[1:] if words[:1] == ["--"] else words
+    if command and "/" not in command[0] and Path(command[0]).is_file():
+        command = [f"./{command[0]}", *command[1:]]
+    return ["--", *command]
+
+
 def _run_test(name: str, into: Path, options: list[str], program: list[str]) -> int:
     """A test that passes prints nothing of ours, so that patterns on its output mean what they did."""
     parser = argparse.ArgumentParser(prog="leakcov_cover_tests", allow_abbrev=False)
@@ -59,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.cmake_dir:
         print(CMAKE)
     elif arguments.test is not None:
-        return _run_test(arguments.test, arguments.into, arguments.option, arguments.program)
+        return _run_test(arguments.test, arguments.into, arguments.option, _as_ctest_finds_it(arguments.program))
     elif published := report_on_tests(arguments.into):
         show(published, arguments.into)
     return Exit.OK

@@ -56,7 +56,7 @@ def test_one_line_covers_every_kind_of_test(ctest):
     assert ran.status == 0, ran.said
     expected = dict.fromkeys(verdicts(ran), "Passed") | {"skips": "Skipped"}
     assert (verdicts(ran), len(expected)) == (expected, 9)
-    assert (len(ran.results), {c["outcome"] for r in ran.results for c in r["checks"]}) == (8, {"passed", "skipped"})
+    assert (len(ran.results), {c["outcome"] for r in ran.results for c in r["checks"]}) == (9, {"passed", "skipped"})
 
     for leak, test in (("gtest", "Field.Fills"), ("mpi", "halo on 2 ranks"), ("pattern", "by its output")):
         ran = ctest("--output-on-failure", LEAK=leak)
@@ -66,4 +66,4 @@ def test_one_line_covers_every_kind_of_test(ctest):
         assert leak != "mpi" or "in rank 1" in ran.stdout
 
     ran = ctest("-R", "cpu", LEAK="mpi")
-    assert (ran.status, [case["claim"] for case in ran.report["cases"]]) == (0, ["cpu"])
+    assert (ran.status, sorted(case["claim"] for case in ran.report["cases"])) == (0, ["cpu", "cpu (2)"])

@@ -327,3 +327,9 @@ def test_a_test_that_a_plugin_forks_is_never_a_pass(suite):
     """
     ran = suite.write("def test_it(): start(); pytest.kept = Tensor()", textwrap.dedent(forks)).inside()
     assert (ran.status, outcomes(ran)) == (3, {"test_it": "error"})
+
+
+def test_drafted_rules_waive_the_tests_that_leak(suite):
+    suite.write(ONE_LEAKS).audit(options=("--no-tool", "--write-suppressions", "rules.toml"))
+    ran = suite.inside("--leakcov-suppressions", "rules.toml")
+    assert (ran.status, outcomes(ran)["test_model[4]"]) == (0, "skipped")
