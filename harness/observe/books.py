@@ -3,8 +3,8 @@
 import ctypes
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Mapping
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -186,7 +186,10 @@ class _Reader:
                 holders[raw.scope].append((self._accounts[raw.account], found))
         return holders
 
-    def read_accounts(self, positions: Iterable[int], entries: Sequence[Any], scopes: Mapping[int, Scope]) -> None:
+    def read_accounts(
+        self, positions: Iterable[int], entries: Callable[[], Iterable[Any]], scopes: Mapping[int, Scope]
+    ) -> None:
+        """`entries` is called for each walk, since a list of millions would take more memory than the file."""
         book, spans = self._book, self._chunks.spans
         self._modules = {start: text(self._data[start:end]) for start, end in spans["module"]}
         for start, end in spans["function"]:
@@ -198,13 +201,16 @@ class _Reader:
         book.frames = list(self._frames)
 
         gatherer, holders = Gatherer(book.accounts, self._accounts, self._header.ledger_only), self._holders()
-        live = [entry for entry in entries if not is_released(entry)]
-        book.holdings, book.page_bytes = gatherer.holdings(live), gatherer.page_bytes(live)
+
+        def live() -> Iterable[Any]:
+            return filterfalse(is_released, entries())
+
+        book.holdings, book.page_bytes = gatherer.holdings(live()), gatherer.page_bytes(live())
         for index, holder in holders[0]:
             book.accounts[index].holder = holder
-        for position, kept in kept_by_range(live, self._ranges).items():
+        for position, kept in kept_by_range(live(), self._ranges).items():
             book.accounts[self._accounts[position]].kept_in = kept
-        fill_scopes(scopes, self._chunks, entries, gatherer, holders)
+        fill_scopes(scopes, self._chunks, entries(), gatherer, holders)
         book.scopes = [*scopes.values(), *self._ranges.values()]
 
     def read_meters(self) -> None:
@@ -261,7 +267,7 @@ def read_book(path: Path, header: Any, scopes: Mapping[int, Scope]) -> Book:
         book = _from_header(header)
         chunks = Chunks(bytearray(path.read_bytes()), header.used)
         reader = _Reader(chunks, header, book)
-        reader.read_accounts((start for start, _ in chunks.spans["account"]), list(chunks.entries()), scopes)
+        reader.read_accounts((start for start, _ in chunks.spans["account"]), chunks.entries, scopes)
         reader.read_meters()
         book.end = _end(header, book)
     except (struct.error, LookupError, ValueError, OverflowError):
@@ -274,5 +280,6 @@ def read_one_scope(path: Path, header: Any, line: int, scope: Scope) -> Book:
     book, chunks = _from_header(header), Chunks(bytearray(path.read_bytes()), header.used)
     positions = {position for position, raw in chunks.each("scope").items() if raw.line == line}
     entries = [entry for entry in chunks.entries() if entry.scope in positions]
-    _Reader(chunks, header, book).read_accounts(sorted({entry.account for entry in entries}), entries, {line: scope})
+    accounts = sorted({entry.account for entry in entries})
+    _Reader(chunks, header, book).read_accounts(accounts, lambda: entries, {line: scope})
     return book

@@ -72,6 +72,11 @@ class Gatherer:
     def page_bytes(self, entries: Iterable[Any]) -> int:
         """The whole pages that plain blocks touch."""
         plain = {position for position in self._indices if self._kind(position) == "device"}
-        blocks = [entry for entry in entries if entry.account in plain]
-        small = {(block.context, block.state, block.key // PAGE) for block in blocks if block.bytes < PAGE}
-        return PAGE * (len(small) + sum(-(-block.bytes // PAGE) for block in blocks if block.bytes >= PAGE))
+        small: set[tuple[int, int, int]] = set()
+        pages = 0
+        for block in (entry for entry in entries if entry.account in plain):
+            if block.bytes < PAGE:
+                small.add((block.context, block.state, block.key // PAGE))
+            else:
+                pages += -(-block.bytes // PAGE)
+        return PAGE * (pages + len(small))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..model.records import RANGE_SEPARATOR, Holder, Scope
@@ -33,7 +33,7 @@ def kept_by_range(entries: Iterable[Any], ranges: Mapping[int, Scope]) -> dict[i
 def fill_scopes(
     scopes: Mapping[int, Scope],
     chunks: Chunks,
-    entries: Sequence[Any],
+    entries: Iterable[Any],
     gatherer: Gatherer,
     holders: Mapping[int, list[tuple[int, Holder]]],
 ) -> None:
