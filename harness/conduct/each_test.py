@@ -8,7 +8,7 @@ from ..judge.memory.statement import left_by_tests
 from ..judge.policy.scopes import rule_on_test
 from ..judge.policy.suppressions import Suppressor
 from ..model.records import Frame, Scope
-from ..model.results import Outcome
+from ..model.results import TROUBLE
 from ..model.statements import ScopeState
 from ..observe.books import read_one_scope
 from ..observe.journal import scope_from
@@ -53,7 +53,7 @@ class TestJudge:
         if not (span.still_holds or may_pass_its_peak or scope.bad_mark):
             return None
         ruling = rule_on_test(self._state(span.line, scope), self._policy, self._suppressor.waive)
-        if ruling.outcome not in (Outcome.FAILURE, Outcome.ERROR):
+        if ruling.outcome not in TROUBLE:
             return None
         result = word_scope(ruling)
         whose = f"{result.name}: " if result.kind == "fixture" else ""

@@ -48,12 +48,18 @@ class ItemClass(StrEnum):
     LIVE = "live"
 
 
+LOST = frozenset({ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH})
+
+
 class Outcome(StrEnum):
     PASSED = "passed"
     FAILURE = "failure"
     ERROR = "error"
     SKIPPED = "skipped"
 
+
+WORST_FIRST = Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASSED
+TROUBLE = frozenset({Outcome.FAILURE, Outcome.ERROR})
 
 Space = Literal["device", "host", "managed", "mapped"]
 
@@ -219,13 +225,19 @@ class Result(Struct, kw_only=True):
         """What leaked or piled up, in every memory space, and what is unexplained."""
         if self.leaked_bytes is None and not self.items:
             return self.measured_bytes
-        classes = ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH
-        lost = sum(i.bytes for i in self.items if i.item_class in classes and i.kind != "unexplained-growth")
+        lost = sum(i.bytes for i in self.items if i.item_class in LOST and i.kind != "unexplained-growth")
         return lost + max(self.unexplained_bytes or 0, 0)
 
     @property
     def failed_scopes(self) -> list[ScopeResult]:
-        return [scope for scope in self.scopes if scope.outcome in (Outcome.FAILURE, Outcome.ERROR)]
+        return [scope for scope in self.scopes if scope.outcome in TROUBLE]
+
+    @property
+    def worst_outcome(self) -> Outcome:
+        """A check of no tool says nothing."""
+        outcomes = [check.outcome for check in self.checks if check.subject != "tool" or self.tool]
+        outcomes += [scope.outcome for scope in self.failed_scopes]
+        return min(outcomes, key=WORST_FIRST.index, default=Outcome.PASSED)
 
     @property
     def held_bytes(self) -> int:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..model.results import FLAGGED, Finding, Outcome, Report, Result
+from ..model.results import FLAGGED, WORST_FIRST, Finding, Outcome, Report, Result
 from ..model.units import plural
 from .terminal import STYLES, WORDS
-from .text import counts, fold, title, visible
+from .text import Fold, counts, fold, title, visible
 
 WIDTH = 100
 HEIGHT = 48
@@ -16,8 +16,6 @@ HEIGHT = 48
 FEW_CASES = 12
 """Up to this many are each named, even if they pass."""
 MAX_TOOLS = 12
-
-_ORDER = Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASSED
 
 Lines = list[tuple[str, str]]
 """Each with its style."""
@@ -36,8 +34,8 @@ def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
     return [(line, style) for line in lines]
 
 
-def _names(results: Sequence[Result]) -> str:
-    first, *others = dict.fromkeys(result.case for result in results)
+def _names(folds: Sequence[Fold]) -> str:
+    first, *others = dict.fromkeys(group.first.case for group in folds)
     return f"{first} and {len(others)} more" if others else first
 
 
@@ -63,30 +61,29 @@ def _entries(report: Report) -> Iterator[_Entry]:
     folds = fold(report.results)
     cases = {group.first.case for group in folds}
     by_family = len({group.first.case for group in folds if _is_plain_miss(group.first)}) > FEW_CASES
-    groups: dict[object, list[Result]] = defaultdict(list)
-    ranks = {id(group.first): group.ranks for group in folds}
-    for result in (group.first for group in folds):
-        check = result.checks[0]
+    alike: dict[object, list[Fold]] = defaultdict(list)
+    for group in folds:
+        result, check = group.first, group.first.checks[0]
         if _is_plain_miss(result):
-            groups[_miss_key(result, by_family)].append(result)
+            alike[_miss_key(result, by_family)].append(group)
         elif check.outcome is Outcome.ERROR and result.tool_crashed:
-            groups["crashed", result.case.partition("/")[0]].append(result)
+            alike["crashed", result.case.partition("/")[0]].append(group)
         elif _needs_words(result):
-            groups[check.outcome, check.message].append(result)
+            alike[check.outcome, check.message].append(group)
         elif len(cases) <= FEW_CASES:
-            groups[result.case, ranks[id(result)], check.message].append(result)
-    for results in groups.values():
-        first, who = results[0], _names(results)
+            alike[result.case, group.ranks, check.message].append(group)
+    for groups in alike.values():
+        first, who = groups[0].first, _names(groups)
         if first.tool_blind and _is_plain_miss(first):
             yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
         else:
-            where = ranks[id(first)] if who == first.case else ""
+            where = groups[0].ranks if who == first.case else ""
             yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), first.checks[0].message)
 
 
 def _fitted(entries: Sequence[_Entry], room: int) -> Lines:
     """Where they do not all fit, the longest kind gives way. Room that is left gives the first ones a second line."""
-    kinds = {outcome: [entry for entry in entries if entry.outcome is outcome] for outcome in _ORDER}
+    kinds = {outcome: [entry for entry in entries if entry.outcome is outcome] for outcome in WORST_FIRST}
     shown = {outcome: len(theirs) for outcome, theirs in kinds.items()}
 
     def height() -> int:

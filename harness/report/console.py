@@ -4,7 +4,7 @@ from collections import Counter
 
 from rich.console import Console
 
-from ..model.results import ItemClass, Outcome, Report, Result
+from ..model.results import ItemClass, Report, Result
 from ..model.units import PAGE, plural, size
 from .advice import access_line
 from .cases_summary import summary_lines
@@ -12,7 +12,6 @@ from .items import group_items, notable, peak_lines
 from .scopes import highest_peaks, tally, tests_of
 from .terminal import STYLES, WORDS, say
 from .text import Fold, audit_names, crash_headline, figures, fold, title
-from .verdict import worst_outcome
 
 MAX_SHEETS = 8
 MAX_PROGRAMS = 3
@@ -76,16 +75,16 @@ def _print_sheet(console: Console, group: Fold, heading: str, with_items: bool) 
 def _print_sheets(console: Console, report: Report) -> None:
     """The odd rank comes first, so that it is never the one left out. Of many programs, only those in trouble show."""
     groups, names = fold(report.results), audit_names(report)
-    troubled = {id(group) for group in groups if worst_outcome(group.first) in (Outcome.FAILURE, Outcome.ERROR)}
-    groups.sort(key=lambda group: (id(group) not in troubled, group.passed, len(group.results)))
-    count = min(len(troubled), MAX_SHEETS) if len(report.cases) > MAX_PROGRAMS else MAX_SHEETS
+    groups.sort(key=lambda group: (not group.troubled, group.passed, len(group.results)))
+    troubled = sum(group.troubled for group in groups)
+    count = min(troubled, MAX_SHEETS) if len(report.cases) > MAX_PROGRAMS else MAX_SHEETS
     shown: dict[object, object] = {}
     for group in groups[:count]:
         key, items = (group.first.case, group.ranks), (group.first.items, group.first.memory_errors)
         _print_sheet(console, group, group.heading(names), with_items=shown.get(key) != items)
         shown[key] = items
     if rest := groups[count:]:
-        outcomes = Counter(WORDS[worst_outcome(result)] for group in rest for result in group.results)
+        outcomes = Counter(WORDS[result.worst_outcome] for group in rest for result in group.results)
         counted = ", ".join(f"{number} {word}" for word, number in outcomes.items())
         say(console, f"\n{'Others' if count else 'Audits'}, in report.html: {counted}")
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from junit_xml import TestCase, TestSuite
 
-from ..model.results import Check, Outcome, Report, Result
+from ..model.results import TROUBLE, WORST_FIRST, Check, Outcome, Report, Result
 from .scopes import explain_scope
 from .text import audit_names, explanation, fold, title, visible
 
@@ -14,7 +14,6 @@ MAX_MESSAGE = 600
 BODY_BUDGET = 8_000_000
 """Characters for full explanations. GitLab refuses a file over 30 MB."""
 
-_EXPLAINED = (Outcome.FAILURE, Outcome.ERROR)
 _AUDIT_NAMES = {
     "program": "the program does not leak",
     "tool": "the tool told the truth",
@@ -23,8 +22,12 @@ _AUDIT_NAMES = {
 }
 
 
+def _rank_suffix(result: Result) -> str:
+    return f" [rank {result.rank} of {result.world_size}]" if result.world_size > 1 else ""
+
+
 def _test_case(report: Report, result: Result, check: Check, body: str) -> TestCase:
-    rank = f" [rank {result.rank} of {result.world_size}]" if result.world_size > 1 else ""
+    rank = _rank_suffix(result)
     if report.mode == "audit":
         tool = f" [{result.tool_label}]" if check.subject == "tool" and result.tool else ""
         name, group = f"{_AUDIT_NAMES[check.subject]}{tool}{rank}", result.case
@@ -49,7 +52,7 @@ def _scope_cases(report: Report) -> Iterator[tuple[str, TestCase]]:
     """A case for each test, fixture or range that fails or could not be checked, with its suite's name."""
     results = {result.key[:3]: result for result in report.results}  # each tool's result repeats them
     for result in results.values():
-        rank = f" [rank {result.rank} of {result.world_size}]" if result.world_size > 1 else ""
+        rank = _rank_suffix(result)
         times: Counter[str] = Counter()
         for scope in result.failed_scopes:
             name = f"range {scope.name}{rank}" if scope.kind == "range" else f"{scope.name}{rank}"
@@ -65,19 +68,18 @@ def _suites(report: Report) -> dict[str, list[TestCase]]:
     suites: dict[str, list[TestCase]] = defaultdict(list)
     repeats = {(note.case, note.world_size): note.repeat for note in report.cases}
     # Each tool's result repeats the checks of the program. The worst of them is shown, once.
-    severity = [Outcome.PASSED, Outcome.SKIPPED, Outcome.ERROR, Outcome.FAILURE]
     chosen: dict[object, tuple[Result, Check, str]] = {}
     budget = BODY_BUDGET
     for group in fold(report.results):
         repeat = repeats.get((group.first.case, group.first.world_size), [])
-        explained = (check.subject for check in group.first.checks if check.outcome in _EXPLAINED)
+        explained = (check.subject for check in group.first.checks if check.outcome in TROUBLE)
         bodies = {subject: explanation(group.first, subject, repeat) for subject in explained}
         for result in group.results:
             for check in result.checks:
                 body = bodies.get(check.subject, "") if budget > 0 else f"See rank {group.first.rank} in report.html."
                 budget -= len(body)
                 key = result.key if check.subject == "tool" else (*result.key[:3], check.subject)
-                if key not in chosen or severity.index(check.outcome) > severity.index(chosen[key][1].outcome):
+                if key not in chosen or WORST_FIRST.index(check.outcome) < WORST_FIRST.index(chosen[key][1].outcome):
                     chosen[key] = result, check, body
     for result, check, body in sorted(chosen.values(), key=lambda entry: (entry[0].key[:3], entry[1].subject)):
         name = result.case if report.mode == "audit" else result.tool_label

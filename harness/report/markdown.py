@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..model.results import TOOL_WRONG, Finding, Outcome, Report
+from ..model.results import TOOL_WRONG, TROUBLE, Finding, Report
 from ..model.units import plural, size
 from .items import group_items, notable, peak_lines
 from .scopes import tally
 from .text import Fold, audit_names, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
-from .verdict import worst_outcome
 
 MAX_ROWS = 200
 
@@ -60,12 +59,12 @@ def _audit_section(group: Fold, heading: str) -> str:
 def render_summary(report: Report) -> str:
     parts, groups = [f"# {escape(title(report))}"], fold(report.results)
     if report.mode == "audit":
-        groups.sort(key=lambda group: worst_outcome(group.first) not in (Outcome.FAILURE, Outcome.ERROR))
+        groups.sort(key=lambda group: not group.troubled)
         parts += [escape(headline)] if (headline := crash_headline(report)) else []
         names = audit_names(report)
         parts += (_audit_section(group, group.heading(names)) for group in groups[:MAX_ROWS])
     else:
-        groups = [group for group in groups if group.first.checks[0].outcome in (Outcome.FAILURE, Outcome.ERROR)]
+        groups = [group for group in groups if group.first.checks[0].outcome in TROUBLE]
         rows = [
             [
                 escape(f"{group.first.case} {group.ranks}"),

@@ -10,7 +10,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from ..model.results import CaseNote, Finding, ItemClass, Outcome, Report, Result
+from ..model.results import LOST, WORST_FIRST, CaseNote, Finding, Report, Result
 from ..model.units import size
 from . import items, scopes, text, verdict
 from .text import Fold
@@ -21,9 +21,6 @@ MAX_SHEETS = 200
 """An audit's other results are rows of its table only."""
 MAX_FLAME_PATHS = 2000
 TEMPLATES = Path(__file__).with_name("templates")
-
-_LOST = ItemClass.LEAK, ItemClass.GROWTH, ItemClass.HANDLE
-_WORST_FIRST = [Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASSED]
 
 
 @dataclass
@@ -52,7 +49,7 @@ def _rows(report: Report) -> list[Row]:
 
 def _flames(result: Result) -> dict[str, list[tuple[int, list[str]]]]:
     """Each path from its outermost frame to the call, with its bytes."""
-    lost = (item for item in result.items if item.item_class in _LOST and item.bytes > 0)
+    lost = (item for item in result.items if item.item_class in LOST and item.bytes > 0)
     return {
         "lost": [(item.bytes, [*reversed(item.steps), item.call or item.api]) for item in lost][:MAX_FLAME_PATHS],
         "peak": [(share.bytes, [*reversed(share.path), share.call]) for share in result.peak_paths],
@@ -66,7 +63,7 @@ def _table(groups: Sequence[Fold], names: dict[str, str]) -> Iterator[tuple[obje
         result, sheet = group.first, number if number < MAX_SHEETS else None
         where = ", ".join(filter(None, (group.ranks, result.tool and result.tool_label)))
         if len(groups) > 1:
-            outcome, kind = verdict.worst_outcome(result), "ranks" if group.ranks else "program"
+            outcome, kind = result.worst_outcome, "ranks" if group.ranks else "program"
             message = next((check.message for check in result.checks if check.outcome is outcome), "")
             yield sheet, names[result.case], kind, where, outcome, result.lost_bytes, result.peak_bytes, message, ""
         if (result.case, group.ranks) not in listed:  # each tool's result repeats them
@@ -116,7 +113,7 @@ def _for_audit(report: Report) -> dict[str, object]:
 
     def worst_first(group: Fold) -> tuple[object, ...]:
         is_named = any(result is opening.result for result in group.results)
-        return not is_named, _WORST_FIRST.index(verdict.worst_outcome(group.first)), len(group.results)
+        return not is_named, WORST_FIRST.index(group.first.worst_outcome), len(group.results)
 
     groups.sort(key=worst_first)
     sheets, names = groups[:MAX_SHEETS], text.audit_names(report)

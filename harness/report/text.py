@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.machine import Seat
-from ..model.results import Finding, Outcome, Report, Result, Subject, Verdict
+from ..model.results import TROUBLE, Finding, Outcome, Report, Result, Subject, Verdict
 from ..model.units import rank_list, size
 from .advice import access_line
 from .items import item_lines, notable, peak_lines
@@ -47,6 +47,10 @@ class Fold:
     @property
     def passed(self) -> bool:
         return all(check.outcome is Outcome.PASSED for check in self.first.checks)
+
+    @cached_property
+    def troubled(self) -> bool:
+        return self.first.worst_outcome in TROUBLE
 
 
 def fold(results: Iterable[Result]) -> list[Fold]:

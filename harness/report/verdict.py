@@ -26,15 +26,6 @@ class Opening(NamedTuple):
     fix: ItemGroup | None = None
 
 
-def worst_outcome(result: Result) -> Outcome:
-    """A check of no tool says nothing."""
-    outcomes = {c.outcome for c in result.checks if c.subject != "tool" or result.tool}
-    outcomes |= {scope.outcome for scope in result.failed_scopes}
-    return next(
-        (each for each in (Outcome.FAILURE, Outcome.ERROR, Outcome.SKIPPED) if each in outcomes), Outcome.PASSED
-    )
-
-
 def _failure(result: Result, check: Check) -> Opening:
     blamed = group_items(item for item in result.items if item.blamed) if check.subject == "program" else []
     headline = _FAILURES[check.subject]

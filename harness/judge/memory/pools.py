@@ -23,6 +23,10 @@ def bytes_at_peak(members: Sequence[Member]) -> int:
     return sum(member.account.peak_bytes for member in members)
 
 
+def _most_held(members: Sequence[Member]) -> int:
+    return max(held_bytes(members), bytes_at_peak(members))
+
+
 @dataclass(frozen=True)
 class SeenPool:
     record: Pool
@@ -31,7 +35,7 @@ class SeenPool:
 
     @property
     def reserved(self) -> int:
-        return max(held_bytes(self.backing), bytes_at_peak(self.backing))
+        return _most_held(self.backing)
 
 
 def _takes_for_a_pool(member: Member) -> bool:
@@ -53,7 +57,7 @@ def _opacity(record: Pool, backing: Sequence[Member], book: Book) -> Opacity | N
         return None
     # An allocation that failed part way may have taken more for a moment, and given it back.
     ran_out = any(mark.name == "out-of-memory" for mark in book.marks)
-    taken = max(held_bytes(backing), 0 if ran_out else bytes_at_peak(backing))
+    taken = held_bytes(backing) if ran_out else _most_held(backing)
     if taken > record.most_reserved + RESERVE_SLACK:
         return "bypassed"
     return "events" if record.held_bytes > record.most_reserved else None
@@ -89,7 +93,7 @@ class Pools:
             rest = [member for member in self._blocks.get(name, ()) if not self.is_backing(member)]
             for on_host in (False, True):
                 theirs = [member for member in rest if member.account.on_host == on_host]
-                size = max(held_bytes(theirs), bytes_at_peak(theirs))
+                size = _most_held(theirs)
                 opacity = None if on_host else self._opacity.get(name)
                 least = PAGE if on_host or name in self.seen else 1
                 if opacity or size >= least:

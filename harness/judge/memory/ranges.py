@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from ...model.records import RANGE_SEPARATOR, Book
-from ...model.results import ItemClass
+from ...model.results import LOST
 from ...model.statements import Line, ScopeState
 from .paths import Member
 
@@ -39,7 +39,7 @@ def with_ranges(lines: Sequence[Line], book: Book, members: Sequence[Member]) ->
         makers[member.origin.path, member.origin.pool].append(member)
 
     def placed(line: Line) -> Line:
-        is_lost = line.item_class in (ItemClass.LEAK, ItemClass.GROWTH, ItemClass.HANDLE)
+        is_lost = line.item_class in LOST
         theirs = makers[line.origin.path, line.origin.pool] if is_lost and not line.cause.endswith("growth") else ()
         return replace(line, range=name) if (name := _range_of(line, theirs)) else line
 

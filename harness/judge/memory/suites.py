@@ -14,7 +14,7 @@ from .ledger import ledger_lines
 from .libraries import Role, library_named
 from .paths import Member, Path, by_path, grouped
 from .pools import Pools
-from .tensors import WORKSPACE, holder_of
+from .tensors import holder_of, is_programs_tensor
 
 UNHELD_STATE_BYTES = 64 * KIB
 """Less than this, where no Python object holds it, is a framework's state, such as a generator's."""
@@ -75,8 +75,7 @@ class Suite:
                 Member(replace(account, periods=[], release=None, holder=holders.get(index)), origin, theirs)
             )
 
-        tensors = (m for m in members if m.account.kind == "tensor" and m.account.pool in self._pools.seen)
-        tensors = (member for member in tensors if member.account.api != WORKSPACE)
+        tensors = (m for m in members if is_programs_tensor(m) and m.account.pool in self._pools.seen)
         paths = grouped(tensors, lambda member: (by_path(member), _is_kept_by_its_framework(member)))
         yield from (line for path in paths if (line := _tensor_line(path, self._book)).bytes)
         prices = Prices(members, [0] * len(members), {member.account.cause: UNBOUNDED for member in members})

@@ -13,13 +13,18 @@ from .blocks import LEAST_GROWTH_BYTES
 from .growth import Run
 from .libraries import library_named
 from .models import without_models
-from .paths import Path, by_path, find_growth, grouped
+from .paths import Member, Path, by_path, find_growth, grouped
 from .pools import SeenPool
 
 WORKSPACE = "workspace"
 LEAST_FRAGMENTED_BYTES = 16 * MIB
 FRAGMENTED_SHARE = 1 / 4
 """A reserve that passes the most that was ever in use by less than this share is only rounding."""
+
+
+def is_programs_tensor(member: Member) -> bool:
+    """A workspace is the framework's own."""
+    return member.account.kind == "tensor" and member.account.api != WORKSPACE
 
 
 def holder_of(path: Path) -> Holder | None:
@@ -32,7 +37,7 @@ def holder_of(path: Path) -> Holder | None:
 
 
 def tensor_lines(pool: SeenPool, run: Run) -> Iterator[Line]:
-    tensors = [m for m in pool.contents if m.account.kind == "tensor" and m.account.api != WORKSPACE]
+    tensors = list(filter(is_programs_tensor, pool.contents))
     paths = grouped(without_models(tensors, library_named(pool.record.name), run), by_path)
     for path, piled in find_growth(paths, run, LEAST_GROWTH_BYTES).items():
         yield Line(
