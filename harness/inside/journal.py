@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from . import probe
 
-_PATH = f"{os.environ.get('LEAKCOV_JOURNALS', os.devnull)}/journal-{os.getpid()}"
+_PATH = f"{os.environ.get('LEAKCOV_SCRATCH', os.devnull)}/journal-{os.getpid()}"
 _ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%&=\n\0"}
 _open, _seek, _write, _close = os.open, os.lseek, os.write, os.close  # a test may replace these, as pyfakefs does
 

@@ -49,7 +49,6 @@ def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mappin
         "LD_AUDIT": _joined(":", probe / REDIRECTOR, inherited.get("LD_AUDIT")),
         "LEAKCOV_PROBE": str(probe / STAND_IN),
         "LEAKCOV_SCRATCH": str(folder),
-        "LEAKCOV_JOURNALS": str(folder),
         **_for_pools(probe, inherited, under_tool=order.tool is not None),
     }
     if order.tool:

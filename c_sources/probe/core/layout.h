@@ -59,7 +59,7 @@ struct header {
     int64_t pool_reserved, graph_reserved, ledger_bytes; /* as of the last reading */
     int64_t torn_down;          /* device bytes that died with a context while another lived on */
     int64_t python_unread;      /* the minor version of a CPython whose frames cannot be read */
-    int64_t worker;             /* its rank under torchrun, or -1 */
+    int64_t worker;             /* its rank under torchrun or MPI, or -1 */
     char program[512];
 };
 

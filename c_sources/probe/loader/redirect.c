@@ -4,8 +4,8 @@
  * RPATH, an absolute path or a forward-compatibility folder all lead to the driver that they would
  * have. It runs in every process of the program, and so links against nothing, not even libc.
  *
- *   LEAKCOV_PROBE     the stand-in's path
- *   LEAKCOV_JOURNALS  the folder for test runners' journals
+ *   LEAKCOV_PROBE    the stand-in's path
+ *   LEAKCOV_SCRATCH  the folder for scratch files, where test runners' journals go too
  */
 #include "bare.h"
 #include "gtest.h"
@@ -44,8 +44,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     for (; *environment; environment++) {
         if (after(*environment, "LEAKCOV_PROBE="))
             put(stand_in, stand_in, after(*environment, "LEAKCOV_PROBE="), NULL);
-        if (after(*environment, "LEAKCOV_JOURNALS="))
-            gtest_start(after(*environment, "LEAKCOV_JOURNALS="));
+        if (after(*environment, "LEAKCOV_SCRATCH="))
+            gtest_start(after(*environment, "LEAKCOV_SCRATCH="));
         give_way_to_a_profiler(count ? arguments[0] : "", *environment);
     }
 }

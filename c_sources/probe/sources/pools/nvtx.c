@@ -45,8 +45,8 @@ struct name {
          (const char *)element < (list).elements + (list).count * (list).stride; \
          element = (const type *)((const char *)element + (list).stride))
 
-/* The process-wide heap's regions only describe the driver's own blocks, and are ignored too. */
-enum { PROCESS_WIDE = 0, IGNORED_HEAP = 1 };
+/* The process-wide heap is 0. Its regions only describe the driver's own blocks, and are ignored too. */
+enum { IGNORED_HEAP = 1 };
 
 static const struct kind REGION = {"region", KEYS_REGIONS, IN_PEAK};
 static struct pool_source source = {"NVTX", "nvtxMemRegionsRegister", &REGION, NULL};
