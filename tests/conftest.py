@@ -1,4 +1,3 @@
-import fcntl
 import os
 
 import pytest
@@ -11,7 +10,7 @@ from harness.model import places
 from harness.store.archive import opened
 from harness.store.merge import read_run
 from tests.bookkeeper import Program
-from tests.support import Leakcov, build_doubles, plain_environment
+from tests.support import Leakcov, build_doubles, build_once, plain_environment
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -24,12 +23,12 @@ def built(tmp_path_factory):
     """A build folder with the real probe in it, and the driver double."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            build_probe(folder, Choices(strict=True))
-            build_doubles(folder / "doubles")
-    return folder
+
+    def build():
+        build_probe(folder, Choices(strict=True))
+        build_doubles(folder / "doubles")
+
+    return build_once(folder, build)
 
 
 @pytest.fixture

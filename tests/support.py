@@ -1,5 +1,6 @@
 """Runs leakcov as a user does, against the driver double."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -150,6 +151,15 @@ def compile_c(output, *arguments, compiler="cc"):
         [compiler, "-g", "-D_GNU_SOURCE", "-pthread", include, *map(str, arguments), "-o", output], check=True
     )
     return output
+
+
+def build_once(folder, build):
+    """xdist's workers share the folder: the first one builds it, and the others wait."""
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            build()
+    return folder
 
 
 def build_doubles(folder, *flags):

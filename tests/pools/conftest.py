@@ -1,10 +1,9 @@
-import fcntl
 import shutil
 import textwrap
 
 import pytest
 
-from tests.support import DOUBLES, compile_c
+from tests.support import DOUBLES, build_once, compile_c
 
 LIBRARIES = {
     "c10": ["-DC10"],
@@ -20,15 +19,15 @@ LIBRARIES = {
 @pytest.fixture(scope="session")
 def pool_doubles(built):
     folder = built / "pool-doubles"
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            folder.mkdir()
-            for name, flags in LIBRARIES.items():
-                file = f"lib{name}" if ".so" in name else f"lib{name}.so"
-                linking = "-shared", "-fPIC", f"-Wl,-soname,{file}", f"-L{folder}", f"-L{built / 'doubles'}"
-                compile_c(folder / file, DOUBLES / "pools.c", *linking, *flags)
-    return folder
+
+    def build():
+        folder.mkdir()
+        for name, flags in LIBRARIES.items():
+            file = f"lib{name}" if ".so" in name else f"lib{name}.so"
+            linking = "-shared", "-fPIC", f"-Wl,-soname,{file}", f"-L{folder}", f"-L{built / 'doubles'}"
+            compile_c(folder / file, DOUBLES / "pools.c", *linking, *flags)
+
+    return build_once(folder, build)
 
 
 class Pooled:

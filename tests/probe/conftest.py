@@ -1,4 +1,3 @@
-import fcntl
 import os
 import platform
 import subprocess
@@ -13,7 +12,7 @@ from harness.build.probe import compile_probe
 from harness.model.places import REDIRECTOR, STAND_IN
 from harness.observe.books import read_book
 from harness.observe.scratch import headers
-from tests.support import ROOT, build_doubles, compile_c
+from tests.support import ROOT, build_doubles, build_once, compile_c
 
 SANITIZERS = {"plain": (), "asan": ("-fsanitize=address,undefined",), "tsan": ("-fsanitize=thread",)}
 
@@ -70,12 +69,12 @@ def rigs(tmp_path_factory):
     def rig(name, *more):
         folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"rig-{name}{len(more)}"
         flags = (*SANITIZERS[name], *more)
-        with folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not folder.exists():
-                compile_probe(folder, "cc", [], ["-O1", "-g1", *flags])
-                build_doubles(folder / "driver", *flags)
-        return Rig(folder, flags, tmp_path_factory.mktemp("rig"))
+
+        def build():
+            compile_probe(folder, "cc", [], ["-O1", "-g1", *flags])
+            build_doubles(folder / "driver", *flags)
+
+        return Rig(build_once(folder, build), flags, tmp_path_factory.mktemp("rig"))
 
     return rig
 
