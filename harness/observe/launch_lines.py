@@ -45,6 +45,7 @@ _MPIRUN = _Grammar(
 _GRAMMARS = {"srun": _SRUN, "mpirun|mpiexec|orterun|prterun": _MPIRUN}
 _SRUN_BUNDLE = re.compile(r"-(?P<switch>[EHlOQsuvXZ])(?P<others>\w.*)")
 """`-lN2` means `-l -N2`. These letters never take a value."""
+_RANKS = re.compile(r"(?<!\S)(?:-np? ?|--np[ =]|--ntasks[ =])(\d+)(?!\S)")
 
 
 class Option(NamedTuple):
@@ -113,6 +114,14 @@ def options_of(line: Sequence[str]) -> list[Option] | None:
         return None
     _, options, _ = parts
     return options
+
+
+def stated_ranks(launcher: Sequence[str]) -> int | None:
+    """Most launchers spell this option alike, so an unknown one's line is searched too."""
+    options = options_of(launcher)
+    words = launcher[1:] if options is None else [word for option in options for word in option.words]
+    stated = _RANKS.findall(" ".join(words))
+    return int(stated[0]) if stated else None
 
 
 def without_output_options(line: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..model.errors import InputError, MissingError
 from .commands import split_command
-from .launch_lines import without_output_options
+from .launch_lines import stated_ranks, without_output_options
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,7 @@ def custom(text: str, ranks: int | None) -> Launcher:
 
 
 def as_typed(words: Sequence[str], ranks: int | None = None) -> Launcher:
-    stated = re.search(r" (?:-np? ?|--np[ =]|--ntasks[ =])(\d+)(?: |$)", " ".join(words))
-    return Launcher(list(words), ranks or (int(stated[1]) if stated else None), _consent())
+    return Launcher(list(words), ranks or stated_ranks(words), _consent())
 
 
 def beside(wrapper: str) -> str | None:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.observe.launchers import custom
+from harness.observe.launchers import as_typed, custom
 from harness.observe.ranks import place_from
 from tests.support import MIB, compile_c, require
 
@@ -227,6 +227,11 @@ def test_mpirun_after_the_dashes_gives_each_rank_its_own_bytes(leakcov, app, fla
 @pytest.mark.parametrize(("options", "size"), [("-N2 -n8", 8), ("-np 4", 4), ("--ntasks=6", 6), ("-N2", None)])
 def test_a_launcher_line_gives_its_world_size(options, size):
     assert custom(f"env {options}", None).world_size == size
+
+
+@pytest.mark.parametrize(("line", "size"), [("srun -un 4", 4), ("srun -ln8 -N2", 8), ("srun -lN2", None)])
+def test_a_world_size_is_found_in_a_bundle_of_switches(line, size):
+    assert as_typed(line.split()).world_size == size
 
 
 @pytest.mark.parametrize(
