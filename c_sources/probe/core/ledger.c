@@ -142,27 +142,7 @@ void ledger_remove(struct entry *entry, bool keep)
     spin_unlock(&shard->lock);
 }
 
-int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
-{
-    int64_t bytes = 0;
-    for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
-        spin_lock(&shard->lock);
-        for (size_t i = 0; i < shard->bucket_count; i++) {
-            for (struct entry **link = &shard->buckets[i]; *link;) {
-                struct entry *entry = *link;
-                if (LOAD(entry->context) != context || !ends(entry)) {
-                    link = &entry->next;
-                    continue;
-                }
-                *link = entry->next;
-                STORE(entry->state, TORN_DOWN);
-                bytes += metered_bytes(entry);
-            }
-        }
-        spin_unlock(&shard->lock);
-    }
-    return bytes;
-}
+enum { ANY_KEYS = -1 };
 
 struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
 {
@@ -172,7 +152,7 @@ struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), v
         for (size_t i = 0; shard->count && i < shard->bucket_count; i++) {
             for (struct entry **link = &shard->buckets[i]; *link;) {
                 struct entry *entry = *link;
-                if (entry->keys != keys || !takes(entry, data)) {
+                if ((keys != ANY_KEYS && entry->keys != keys) || !takes(entry, data)) {
                     link = &entry->next;
                     continue;
                 }
@@ -184,6 +164,29 @@ struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), v
         spin_unlock(&shard->lock);
     }
     return taken;
+}
+
+struct teardown {
+    uint64_t context;
+    bool (*ends)(struct entry *);
+    int64_t bytes;
+};
+
+static bool tear_down(struct entry *entry, void *data)
+{
+    struct teardown *teardown = data;
+    if (LOAD(entry->context) != teardown->context || !teardown->ends(entry))
+        return false;
+    STORE(entry->state, TORN_DOWN);
+    teardown->bytes += metered_bytes(entry);
+    return true;
+}
+
+int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
+{
+    struct teardown teardown = {context, ends, 0};
+    track_take_each(ANY_KEYS, tear_down, &teardown);
+    return teardown.bytes;
 }
 
 int64_t track_metered_bytes(void)

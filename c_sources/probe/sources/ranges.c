@@ -45,8 +45,9 @@ static size_t slot_of(struct table *table, uint64_t hash)
 
 static void *look_up(struct table *table, uint64_t hash)
 {
-    void *value = LOAD(table->slots[slot_of(table, hash)].value);
-    return value && table->slots[slot_of(table, hash)].hash == hash ? value : NULL;
+    size_t at = slot_of(table, hash);
+    void *value = LOAD(table->slots[at].value);
+    return value && table->slots[at].hash == hash ? value : NULL; /* another thread may have just filled it */
 }
 
 /* Copies `model` into the next free element of `elements`. NULL when there is none. */
