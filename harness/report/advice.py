@@ -94,7 +94,7 @@ def _is_pile_of_objects(line: Line) -> bool:
 def cause_of(line: Line) -> str:
     owner, cause = line.origin.owner, _advice(line)[0]
     if line.item_class is ItemClass.LIVE:
-        return "this was live when leakcov stopped the program"
+        return "this was live when its process was stopped on purpose"
     if line.cause == "local-memory":
         unnamed = "a kernel" if "Launch" in line.origin.api else "the stack limit"
         who = f"kernel {line.label}" if line.label else unnamed
