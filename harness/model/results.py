@@ -168,7 +168,7 @@ class ScopeResult(Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 FaultKind = Literal[
-    "array-size", "vmm", "abrupt-exit", "arena", "missed", "false-alarm", "crash", "hang", "blind",
+    "array-size", "vmm", "abrupt-exit", "arena", "missed", "false-alarm", "crash", "tool-crash", "hang", "blind",
     "cycle", "reserve", "inside-pool", "handles", "shared", "cache", "growth", "host-growth", "unexplained",
 ]  # fmt: skip
 

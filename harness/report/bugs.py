@@ -17,6 +17,7 @@ _TITLES: dict[FaultKind, str] = {
     "missed": "A block from {} is missed",
     "false-alarm": "Memory that is not lost is reported, in {}",
     "crash": "A program that runs alone fails under the tool, in {}",
+    "tool-crash": "The tool's own process crashes",
     "hang": "The tool does not end in time, in {}",
     "blind": "Even a plain leak is missed on this GPU",
     "cycle": "Memory that the driver loses with each object made and destroyed is not checked",

@@ -23,12 +23,12 @@ def bundle_text(folder):
 def reproduce(leakcov, built):
     """Runs a bundle's script from its archive, in an empty folder, with a tool that reports nothing."""
 
-    def run(archive, *arguments):
+    def run(archive, *arguments, then=""):
         with tarfile.open(archive) as packed:
             packed.extractall(leakcov.folder / "a stranger's folder", filter="data")
         (script,) = leakcov.folder.glob("a stranger's folder/*/reproduce.sh")
         tool = leakcov.folder / "printer"
-        tool.write_text('#!/bin/sh\necho "========= LEAK SUMMARY: 0 bytes leaked in 0 allocations"\n')
+        tool.write_text(f'#!/bin/sh\necho "========= LEAK SUMMARY: 0 bytes leaked in 0 allocations"\n{then}')
         tool.chmod(0o755)
         include = str(find_toolkit().include("cuda.h"))
         settings = {"TOOL": str(tool), "LIBRARY_PATH": str(built / "doubles"), "CPATH": include, "PYTHONPATH": ""}
@@ -152,6 +152,22 @@ def test_a_crash_under_the_tool_alone_is_evidence_and_claims_no_miss(leakcov):
     leakcov("evidence", "out", "--out", "bundles")
     report = (leakcov.folder / "bundles/driver-mem-alloc/report.md").read_text()
     assert ("fails only under the tool" in report, "missed in" in report) == (True, False)
+
+
+def test_a_crashs_script_tries_until_it_crashes_and_ends_the_deserted_program(leakcov, reproduce):
+    leakcov.run("-k", "vmm/never-mapped", "-k", "vmm/never-mapped-fixed", tool="fragile")
+    leakcov("evidence", "out", "vmm/never-mapped", "--out", "bundles")
+    crashes_on_the_third = """
+        case $* in *fixed) exit;; esac
+        echo >>tries; [ $(wc -l <tries) = 3 ] || exit 0
+        sleep 600 & echo $! >deserted; kill -SEGV $$
+    """
+    said = reproduce(leakcov.folder / "bundles/vmm-never-mapped.tar.gz", then=crashes_on_the_third)
+    assert "control: it did not fail under the tool in 10 tries" in said
+    assert "reproducer: it failed under the tool in try 3 of 10" in said
+    assert [row.split()[3:5] for row in said.splitlines()[-2:]] == [[], ["status", "139"]]
+    state = Path("/proc", next(leakcov.folder.glob("*/*/deserted")).read_text().strip(), "stat")
+    assert not state.exists() or ") Z " in state.read_text()
 
 
 def test_an_audits_bundle_has_no_source_and_nothing_private(leakcov):

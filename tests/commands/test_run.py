@@ -106,7 +106,7 @@ def test_a_case_that_the_tool_crashes_on_is_tried_again_and_the_report_says_so(l
 def test_a_tool_that_always_crashes_on_a_case_is_given_up_and_not_taken_for_a_hang(leakcov):
     ran = leakcov.run("-k", "driver/mem-alloc-fixed", "--timeout", "20", tool="deserts")
     assert (ran.status, ran.result["finding"], leakcov.strays()) == (3, "inconclusive", [])
-    assert "SIGSEGV" in ran.result["reason"]
+    assert ("SIGSEGV" in ran.result["reason"], ran.result["fault"]) == (True, {"kind": "tool-crash"})
     assert len(list(leakcov.folder.glob("out/records/driver/mem-alloc-fixed/*/compute-sanitizer*"))) == 3
 
 

@@ -57,6 +57,8 @@ def _blind_spot(lines: Sequence[Line]) -> Fault:
 
 def _failure(result: Result, truth: Truth, answer: Answer) -> Fault:
     """A crash or a hang shows no cause, so those of programs that are alike are taken as one."""
+    if answer.run.ending == "signalled":
+        return Fault("tool-crash")
     is_python = any(account.python_stack for process in truth.processes for account in process.book.accounts)
     if answer.run.ending == "timeout":
         return Fault("hang", "Python programs" if is_python else result.case)

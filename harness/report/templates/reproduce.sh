@@ -16,11 +16,19 @@ if [ "${1:-}" = --rank ]; then
     else
 {% if lead.fault.kind == "hang" %}
         set -- timeout -s KILL "${HANG_SECONDS:-30}" "$tool" {{ subject.tool.options | words }} "$@"
+{% elif lead.fault.kind == "tool-crash" %}
+        set -- setsid "$tool" {{ subject.tool.options | words }} "$@"
 {% else %}
         set -- "$tool" {{ subject.tool.options | words }} "$@"
 {% endif %}
     fi
-    "$@" >"$files.$how" 2>&1 || echo "$(basename "$files"), run $how: it ended with status $?"
+{% if lead.fault.kind == "tool-crash" %}
+    "$@" >"$files.$how" 2>&1 &
+    wait $! || echo $? >"$files.$how.status"
+    kill -s KILL -- -$! 2>/dev/null || true  # a program whose tool has crashed would wait for ever
+{% else %}
+    "$@" >"$files.$how" 2>&1 || echo $? >"$files.$how.status"
+{% endif %}
     exit 0
 fi
 
@@ -61,10 +69,25 @@ for file in "$cuda"/lib/libcupti.so.[0-9]*; do [ ! -e "$file" ] || cupti=$file; 
 cc -shared -fPIC -pthread "$here/measure-loss.c" -o "$runs/measure.so" "$cupti" -ldl ||
     echo "measure-loss.c needs the toolkit's CUPTI. Without it, only the program's own figure can be given."
 
+launch() {
+    eval "$launcher"' sh "$here/reproduce.sh" --rank "$@"'
+}
+
 run() {
-    for how in alone tool; do
-        eval "$launcher"' sh "$here/reproduce.sh" --rank $how "$@"'
+    launch alone "$@"
+{% if lead.fault.kind in ("crash", "tool-crash") %}
+    tries=${TRIES:-10}  # a crash may depend on timing
+    for try in $(seq "$tries"); do
+        launch tool "$@"
+        if ls "$runs/$1".*.tool.status >/dev/null 2>&1; then
+            echo "$1: it failed under the tool in try $try of $tries"
+            return
+        fi
     done
+    echo "$1: it did not fail under the tool in $tries tries"
+{% else %}
+    launch tool "$@"
+{% endif %}
 }
 
 sum() {
@@ -80,10 +103,17 @@ lost() {
     [ "$measured" != unknown ] && echo "$measured" || sed -n 's/^lost: \(-*[0-9]*\) bytes$/\1/p' "$runs"/$1.alone | sum
 }
 
+# The figures of a run that failed prove nothing of a leak, so its row says so.
+failures() {
+    [ ! -e "$runs/$1.alone.status" ] || printf '   status %s alone' "$(cat "$runs/$1.alone.status")"
+    [ ! -e "$runs/$1.tool.status" ] || printf '   status %s under the tool' "$(cat "$runs/$1.tool.status")"
+}
+
 rows() {
     for file in "$runs/$1".*.alone; do
         name=$(basename "$file" .alone)
-        printf '%-22s %18s %18s\n' "{{ '$1, rank ${name#*.}' if job.world_size > 1 else '$1' }}" "$(reported "$name")" "$(lost "$name")"
+        label="{{ '$1, rank ${name#*.}' if job.world_size > 1 else '$1' }}"
+        printf '%-22s %18s %18s%s\n' "$label" "$(reported "$name")" "$(lost "$name")" "$(failures "$name")"
     done
 }
 
