@@ -1,6 +1,6 @@
 """The built-in cases that a baseline treats in a way of their own."""
 
-INTERMITTENT = frozenset({"graphs/while-node"})
+INTERMITTENT = frozenset({"graphs/while-node", "owners/children-at-once"})
 """They fail under the tool only in some runs, so a baseline that saw a good run cannot rule the failure out."""
 
 LATER_CASES = frozenset({
@@ -25,5 +25,6 @@ LATER_CASES = frozenset({
     "openmp/gcc-member-fixed", "openmp/flang-allocatable", "openmp/flang-allocatable-fixed", "owners/fork-then-exit",
     "owners/fork-then-quiet-exit", "owners/clone-then-exec", "owners/fork-then-exec", "pools/suballocated-nvtx-fixed",
     "pools/host-block", "pools/host-block-fixed", "vmm/multicast", "vmm/multicast-fixed",
+    "owners/children-at-once", "owners/children-in-turn",
 })  # fmt: skip
 """The first release lacked these. A baseline lists those of them that it has seen run."""

@@ -239,6 +239,7 @@ def test_one_cause_is_one_bug_with_the_releases_that_have_it(recorded):
     assert (len(arrays.cases), arrays.first_affected, arrays.last_affected) == (9, "2023.2.2", "2026.4.0")
     assert crash.history == "appeared after 2024.3.0, by 2025.2.1"
     assert bugs["crash", "green/*"].history == "mended after 2023.2.2, by 2024.1.1"
+    assert bugs["tool-crash", ""].history == "appeared after 2024.3.0, by 2025.2.1; mended after 2025.3.1, by 2026.2.1"
     assert {"endings/quick-exit", "endings/exec"} < set(bugs["abrupt-exit", ""].cases)
 
 
