@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.results import FLAGGED, WORST_FIRST, Finding, Outcome, Report, Result
@@ -34,8 +34,8 @@ def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
     return [(line, style) for line in lines]
 
 
-def _names(folds: Sequence[Fold]) -> str:
-    first, *others = dict.fromkeys(group.first.case for group in folds)
+def _first_and_more(names: Iterable[str]) -> str:
+    first, *others = dict.fromkeys(names)
     return f"{first} and {len(others)} more" if others else first
 
 
@@ -73,11 +73,11 @@ def _entries(report: Report) -> Iterator[_Entry]:
         elif len(cases) <= FEW_CASES:
             alike[result.case, group.ranks, check.message].append(group)
     for groups in alike.values():
-        first, who = groups[0].first, _names(groups)
+        first, who = groups[0].first, _first_and_more(group.first.case for group in groups)
         if first.tool_blind and _is_plain_miss(first):
             yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
         else:
-            where = groups[0].ranks if who == first.case else ""
+            where = _first_and_more(group.ranks for group in groups) if who == first.case else ""
             yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), first.checks[0].message)
 
 
