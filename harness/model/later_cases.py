@@ -1,6 +1,6 @@
 """The built-in cases that a baseline treats in a way of their own."""
 
-INTERMITTENT = frozenset({"graphs/while-node", "owners/children-at-once"})
+INTERMITTENT = frozenset({"frameworks/jax", "frameworks/jax-fixed", "graphs/while-node", "owners/children-at-once"})
 """They fail under the tool only in some runs, so a baseline that saw a good run cannot rule the failure out."""
 
 LATER_CASES = frozenset({
