@@ -13,8 +13,10 @@ from harness.judge.policy.gate import exit_status
 from harness.model import places
 from harness.model.later_cases import LATER_CASES
 from harness.model.manifest import Policy
+from harness.model.results import FLAGGED
 from harness.model.waivers import Baseline
 from harness.report.bugs import distinct_bugs
+from harness.report.cases_summary import summary_lines
 from harness.report.markdown import render_matrix
 from harness.report.text import counts
 from harness.store.archive import opened
@@ -209,6 +211,22 @@ def test_the_shipped_baseline_turns_the_recording_green_and_changes_no_finding(r
     waived = report_of(recording, replace(read_run(recording), policy=policy))
     assert (exit_status(recorded), exit_status(waived)) == (1, 0)
     assert Counter(r.finding for r in waived.results) == Counter(r.finding for r in recorded.results)
+
+
+def test_the_shipped_baseline_knows_each_mpi_case_at_both_sizes_that_nox_runs(recorded):
+    at_four = [result for result in recorded.results if result.world_size == 4]
+    assert {result.case for result in at_four} == {e.case.id for e in CATALOGUE.entries if "mpi" in e.case.needs}
+    shipped = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline)
+    (known,) = (scope.known for scope in shipped.scope if scope.version == at_four[0].tool_version)
+    missed = {(result.case, size) for result in at_four if result.finding in FLAGGED for size in (2, 4)}
+    assert set() < missed <= {(entry.case, entry.world_size) for entry in known}
+
+
+def test_a_miss_on_several_ranks_and_sizes_is_not_shown_as_one_ranks(recorded):
+    queues = [r for r in recorded.results if (r.case, r.world_size) == ("openacc/queues", 4)]
+    on_two = [replace(result, world_size=2) for result in queues[:2]]
+    _, (line, _), *_ = summary_lines(replace(recorded, results=[*on_two, *queues]))
+    assert re.match(r"FAIL openacc/queues ranks? [\d, -]+ of 2 and \d more: blind-spot", line)
 
 
 def test_a_baseline_from_before_a_case_existed_stays_green_until_it_has_seen_it(recording, recorded):
