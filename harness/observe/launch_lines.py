@@ -120,8 +120,8 @@ def stated_ranks(launcher: Sequence[str]) -> int | None:
     """Most launchers spell this option alike, so an unknown one's line is searched too."""
     options = options_of(launcher)
     words = launcher[1:] if options is None else [word for option in options for word in option.words]
-    stated = _RANKS.findall(" ".join(words))
-    return int(stated[0]) if stated else None
+    stated = _RANKS.search(" ".join(words))
+    return int(stated[1]) if stated else None
 
 
 def without_output_options(line: Sequence[str]) -> list[str]:

@@ -14,12 +14,11 @@ if [ "${1:-}" = --rank ]; then
     if [ "$how" = alone ]; then
         [ ! -e "$runs/measure.so" ] || export CUDA_INJECTION64_PATH="$runs/measure.so" MEASURE_TO="$files.lost"
     else
-{% if lead.fault.kind == "hang" %}
-        set -- timeout -s KILL "${HANG_SECONDS:-30}" "$tool" {{ subject.tool.options | words }} "$@"
-{% elif lead.fault.kind == "tool-crash" %}
-        set -- setsid "$tool" {{ subject.tool.options | words }} "$@"
-{% else %}
         set -- "$tool" {{ subject.tool.options | words }} "$@"
+{% if lead.fault.kind == "hang" %}
+        set -- timeout -s KILL "${HANG_SECONDS:-30}" "$@"
+{% elif lead.fault.kind == "tool-crash" %}
+        set -- setsid "$@"
 {% endif %}
     fi
 {% if lead.fault.kind == "tool-crash" %}
