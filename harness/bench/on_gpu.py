@@ -45,7 +45,7 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "Long kernels": Workload("kernels rounds=2000"),
     "A PyTorch training loop": Workload("torch rounds=3000", "training.py", ("torch",), 150),
-    "Text generation": Workload("generate rounds=8", "generate.py", ("torch", "transformers"), 8),
+    "Text generation": Workload("generate rounds=32", "generate.py", ("torch", "transformers"), 32),
     "A JAX training loop": Workload("jax rounds=20000", "jax_loop.py", ("jax",), 200),
     "A CuPy loop": Workload("cupy rounds=150000", "cupy_loop.py", ("cupy",), 100),
     "200,000 empty launches": Workload("launches rounds=200000"),
