@@ -28,7 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--size", type=options.byte_count, help="of each block, in the cases that take one; such as 4GiB"
     )
     parser.add_argument(
-        "--jobs", "-j", type=options.positive, metavar="N", help="programs at once; default: one for each core, up to 8"
+        "--jobs",
+        "-j",
+        type=options.positive,
+        metavar="N",
+        help="programs at once; default: one for each core, up to 16",
     )
     options.add_observation(parser, f"{TIMEOUT} s")
     options.add_verbose(parser)

@@ -1,7 +1,6 @@
 """Builds the chosen cases, and runs each with the probe and under every tool."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from ..assets import Catalogue, Entry, load_catalogue
 from ..build.compilers import find_program
 from ..build.programs import Builder
-from ..model.cases import CANARY
+from ..model.cases import CANARY, Language, language_of
 from ..model.errors import InputError, LeakcovError, MissingError
 from ..model.machine import Environment, Seat, ToolBuild
 from ..model.manifest import PROBE, Manifest
@@ -21,7 +20,7 @@ from ..observe import launchers, machine
 from ..observe.census import take_census
 from ..observe.launch import Launches
 from ..observe.nvml import free_bytes
-from ..observe.schedule import Task, run_all
+from ..observe.schedule import Task, default_slots, run_all
 from ..observe.tools import find_tools
 from ..report.terminal import progress
 from .messages import tell, tell_census
@@ -159,8 +158,10 @@ def _observe(
 
         case, ranks = plan.job.case, plan.job.world_size
         assert case is not None
-        alone = case.runs_alone or (tool is None and (case.exclusive or not apart))
-        return Task(work, case.memory_mib * MIB * ranks, ranks, alone)
+        probe_needs_the_gpu = case.exclusive or case.many_handles or not apart
+        alone = case.runs_alone or (tool is None and probe_needs_the_gpu)
+        is_python = language_of(Path(case.source)) is Language.PYTHON
+        return Task(work, case.memory_mib * MIB * ranks, ranks, alone, starts_slowly=is_python)
 
     with progress("running", len(others) * (1 + len(tools))) as advance:
         run_all([task(plan, tool, advance) for plan in others for tool in (None, *tools)], slots, memory)
@@ -189,5 +190,5 @@ def run_catalogue(request: CatalogueRequest) -> Published:
         with interruptible() as launches:
             if not environment.no_gpu:
                 passes = Passes.asked_for(request.observation, folder, launches, probe)
-                _observe(passes, plans, tools, environment, request.jobs or min(len(os.sched_getaffinity(0)), 8))
+                _observe(passes, plans, tools, environment, request.jobs or default_slots())
         return publish(folder, manifest, request.outputs, launches.interrupted)

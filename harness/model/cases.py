@@ -91,6 +91,8 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     crashes: bool = False
     exclusive: bool = False
     """Only the device-wide meter sees it, so its probe pass runs alone."""
+    many_handles: bool = False
+    """The probe reads the meter around each, which is slow on a busy GPU. So its probe pass runs alone."""
     runs_alone: bool = False
     """It fills the GPU, or waits on it so often that sharing it is slow. Every pass runs alone."""
     memory_mib: Positive = 1280

@@ -57,16 +57,13 @@ def test_the_catalogue_is_large_distinct_and_a_third_correct():
 
 
 def test_the_recording_is_of_todays_catalogue(recording):
+    """`many_handles` decides only when a pass starts, so it is no reason to record again."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
     for entry in CATALOGUE.entries:
         job = jobs[entry.case.id]
-        assert (job.case, job.source_digest, job.skipped, job.error) == (
-            entry.case,
-            Sources(entry).digest,
-            None,
-            None,
-        )
+        assert replace(job.case, many_handles=entry.case.many_handles) == entry.case
+        assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
     assert places.RECORDING.stat().st_size < 3_000_000
 

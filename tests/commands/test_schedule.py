@@ -1,0 +1,49 @@
+"""Which passes run side by side."""
+
+import threading
+
+from harness.observe.schedule import Task, run_all
+from tests.commands.test_own_cases import CASE, LEAKY, write
+
+
+def first_to_start(slow, quick, slots):
+    """The kinds of the tasks that fill the slots. None of them ends before all have started."""
+    started, all_started = [], threading.Barrier(slots)
+
+    def task(kind):
+        def run():
+            started.append(kind)
+            all_started.wait(timeout=60)
+
+        return Task(run, memory_bytes=1, starts_slowly=kind == "slow")
+
+    run_all([*map(task, ["quick"] * quick + ["slow"] * slow)], slots, memory_bytes=100)
+    assert len(started) == slow + quick
+    return sorted(started[:slots])
+
+
+def test_slow_starters_go_first_but_leave_half_of_the_slots():
+    assert first_to_start(slow=8, quick=8, slots=4) == ["quick", "quick", "slow", "slow"]
+
+
+def test_slow_starters_take_the_slots_that_nothing_else_wants():
+    assert first_to_start(slow=7, quick=1, slots=4) == ["quick", "slow", "slow", "slow"]
+
+
+def test_one_slot_runs_every_task_and_one_that_needs_the_gpu_alone_comes_last():
+    order = []
+    kinds = {"alone": {"alone": True, "starts_slowly": True}, "quick": {}, "slow": {"starts_slowly": True}}
+    run_all([Task(lambda name=name: order.append(name), 1, **kind) for name, kind in kinds.items()], 1, 100)
+    assert order == ["slow", "quick", "alone"]
+
+
+def test_the_probes_pass_of_a_case_with_many_handles_waits_for_all_others(leakcov):
+    cases = "".join(
+        f'{CASE.format(name)}source = "leak.c"\n{more}\n'
+        for name, more in (("first", "many_handles = true"), ("second", ""))
+    )
+    write(leakcov.folder, {"leak.c": LEAKY.replace("MIB", "2"), "cases.toml": cases})
+    ran = leakcov.run("cases.toml", "--jobs", "1")
+    passes = sorted(ran.out.glob("records/mine/*/*/*/0/pass.json"), key=lambda record: record.stat().st_mtime_ns)
+    assert len(passes) >= 2
+    assert passes[-1] == ran.out / "records/mine/first/1-ranks/probe/0/pass.json"
