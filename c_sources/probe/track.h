@@ -80,6 +80,7 @@ void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_
 /* Notes the header's last reading, and returns the least time until the next checkpoint. The caller
  * serialises these calls. */
 int64_t track_checkpoint(struct account *running);
+bool track_work_needs_checkpoint(void);
 
 /* For a source that adds its own figures to an account. */
 void track_lock(struct account *account);

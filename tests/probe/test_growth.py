@@ -67,6 +67,19 @@ def test_host_memory_that_rises_with_each_call_is_growth(leakcov):
     assert (growth["space"], growth["site"]) == ("host", "app.py:6")
 
 
+FULL_TIMELINE = "time.sleep(1); [cuda.cuGreenCtxDestroy(made('cuGreenCtxCreate', None, 0, 0)) for _ in range(300)]"
+
+
+@pytest.mark.parametrize("before", ["pass", FULL_TIMELINE], ids=["at once", "after a long set-up"])
+def test_host_growth_is_found_in_a_loop_that_is_over_in_milliseconds(leakcov, before):
+    ran = leakcov.audit(f"""
+        start(); {before}
+        kept = [(b'x' * (16384 + i % 2), copy()) for i in range(400)]
+    """)
+    (growth,) = (item for item in ran.items("growth") if item.get("space") == "host")
+    assert growth["bytes"] == pytest.approx(400 * 16384, rel=0.1)
+
+
 @pytest.mark.parametrize(
     "step", ["kept += [b'x' * (65536 + i)] * (i < 50)", "buffer[i * 16384 : (i + 1) * 16384] = b'x' * 16384"]
 )

@@ -5,8 +5,28 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The clock alone would give a fast loop too few checkpoints to show a trend. So there is also one whenever the
+ * work has grown by one part in WORK_STEPS. That makes about 300 in a million calls. */
+enum { WORK_STEPS = 32, LEAST_WORK_STEP = 4 };
+
 static struct checkpoints *timeline;
-static int64_t last_opened_ns;
+static int64_t last_opened_ns, next_work;
+
+static int64_t work_done(void)
+{
+    return LOAD(scratch->launches) + LOAD(scratch->copies) + LOAD(scratch->waits);
+}
+
+bool track_work_needs_checkpoint(void)
+{
+    return work_done() > LOAD(next_work);
+}
+
+static void begin_work_step(void)
+{
+    int64_t work = work_done(), step = work / WORK_STEPS;
+    STORE(next_work, work + (step > LEAST_WORK_STEP ? step : LEAST_WORK_STEP));
+}
 
 /* The scratch file is a shared mapping, so the probe's own memory is in neither figure. */
 static void read_host(struct checkpoint *point)
@@ -35,6 +55,9 @@ static void thin_out(void)
 
 int64_t track_checkpoint(struct account *running)
 {
+    bool ends_work_step = track_work_needs_checkpoint();
+    if (ends_work_step)
+        begin_work_step();
     if (!timeline && !(timeline = scratch_add(CHUNK_CHECKPOINTS, sizeof *timeline)))
         return 0;
     struct checkpoint point = {
@@ -45,7 +68,8 @@ int64_t track_checkpoint(struct account *running)
     };
     point.at.ns = now_ns() - scratch->started_ns;
     read_host(&point);
-    if (timeline->count && point.at.ns - last_opened_ns < timeline->interval_ns) {
+    bool is_too_soon = timeline->count && point.at.ns - last_opened_ns < timeline->interval_ns;
+    if (is_too_soon && !ends_work_step) {
         timeline->points[timeline->count - 1] = point;
     } else {
         if (timeline->count == MAX_CHECKPOINTS)

@@ -147,7 +147,7 @@ void metering_after(struct call *call)
         return;
     if (!call->metered && (call->fresh || LOAD(scratch->exiting)))
         read_batch(call, true);
-    else if (rough_ns() >= LOAD(next_batch_ns))
+    else if (rough_ns() >= LOAD(next_batch_ns) || track_work_needs_checkpoint())
         read_batch(call, false);
 }
 
