@@ -12,7 +12,9 @@ from .. import assets
 from ..build.compilers import Choices, find_program
 from ..build.probe import build_probe
 from ..build.programs import Builder
+from ..conduct.messages import tell
 from ..conduct.passes import Passes, Plan, plan_case
+from ..conduct.publish import interruptible
 from ..conduct.requests import build_folder_at
 from ..model import places
 from ..model.cases import Case, Need
@@ -91,7 +93,10 @@ class _Bench:
         order = self.passes.order(plan, name, tool)
         order.probe = None if how in ("plain", "tool") else order.probe
         order.environment = order.environment | ({"LEAKCOV_IDLE": "1"} if how == "idle" else {})
-        self.passes.launches.run(order, None)
+        with interruptible() as launches:
+            launches.run(order, None)
+        if launches.interrupted:
+            raise KeyboardInterrupt
         folder = self.passes.folder.rank(plan.job, name, 0)
         record = folder.read()
         # A tool that crashes in its leak check, after the loop has been timed, still gave a time.
@@ -105,7 +110,11 @@ class _Bench:
         return folder
 
     def seconds(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> float:
-        return float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
+        """Each time is told at once, so that a benchmark that is cut short still gives what it had."""
+        assert plan.job.case is not None
+        seconds = float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
+        tell(f"{' '.join(plan.job.case.args)}, {how}: {seconds:.3f} s")
+        return seconds
 
 
 def _under_tool(bench: _Bench, workload: Workload, repeats: int, plain: float) -> str:
