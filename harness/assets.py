@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from msgspec.structs import replace
+
 from .model.cases import CUDA_LIBRARIES, LANGUAGES, Case, CaseFile, Language, Need, language_of
 from .model.errors import InputError
 from .model.places import C_SOURCES, CASES
@@ -125,7 +127,8 @@ def _read_family(path: Path, taken: set[str]) -> list[Entry]:
     for case in read_toml(path, CaseFile).case:
         if case.id in taken or case.id in entries:
             raise InputError(f"{path}: `id` {case.id} is used twice")
-        entries[case.id] = _entry(case, path)
+        takes_the_default = path.resolve().parent == CASES and case.one_queue is None
+        entries[case.id] = _entry(replace(case, one_queue=True) if takes_the_default else case, path)
     return list(entries.values())
 
 

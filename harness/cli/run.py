@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-j",
         type=options.positive,
         metavar="N",
-        help="programs at once; default: one for each core, up to 16",
+        help="programs at once; default: one for each core, up to 12",
     )
     options.add_observation(parser, f"{TIMEOUT} s")
     options.add_verbose(parser)

@@ -1,6 +1,7 @@
 """Builds the chosen cases, and runs each with the probe and under every tool."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from ..assets import Catalogue, Entry, load_catalogue
 from ..build.compilers import find_program
 from ..build.programs import Builder
-from ..model.cases import CANARY, Language, language_of
+from ..model.cases import CANARY, QUEUES_VARIABLE, Language, language_of
 from ..model.errors import InputError, LeakcovError, MissingError
 from ..model.machine import Environment, Seat, ToolBuild
 from ..model.manifest import PROBE, Manifest
@@ -27,6 +28,12 @@ from .messages import tell, tell_census
 from .passes import Passes, Plan, plan_case, probe_or_reason
 from .publish import Published, fresh_folder, interruptible, publish
 from .requests import CatalogueRequest, build_folder_at, option_words
+
+
+def _with_the_users_queues(entry: Entry) -> Entry:
+    if QUEUES_VARIABLE not in os.environ:
+        return entry
+    return dataclasses.replace(entry, case=replace(entry.case, one_queue=False))
 
 
 def _select(catalogue: Catalogue, request: CatalogueRequest) -> list[Entry]:
@@ -47,7 +54,7 @@ def _select(catalogue: Catalogue, request: CatalogueRequest) -> list[Entry]:
         memory = case.memory_mib + blocks * request.block_bytes // MIB
         return dataclasses.replace(entry, case=replace(case, block_bytes=request.block_bytes, memory_mib=memory))
 
-    return list(map(resized, entries))
+    return [_with_the_users_queues(resized(entry)) for entry in entries]
 
 
 class _Seating:

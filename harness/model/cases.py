@@ -15,6 +15,7 @@ Need = Literal[
 ]  # fmt: skip
 
 CANARY = "canary/plain-leak"
+QUEUES_VARIABLE = "CUDA_DEVICE_MAX_CONNECTIONS"
 CANNOT_RUN_HERE = 77
 """The status of a case that this GPU cannot run, as in Automake's tests. Its last line of output says why."""
 
@@ -28,6 +29,9 @@ CUDA_LIBRARIES = {
     "nccl": "nccl.h",
 }
 """Each with its header."""
+
+_NEVER_ON_THE_HOST = {"openacc": {"ACC_DEVICE_TYPE": "nvidia"}, "openmp": {"OMP_TARGET_OFFLOAD": "MANDATORY"}}
+"""Without these settings, an offload runtime that finds no GPU quietly uses the host."""
 
 
 class Language(StrEnum):
@@ -95,6 +99,9 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The probe reads the meter around each, which is slow on a busy GPU. So its probe pass runs alone."""
     runs_alone: bool = False
     """It fills the GPU, or waits on it so often that sharing it is slow. Every pass runs alone."""
+    one_queue: bool | None = None
+    """Its contexts get one work queue, not eight, which halves the time that the driver takes to make them.
+    By default, that goes for the built-in cases alone."""
     memory_mib: Positive = 1280
     min_ranks: Positive = 1
     timeout_seconds: Positive | None = None
@@ -117,9 +124,8 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     @property
     def environment(self) -> dict[str, str]:
-        """Without these, an offload runtime that finds no GPU quietly uses the host."""
-        settings = {"openacc": {"ACC_DEVICE_TYPE": "nvidia"}, "openmp": {"OMP_TARGET_OFFLOAD": "MANDATORY"}}
-        return {name: value for need in self.needs for name, value in settings.get(need, {}).items()}
+        offload = {name: value for need in self.needs for name, value in _NEVER_ON_THE_HOST.get(need, {}).items()}
+        return offload | ({QUEUES_VARIABLE: "1"} if self.one_queue else {})
 
     @property
     def arguments(self) -> list[str]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-MOST_SLOTS_BY_DEFAULT = 16
+MOST_SLOTS_BY_DEFAULT = 12
 """Beyond this, programs only wait longer for the driver."""
 
 

@@ -1,7 +1,11 @@
-"""Which passes run side by side."""
+"""Which passes run side by side, and with how many work queues."""
 
 import threading
 
+import pytest
+
+from harness.assets import load_catalogue
+from harness.model.cases import QUEUES_VARIABLE
 from harness.observe.schedule import Task, run_all
 from tests.commands.test_own_cases import CASE, LEAKY, write
 
@@ -47,3 +51,24 @@ def test_the_probes_pass_of_a_case_with_many_handles_waits_for_all_others(leakco
     passes = sorted(ran.out.glob("records/mine/*/*/*/0/pass.json"), key=lambda record: record.stat().st_mtime_ns)
     assert len(passes) >= 2
     assert passes[-1] == ran.out / "records/mine/first/1-ranks/probe/0/pass.json"
+
+
+SAYS_ITS_QUEUES = '#!/bin/sh\necho "queues: ${CUDA_DEVICE_MAX_CONNECTIONS:-default}"\n'
+
+
+@pytest.mark.parametrize(
+    ("key", "users", "queues"),
+    [("", {}, "default"), ("one_queue = true", {}, "1"), ("one_queue = true", {QUEUES_VARIABLE: "4"}, "4")],
+)
+def test_both_passes_get_one_queue_if_the_case_asks_and_the_user_has_not_chosen(leakcov, key, users, queues):
+    write(leakcov.folder, {"say": SAYS_ITS_QUEUES, "cases.toml": f'{CASE.format("say")}program = "say"\n{key}'})
+    (leakcov.folder / "say").chmod(0o755)
+    ran = leakcov.run("cases.toml", env=users)
+    outputs = ran.out.glob("records/mine/say/*/*/0/output.txt")
+    assert [output.read_text() for output in outputs] == [f"queues: {queues}\n"] * 2
+
+
+def test_built_in_cases_have_one_queue_unless_they_decline():
+    catalogue = load_catalogue()
+    assert catalogue["runtime/malloc-fixed"].case.environment == {QUEUES_VARIABLE: "1"}
+    assert catalogue["handles/streams"].case.environment == {}

@@ -56,13 +56,19 @@ def test_the_catalogue_is_large_distinct_and_a_third_correct():
     assert all(case.leaks == () and CATALOGUE[case.sibling_of].case.id == case.sibling_of for case in siblings)
 
 
+def test_a_control_has_as_many_queues_as_the_case_that_it_corrects():
+    siblings = [entry.case for entry in CATALOGUE.entries if entry.case.sibling_of]
+    assert [case.id for case in siblings if case.one_queue != CATALOGUE[case.sibling_of].case.one_queue] == []
+
+
 def test_the_recording_is_of_todays_catalogue(recording):
-    """`many_handles` decides only when a pass starts, so it is no reason to record again."""
+    """It is made with the driver's usual queues. `many_handles` decides only when a pass starts."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
     for entry in CATALOGUE.entries:
         job = jobs[entry.case.id]
-        assert replace(job.case, many_handles=entry.case.many_handles) == entry.case
+        assert not job.case.one_queue
+        assert replace(job.case, many_handles=entry.case.many_handles, one_queue=entry.case.one_queue) == entry.case
         assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
     assert places.RECORDING.stat().st_size < 3_000_000
