@@ -1,28 +1,50 @@
-"""Text generation with a small model, for the benchmark: deep Python stacks, and many small tensors."""
+"""Text generation with a small model, for the benchmark: deep Python stacks, and many small tensors.
 
+Runs that name one file with turns=FILE take turns.
+"""
+
+import itertools
 import sys
-import time
+import tempfile
+from pathlib import Path
 
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
+from turns import Turns
 
 WARM_UP = 2
+TOKENS_IN_A_TURN = 5
+
+
+def serve(model: LlamaForCausalLM, requests: int) -> None:
+    for _ in range(requests):
+        prompts = torch.randint(3, 1000, (8, 16), device="cuda")
+        model.generate(prompts, max_new_tokens=50, min_new_tokens=50, pad_token_id=0)
+    torch.cuda.synchronize()
+
+
+def time_requests(requests: int, turns: Turns) -> None:
+    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 4, "num_attention_heads": 8}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=1000, **sizes)).cuda().eval()
+    serve(model, WARM_UP)
+    tokens = itertools.count(1)
+
+    def before_token(*_: object) -> None:
+        if next(tokens) % TOKENS_IN_A_TURN == 0:
+            turns.give_way()
+
+    model.register_forward_pre_hook(before_token)
+    with turns.timed():
+        serve(model, requests)
+    print(f"seconds: {turns.seconds:f}")
 
 
 def main(words: list[str]) -> None:
     if "history" in words:
         torch.cuda.memory._record_memory_history(max_entries=100_000)
-    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 4, "num_attention_heads": 8}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=1000, **sizes)).cuda().eval()
-    requests = next((int(word[7:]) for word in reversed(words) if word.startswith("rounds=")), 6)
-    began = 0.0
-    for request in range(WARM_UP + requests):
-        if request == WARM_UP:
-            began = time.perf_counter()
-        prompts = torch.randint(3, 1000, (8, 16), device="cuda")
-        model.generate(prompts, max_new_tokens=50, min_new_tokens=50, pad_token_id=0)
-    torch.cuda.synchronize()
-    print(f"seconds: {time.perf_counter() - began:f}")
+    settings = dict(word.split("=", 1) for word in words if "=" in word)
+    with Path(settings["turns"]).open("a+") if "turns" in settings else tempfile.TemporaryFile("w+") as lock:
+        time_requests(int(settings.get("rounds", 6)), Turns(lock))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -42,12 +43,14 @@ class Workload(NamedTuple):
     needs: tuple[Need, ...] = ()
     thinned: int = 1
     """Under the tool it is so slow that one round in this many is run, and the time scaled."""
+    takes_turns: bool = False
+    """The runs that are compared start together, and share a core by cases/python/turns.py."""
 
 
 WORKLOADS = {
     "Long kernels": Workload("kernels rounds=2000"),
     "A PyTorch training loop": Workload("torch rounds=3000", "training.py", ("torch",), 150),
-    "Text generation": Workload("generate rounds=32", "generate.py", ("torch", "transformers"), 32),
+    "Text generation": Workload("generate rounds=32", "generate.py", ("torch", "transformers"), 32, True),
     "A JAX training loop": Workload("jax rounds=20000", "jax_loop.py", ("jax",), 200),
     "A CuPy loop": Workload("cupy rounds=150000", "cupy_loop.py", ("cupy",), 100),
     "200,000 empty launches": Workload("launches rounds=200000"),
@@ -70,13 +73,13 @@ def _sees_a_pool(book: Book) -> bool:
 
 
 class _Bench:
-    def __init__(self, request: BenchRequest, work: Path) -> None:
+    def __init__(self, request: BenchRequest, work: Path, launches: Launches) -> None:
         self.environment = machine.describe({})
         if self.environment.no_gpu:
             raise MissingError(f"needs a GPU: {self.environment.no_gpu}")
         self.build = build_folder_at(request.build_folder)
         self.builder = Builder(self.build, Choices(), False, self.environment.architecture.removeprefix("sm_"))
-        self.passes = Passes(RunFolder(work), Launches(), build_probe(self.build, Choices()), timeout=600)
+        self.passes = Passes(RunFolder(work), launches, build_probe(self.build, Choices()), timeout=600)
         self.tool = identify(request.tool)
         self._numbers = itertools.count()
 
@@ -93,9 +96,8 @@ class _Bench:
         order = self.passes.order(plan, name, tool)
         order.probe = None if how in ("plain", "tool") else order.probe
         order.environment = order.environment | ({"LEAKCOV_IDLE": "1"} if how == "idle" else {})
-        with interruptible() as launches:
-            launches.run(order, None)
-        if launches.interrupted:
+        self.passes.launches.run(order, None)
+        if self.passes.launches.interrupted:
             raise KeyboardInterrupt
         folder = self.passes.folder.rank(plan.job, name, 0)
         record = folder.read()
@@ -110,11 +112,7 @@ class _Bench:
         return folder
 
     def seconds(self, plan: Plan, how: str, tool: ToolBuild | None = None) -> float:
-        """Each time is told at once, so that a benchmark that is cut short still gives what it had."""
-        assert plan.job.case is not None
-        seconds = float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
-        tell(f"{' '.join(plan.job.case.args)}, {how}: {seconds:.3f} s")
-        return seconds
+        return float(re.findall(r"seconds: ([\d.]+)", self.once(plan, how, tool).output.read_text())[-1])
 
 
 def _under_tool(bench: _Bench, workload: Workload, repeats: int, plain: float) -> str:
@@ -130,17 +128,26 @@ def _under_tool(bench: _Bench, workload: Workload, repeats: int, plain: float) -
     return f"{seconds / plain:.2f}x"
 
 
+def _one_round(bench: _Bench, workload: Workload, runs: dict[str, tuple[Plan, str]]) -> dict[str, float]:
+    """Its times are told at once, so that a benchmark that is cut short still gives what it had."""
+    with ThreadPoolExecutor(len(runs) if workload.takes_turns else 1) as pool:
+        times = dict(zip(runs, pool.map(lambda run: bench.seconds(*run), runs.values()), strict=True))
+    tell(f"{workload.words}: {', '.join(f'{name} {seconds:.3f} s' for name, seconds in times.items())}")
+    return times
+
+
 def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str]:
-    plan = bench.plan(workload)
+    turns = [f"turns={bench.passes.folder.path / 'turns'}"] if workload.takes_turns else []
+    plan = bench.plan(workload, *turns)
     runs = {"plain": (plan, "plain"), "probe": (plan, "probe")}
     runs |= {} if workload.script else {"idle": (plan, "idle")}
-    runs |= {"recorder": (bench.plan(workload, "history"), "plain")} if "torch" in workload.needs else {}
+    runs |= {"recorder": (bench.plan(workload, "history", *turns), "plain")} if "torch" in workload.needs else {}
     # Interleaved, so that a drift in the machine's speed falls on all alike.
-    rounds = [{name: bench.seconds(*run) for name, run in runs.items()} for _ in range(request.repeats)]
-    medians = {name: median(times[name] for times in rounds) for name in runs}
-    plain = medians["plain"]
+    rounds = [_one_round(bench, workload, runs) for _ in range(request.repeats)]
+    medians = {name: median(times[name] / times["plain"] for times in rounds) for name in runs}
+    plain = median(times["plain"] for times in rounds)
     alone = sorted(times["plain"] / plain for times in rounds)
-    ratios = [f"{medians[name] / plain:.2f}x" if name in medians else "" for name in ("idle", "probe", "recorder")]
+    ratios = [f"{medians[name]:.2f}x" if name in medians else "" for name in ("idle", "probe", "recorder")]
     under_tool = _under_tool(bench, workload, request.tool_repeats, plain)
     return [f"{plain:.3f} s", f"{alone[0]:.2f}x to {alone[-1]:.2f}x", *ratios, under_tool]
 
@@ -150,8 +157,8 @@ def _chosen(workloads: dict[str, Workload], request: BenchRequest) -> dict[str, 
     return {name: each for name, each in workloads.items() if any(text in f"{name} {each.words}" for text in texts)}
 
 
-def workloads(request: BenchRequest, work: Path) -> str:
-    bench, rows = _Bench(request, work), []
+def _workload_table(bench: _Bench, request: BenchRequest) -> str:
+    rows = []
     header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", "PyTorch's recorder", bench.tool.label]
     for name, workload in _chosen(WORKLOADS, request).items():
         try:
@@ -161,8 +168,13 @@ def workloads(request: BenchRequest, work: Path) -> str:
     return f"{bench.environment.summary}\n\n{table(header, rows)}"
 
 
+def workloads(request: BenchRequest, work: Path) -> str:
+    with interruptible() as launches:
+        return _workload_table(_Bench(request, work, launches), request)
+
+
 def startup(request: BenchRequest, work: Path) -> str:
-    bench = _Bench(request, work)
+    bench = _Bench(request, work, Launches())
     program = bench.plan(Workload("launches rounds=1")).job.command
     commands = {
         "Plain": program,
@@ -180,8 +192,8 @@ def startup(request: BenchRequest, work: Path) -> str:
     return table(["A minimal program", "Whole command", "Added"], rows)
 
 
-def memory(request: BenchRequest, work: Path) -> str:
-    bench, rows = _Bench(request, work), []
+def _memory_table(bench: _Bench, request: BenchRequest) -> str:
+    rows = []
     for name, workload in _chosen(FOOTPRINTS, request).items():
         try:
             folder = bench.once(bench.plan(workload), "probe")
@@ -192,6 +204,11 @@ def memory(request: BenchRequest, work: Path) -> str:
         assert record is not None
         rows.append([name, size(folder.read_processes(record)[0].scratch_bytes), f"{record.seconds:.1f} s"])
     return table(["Workload", "The probe's memory", "Whole program"], rows)
+
+
+def memory(request: BenchRequest, work: Path) -> str:
+    with interruptible() as launches:
+        return _memory_table(_Bench(request, work, launches), request)
 
 
 def _serial_script(bench: _Bench, run: RunFolder, work: Path) -> list[str]:
@@ -213,7 +230,7 @@ def _serial_script(bench: _Bench, run: RunFolder, work: Path) -> list[str]:
 
 
 def catalogue(request: BenchRequest, work: Path) -> str:
-    bench = _Bench(request, work)
+    bench = _Bench(request, work, Launches())
     if bench.tool.problem:
         raise MissingError(bench.tool.problem)
     selection = [word for text in request.texts for word in ("-k", text)]
