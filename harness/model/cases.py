@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 Positive = Annotated[int, Meta(gt=0)]
 CaseId = Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*\Z", max_length=120)]
@@ -121,6 +122,11 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         words = self.source, self.program, *self.args, *build.sources, *build.flags, *build.libraries
         if any("\0" in word for word in (*words, build.compiler or "")):
             raise ValueError("a file's name, an argument or a flag cannot hold a zero byte")
+
+    @property
+    def without_speed_settings(self) -> "Case":
+        """Runs that differ only in these are runs of the same case."""
+        return replace(self, many_handles=False, one_queue=None)
 
     @property
     def environment(self) -> dict[str, str]:

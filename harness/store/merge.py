@@ -14,8 +14,12 @@ from .files import copy_whole
 from .runs import RunFolder
 
 
+def _program_of(job: Job) -> object:
+    return job.case.without_speed_settings if job.case else job.command
+
+
 def _join(known: Job, other: Job) -> Job:
-    if known.case != other.case or (known.case is None and known.command != other.command):
+    if _program_of(known) != _program_of(other):
         hint = "" if known.case else "; give each audit a --name"
         raise InputError(f"these runs cannot be merged: they ran different programs as {known.id}{hint}")
     ran = other if known.skipped or known.error else known

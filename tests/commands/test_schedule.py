@@ -3,10 +3,12 @@
 import threading
 
 import pytest
+from msgspec.structs import replace
 
 from harness.assets import load_catalogue
 from harness.model.cases import QUEUES_VARIABLE
 from harness.observe.schedule import Task, run_all
+from harness.store.merge import merge_manifests, read_run
 from tests.commands.test_own_cases import CASE, LEAKY, write
 
 
@@ -72,3 +74,10 @@ def test_built_in_cases_have_one_queue_unless_they_decline():
     catalogue = load_catalogue()
     assert catalogue["runtime/malloc-fixed"].case.environment == {QUEUES_VARIABLE: "1"}
     assert catalogue["handles/streams"].case.environment == {}
+
+
+def test_a_stored_run_with_the_usual_queues_merges_with_one_of_today(recording):
+    stored, catalogue = read_run(recording), load_catalogue()
+    todays = replace(stored, jobs=[replace(job, case=catalogue[job.id].case) for job in stored.jobs])
+    assert todays.jobs != stored.jobs
+    assert [job.case for job in merge_manifests([stored, todays]).jobs] == [job.case for job in stored.jobs]

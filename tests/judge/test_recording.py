@@ -62,13 +62,13 @@ def test_a_control_has_as_many_queues_as_the_case_that_it_corrects():
 
 
 def test_the_recording_is_of_todays_catalogue(recording):
-    """It is made with the driver's usual queues. `many_handles` decides only when a pass starts."""
+    """It is made with the driver's usual queues."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
     for entry in CATALOGUE.entries:
         job = jobs[entry.case.id]
         assert not job.case.one_queue
-        assert replace(job.case, many_handles=entry.case.many_handles, one_queue=entry.case.one_queue) == entry.case
+        assert job.case.without_speed_settings == entry.case.without_speed_settings
         assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
     assert places.RECORDING.stat().st_size < 3_000_000
