@@ -6,7 +6,7 @@ from ..build.programs import Builder
 from ..conduct.messages import tell
 from ..model.cases import CANARY
 from ..model.errors import BuildError, Exit, LeakcovError, MissingError
-from ..model.units import plural
+from ..model.units import first_and_more, plural
 from ..report.terminal import make_console, progress, say
 from . import options
 
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> Exit:
         if isinstance(outcome, LeakcovError):
             problems.setdefault((isinstance(outcome, BuildError), str(outcome)), []).append(entry.case.id)
     for (failed, message), names in problems.items():
-        which = names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+        which = first_and_more(names)
         say(console, f"{'FAIL' if failed else 'skipped'} {which}: {message}", "red" if failed else "")
     built = sum(not isinstance(outcome, LeakcovError) for outcome in outcomes)
     say(

@@ -59,6 +59,11 @@ def size(count: int | None) -> str:
     return f"{count} B"
 
 
+def first_and_more(names: Iterable[str]) -> str:
+    first, *others = names
+    return f"{first} and {len(others)} more" if others else first
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

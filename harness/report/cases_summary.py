@@ -2,11 +2,11 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.results import FLAGGED, WORST_FIRST, Finding, Outcome, Report, Result
-from ..model.units import plural
+from ..model.units import first_and_more, plural
 from .terminal import STYLES, WORDS
 from .text import Fold, counts, fold, title, visible
 
@@ -32,11 +32,6 @@ def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
         visible(text), WIDTH, subsequent_indent="    ", max_lines=most, placeholder=" ...", break_on_hyphens=False
     )
     return [(line, style) for line in lines]
-
-
-def _first_and_more(names: Iterable[str]) -> str:
-    first, *others = dict.fromkeys(names)
-    return f"{first} and {len(others)} more" if others else first
 
 
 def _is_plain_miss(result: Result) -> bool:
@@ -73,11 +68,11 @@ def _entries(report: Report) -> Iterator[_Entry]:
         elif len(cases) <= FEW_CASES:
             alike[result.case, group.ranks, check.message].append(group)
     for groups in alike.values():
-        first, who = groups[0].first, _first_and_more(group.first.case for group in groups)
+        first, who = groups[0].first, first_and_more(dict.fromkeys(group.first.case for group in groups))
         if first.tool_blind and _is_plain_miss(first):
             yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
         else:
-            where = _first_and_more(group.ranks for group in groups) if who == first.case else ""
+            where = first_and_more(dict.fromkeys(group.ranks for group in groups)) if who == first.case else ""
             yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), first.checks[0].message)
 
 

@@ -6,7 +6,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..model.results import Finding, Outcome, Report
-from ..model.units import size
+from ..model.units import first_and_more, size
 from .terminal import STYLES, WORDS, say
 from .text import Fold, counts, fold, matrix, tool_labels, visible
 
@@ -60,7 +60,7 @@ def print_matrix(console: Console, report: Report) -> None:
         _print_table(console, ["case", "lost or held", *(f"{tool}\nfinding, reported" for tool in some)], rows)
     for (outcome, message), cases in reasons.items():
         names = list(dict.fromkeys(cases))
-        which = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+        which = ", ".join(names) if len(names) <= 3 else first_and_more(names)
         say(console, f"{WORDS[outcome]} {which}: {message}", STYLES[outcome])
     totals = [
         [Text(visible(tool)), *(Text(str(row[f])) for f in reversed(Finding))] for tool, row in counts(report).items()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from ..model.results import TOOL_WRONG, TROUBLE, Finding, Report
-from ..model.units import plural, size
+from ..model.units import first_and_more, plural, size
 from .bugs import Bug, distinct_bugs
 from .items import group_items, notable, peak_lines
 from .scopes import tally
@@ -46,7 +46,7 @@ def bugs_table(bugs: Sequence[Bug], shown_by: Callable[[Bug], str]) -> str:
 
 
 def first_of(cases: Sequence[str]) -> str:
-    return escape(cases[0]) + (f" and {len(cases) - 1} more" if cases[1:] else "")
+    return first_and_more(map(escape, cases))
 
 
 def _bullet(line: str) -> str:
