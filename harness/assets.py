@@ -124,10 +124,11 @@ def _read_family(path: Path, taken: set[str]) -> list[Entry]:
     if language_of(path):
         return [_lone_source(path, taken)]
     entries: dict[str, Entry] = {}
+    is_built_in = path.resolve().parent == CASES
     for case in read_toml(path, CaseFile).case:
         if case.id in taken or case.id in entries:
             raise InputError(f"{path}: `id` {case.id} is used twice")
-        takes_the_default = path.resolve().parent == CASES and case.one_queue is None
+        takes_the_default = is_built_in and case.one_queue is None
         entries[case.id] = _entry(replace(case, one_queue=True) if takes_the_default else case, path)
     return list(entries.values())
 
