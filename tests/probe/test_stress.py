@@ -53,6 +53,13 @@ def test_a_damaged_scratch_file_gives_a_record_or_says_unreadable(scratch_bytes,
     assert record.status == "unreadable" or all(holding.account < len(record.accounts) for holding in record.holdings)
 
 
+def test_each_of_many_kernels_is_metered_only_on_its_first_launch(plain):
+    program = plain.compile("kernels.c")
+    few, many = (plain.book_of(program, 1500, rounds) for rounds in (1, 200))
+    assert few.readings >= 1500
+    assert many.readings - few.readings < 1500
+
+
 def test_another_threads_allocation_is_never_booked_to_a_call(plain, stress):
     book = plain.book_of(stress, 5000, 0)
     assert sum(account.made for account in book.accounts if account.cause == "stream") == 400

@@ -9,13 +9,14 @@
 #include "meters.h"
 
 enum {
-    SEEN = 1 << 15, CHECKPOINTS = 64,
+    SETS = 1 << 12, WAYS = 8, CHECKPOINTS = 64,
     MIN_INTERVAL_NS = 2000000,
     THRIFT = 200, /* batch readings, and checkpoints, each take at most one part in this many of the run */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t seen[SEEN], generation;
+static _Alignas(64) uint64_t seen[SETS][WAYS];
+static uint64_t generation;
 static int64_t next_batch_ns, next_reading_ns, checkpoints;
 static int64_t last_stillness; /* at the last reading; -1 if memory was moving during it */
 
@@ -41,14 +42,18 @@ void metering_checkpoint(struct call *call)
     call->fresh = LOAD(checkpoints) < CHECKPOINTS && ADD(checkpoints, 1);
 }
 
+/* Each set forgets its oldest key. Keys that kept pushing each other out would have every launch metered. */
 static bool first_time(const struct call *call)
 {
     uint64_t key = mix(mix(LOAD(generation), call->context), (uintptr_t)call->hook);
     key = mix(mix(key, ARGUMENT(call, uint64_t, a)), 0);
-    if (LOAD(seen[key % SEEN]) == key || LOAD(seen[(key ^ 1) % SEEN]) == key)
-        return false;
-    STORE(seen[(key ^ 1) % SEEN], LOAD(seen[key % SEEN]));
-    STORE(seen[key % SEEN], key);
+    uint64_t *set = seen[key % SETS];
+    for (int way = 0; way < WAYS; way++)
+        if (LOAD(set[way]) == key)
+            return false;
+    for (int way = WAYS - 1; way > 0; way--)
+        STORE(set[way], LOAD(set[way - 1]));
+    STORE(set[0], key);
     return true;
 }
 
