@@ -14,7 +14,7 @@ from typing import IO
 
 class Turns:
     def __init__(self, lock: IO[str]) -> None:
-        """From here on the others wait for this run, so make it before warming up."""
+        """From here on the others wait for this run, so make it before importing and warming up."""
         self._lock = lock
         self._began = self.seconds = 0.0
         fcntl.flock(lock, fcntl.LOCK_SH)
