@@ -4,7 +4,9 @@ import itertools
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -157,20 +159,22 @@ def _chosen(workloads: dict[str, Workload], request: BenchRequest) -> dict[str, 
     return {name: each for name, each in workloads.items() if any(text in f"{name} {each.words}" for text in texts)}
 
 
-def _workload_table(bench: _Bench, request: BenchRequest) -> str:
-    rows = []
-    header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", "PyTorch's recorder", bench.tool.label]
-    for name, workload in _chosen(WORKLOADS, request).items():
-        try:
-            rows.append([name, *_cells(bench, workload, request)])
-        except MissingError as error:
-            rows.append([name, str(error), *[""] * (len(header) - 2)])
-    return f"{bench.environment.summary}\n\n{table(header, rows)}"
+@contextmanager
+def _interruptible_bench(request: BenchRequest, work: Path) -> Iterator[_Bench]:
+    with interruptible() as launches:
+        yield _Bench(request, work, launches)
 
 
 def workloads(request: BenchRequest, work: Path) -> str:
-    with interruptible() as launches:
-        return _workload_table(_Bench(request, work, launches), request)
+    rows = []
+    with _interruptible_bench(request, work) as bench:
+        header = ["Workload", "Plain", "Its range", "Idle stand-in", "Probe", "PyTorch's recorder", bench.tool.label]
+        for name, workload in _chosen(WORKLOADS, request).items():
+            try:
+                rows.append([name, *_cells(bench, workload, request)])
+            except MissingError as error:
+                rows.append([name, str(error), *[""] * (len(header) - 2)])
+    return f"{bench.environment.summary}\n\n{table(header, rows)}"
 
 
 def startup(request: BenchRequest, work: Path) -> str:
@@ -192,23 +196,19 @@ def startup(request: BenchRequest, work: Path) -> str:
     return table(["A minimal program", "Whole command", "Added"], rows)
 
 
-def _memory_table(bench: _Bench, request: BenchRequest) -> str:
-    rows = []
-    for name, workload in _chosen(FOOTPRINTS, request).items():
-        try:
-            folder = bench.once(bench.plan(workload), "probe")
-        except MissingError as error:
-            rows.append([name, str(error), ""])
-            continue
-        record = folder.read()
-        assert record is not None
-        rows.append([name, size(folder.read_processes(record)[0].scratch_bytes), f"{record.seconds:.1f} s"])
-    return table(["Workload", "The probe's memory", "Whole program"], rows)
-
-
 def memory(request: BenchRequest, work: Path) -> str:
-    with interruptible() as launches:
-        return _memory_table(_Bench(request, work, launches), request)
+    rows = []
+    with _interruptible_bench(request, work) as bench:
+        for name, workload in _chosen(FOOTPRINTS, request).items():
+            try:
+                folder = bench.once(bench.plan(workload), "probe")
+            except MissingError as error:
+                rows.append([name, str(error), ""])
+                continue
+            record = folder.read()
+            assert record is not None
+            rows.append([name, size(folder.read_processes(record)[0].scratch_bytes), f"{record.seconds:.1f} s"])
+    return table(["Workload", "The probe's memory", "Whole program"], rows)
 
 
 def _serial_script(bench: _Bench, run: RunFolder, work: Path) -> list[str]:
