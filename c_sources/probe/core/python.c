@@ -104,24 +104,43 @@ static char *innermost_frame(void)
     return frame && layout->through >= 0 ? field(frame, layout->through) : frame;
 }
 
-/* NULL for the frames that the interpreter puts between real ones. */
-static char *code_of(const char *frame)
+/* From 3.13 on, the frames that the interpreter puts between real ones have no code. For those it is NULL. */
+static char *code_of(const char *frame, const struct layout *offsets)
 {
-    char *code = (char *)((uintptr_t)field(frame, layout->code) & ~(uintptr_t)3); /* tag bits */
-    return code && field(code, TYPE) == code_type ? code : NULL;
+    char *code = (char *)((uintptr_t)field(frame, offsets->code) & ~(uintptr_t)3); /* tag bits */
+    return offsets->minor < 13 || (code && field(code, TYPE) == code_type) ? code : NULL;
 }
 
 /* A code object's address may be used again for other code, so its file and name go in too. */
+static uint64_t signature_of(const char *frame, const struct layout *offsets)
+{
+    char *code = code_of(frame, offsets);
+    if (!code)
+        return 0;
+    uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
+    uint64_t names = (uintptr_t)field(code, offsets->file) * 3 + (uintptr_t)field(code, offsets->file + 8) * 5;
+    return (uintptr_t)code + (instruction << 32) + (names << 11);
+}
+
+/* Each frame leads to the next, so a walk would wait for them one by one. Most are still where this thread's last
+ * walk found them, and can be fetched all at once. Fetching one that has gone does no harm. */
 static uint64_t hash_from(char *frame, uint64_t hash)
 {
-    for (int depth = 0; frame && depth < MAX_PYTHON_FRAMES; frame = field(frame, layout->previous), depth++) {
-        char *code = code_of(frame);
-        if (!code)
-            continue;
-        uint64_t instruction = *(const uint32_t *)(frame + layout->instruction);
-        uint64_t names = (uintptr_t)field(code, layout->file) * 3 + (uintptr_t)field(code, layout->file + 8) * 5;
-        hash = mix(hash, (uintptr_t)code + (instruction << 32) + (names << 11));
+    static __thread struct { int depth; char *frames[MAX_PYTHON_FRAMES]; } last;
+    if (!frame)
+        return hash;
+    const struct layout offsets = *layout; /* a copy can stay in registers */
+    for (int i = 0; i < last.depth; i++) {
+        __builtin_prefetch(last.frames[i] + offsets.previous);
+        __builtin_prefetch(last.frames[i] + offsets.instruction);
     }
+    int depth = 0;
+    for (; frame && depth < MAX_PYTHON_FRAMES; frame = field(frame, offsets.previous)) {
+        last.frames[depth++] = frame;
+        uint64_t signature = signature_of(frame, &offsets);
+        hash = signature ? mix(hash, signature) : hash;
+    }
+    last.depth = depth;
     return hash;
 }
 
@@ -209,7 +228,7 @@ static int64_t function_of(const char *code)
 static int describe_from(char *frame, struct frame *frames, int count)
 {
     for (; frame && count < MAX_PYTHON_FRAMES; frame = field(frame, layout->previous)) {
-        char *code = code_of(frame);
+        char *code = code_of(frame, layout);
         if (code)
             frames[count++] = (struct frame){function_of(code), line_of(frame, code)};
     }
