@@ -60,6 +60,11 @@ int64_t track_tear_down(uint64_t context);
 /* All IN_METER bytes, those that were torn down included. */
 int64_t track_metered_bytes(void);
 
+/* A busy pool of tensors may leave its events to be booked later, in bulk. False means that this one cannot wait.
+ * If an event turns out not to fit the ledger, the pool is doubted. */
+bool track_defer_birth(struct pool *pool, const struct use *use, uint64_t key, int64_t bytes);
+bool track_defer_release(struct pool *pool, uint64_t key);
+
 /* The test or fixture that is running, or NULL. */
 struct scope *track_current_scope(void);
 /* A runner that says so after each line spares the probe a look at the journal with every event. */

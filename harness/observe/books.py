@@ -27,6 +27,7 @@ from ..model.records import (
     Room,
     Scope,
 )
+from .backlog import book_backlog
 from .chunks import Chunks, text
 from .holdings import Gatherer, is_released
 from .layout import CONSTANTS, STRUCTURES, names
@@ -266,6 +267,7 @@ def read_book(path: Path, header: Any, scopes: Mapping[int, Scope]) -> Book:
     try:
         book = _from_header(header)
         chunks = Chunks(bytearray(path.read_bytes()), header.used)
+        book_backlog(chunks, header.started_ns)
         reader = _Reader(chunks, header, book)
         reader.read_accounts((start for start, _ in chunks.spans["account"]), chunks.entries, scopes)
         reader.read_meters()

@@ -11,12 +11,16 @@
 enum { LAYOUT_MAGIC = 0x344b424c, FIRST_CHUNK = 1008 };
 enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
 enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
+enum { MAX_BACKLOG = 2048 };
+enum { PAUSE_NS = 50000000 }; /* after which a birth is a new step, even with no work in between */
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum freeze { RUNNING, STOPPED, KILLED };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
-                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE };
+                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE,
+                  CHUNK_BACKLOG };
+enum event_type { EVENT_BIRTH, EVENT_RELEASE, EVENT_READ };
 enum mark_type { MARK_EXIT, MARK_OUT_OF_MEMORY };
 enum state { UNUSED, LIVE, TORN_DOWN, RELEASED_LATE }; /* the last: only after its scope had ended */
 enum doubt { DOUBT_NONE, DOUBT_COUNTER, DOUBT_EVENTS, DOUBT_HOOK };
@@ -139,6 +143,21 @@ struct account {
     uint64_t hash;
     struct account *next;
     int64_t lock;
+};
+
+struct event {
+    struct moment at;
+    uint64_t key;
+    int64_t bytes;
+    uint32_t owner; /* position of a birth's account, or of a release's pool */
+    uint32_t type;
+};
+
+/* The events from `booked` up to `count` are not yet in the ledger or the accounts. */
+struct backlog {
+    int64_t count, booked;
+    int64_t since_ns, keys;
+    struct event events[MAX_BACKLOG];
 };
 
 struct checkpoint {

@@ -16,9 +16,11 @@ static uint64_t hash_of(uint64_t key)
     return mix(mix(0, key), 0);
 }
 
-static struct shard *lock_shard(uint64_t key)
+/* Shards keep threads apart. A framework already hands out its tensors one at a time, so those share a shard,
+ * which takes less of the CPU's caches. */
+static struct shard *lock_shard(int keys, uint64_t key)
 {
-    struct shard *shard = &shards[hash_of(key) % SHARDS];
+    struct shard *shard = &shards[keys == KEYS_TENSORS ? 0 : hash_of(key) % SHARDS];
     spin_lock(&shard->lock);
     return shard;
 }
@@ -83,7 +85,7 @@ static bool make_room(struct shard *shard)
 
 struct entry *ledger_add(const struct entry *fields)
 {
-    struct shard *shard = lock_shard(fields->key);
+    struct shard *shard = lock_shard(fields->keys, fields->key);
     struct entry *entry = make_room(shard) ? link_out(&shard->unused) : NULL;
     if (entry) {
         link_out(link_to(shard, fields->keys, fields->key));
@@ -97,32 +99,32 @@ struct entry *ledger_add(const struct entry *fields)
     return entry;
 }
 
-struct entry *track_find(struct kind kind, uint64_t key)
+struct entry *ledger_find(int keys, uint64_t key)
 {
-    struct shard *shard = lock_shard(key);
-    struct entry **link = link_to(shard, kind.keys, key), *entry = link ? *link : NULL;
+    struct shard *shard = lock_shard(keys, key);
+    struct entry **link = link_to(shard, keys, key), *entry = link ? *link : NULL;
     spin_unlock(&shard->lock);
     return entry;
 }
 
-struct entry *track_take(struct kind kind, uint64_t key)
+struct entry *ledger_take(int keys, uint64_t key)
 {
-    struct shard *shard = lock_shard(key);
-    struct entry *entry = link_out(link_to(shard, kind.keys, key));
+    struct shard *shard = lock_shard(keys, key);
+    struct entry *entry = link_out(link_to(shard, keys, key));
     spin_unlock(&shard->lock);
     return entry;
 }
 
 void track_put_back(struct entry *entry)
 {
-    struct shard *shard = lock_shard(entry->key);
+    struct shard *shard = lock_shard(entry->keys, entry->key);
     link_in(shard, entry);
     spin_unlock(&shard->lock);
 }
 
 void track_unlink(struct entry *entry)
 {
-    struct shard *shard = lock_shard(entry->key);
+    struct shard *shard = lock_shard(entry->keys, entry->key);
     struct entry **link = link_to(shard, entry->keys, entry->key);
     if (link && *link == entry)
         link_out(link);
@@ -131,7 +133,7 @@ void track_unlink(struct entry *entry)
 
 void ledger_remove(struct entry *entry, bool keep)
 {
-    struct shard *shard = lock_shard(entry->key);
+    struct shard *shard = lock_shard(entry->keys, entry->key);
     STORE(entry->state, keep ? RELEASED_LATE : UNUSED);
     STORE(shard->metered_bytes, shard->metered_bytes - metered_bytes(entry));
     shard->count--;
@@ -144,7 +146,7 @@ void ledger_remove(struct entry *entry, bool keep)
 
 enum { ANY_KEYS = -1 };
 
-struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
+struct entry *ledger_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
 {
     struct entry *taken = NULL;
     for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
@@ -185,7 +187,7 @@ static bool tear_down(struct entry *entry, void *data)
 int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
 {
     struct teardown teardown = {context, ends, 0};
-    track_take_each(ANY_KEYS, tear_down, &teardown);
+    ledger_take_each(ANY_KEYS, tear_down, &teardown);
     return teardown.bytes;
 }
 

@@ -11,9 +11,9 @@ static void halve(struct account *account)
     account->level_shift++;
 }
 
-void levels_catch_up(struct account *account)
+void levels_catch_up(struct account *account, int64_t ns)
 {
-    int64_t ticks = (rough_ns() - scratch->started_ns) >> LEVEL_TICK_BITS;
+    int64_t ticks = ns >> LEVEL_TICK_BITS;
     if (ticks >> account->level_shift <= account->level_count)
         return;
     while (ticks >> account->level_shift > MAX_LEVELS)

@@ -4,7 +4,7 @@
 
 #include "scratch.h"
 
-/* Call with the account locked, before what it holds changes. */
-void levels_catch_up(struct account *account);
+/* Call with the account locked, before what it holds changes at this time. */
+void levels_catch_up(struct account *account, int64_t ns);
 
 #endif

@@ -1,5 +1,6 @@
 /* Named moments: the exit, and each allocator's last failure. */
 #include "accounts.h"
+#include "backlog.h"
 #include "spin.h"
 
 void track_exit(void)
@@ -39,6 +40,7 @@ void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_
     static int64_t lock, drivers_last;
     if (!account)
         return;
+    backlog_settle(KEYS_TENSORS);
     struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
     struct mark mark = {
         .type = MARK_OUT_OF_MEMORY, .at = rough_moment(), .bytes = bytes, .account = scratch_position(account),

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PAUSE_NS = 50000000, GROWTH_FACTOR = 8 };
+enum { GROWTH_FACTOR = 8 };
 
 static void add(struct tally *tally, int64_t count, int64_t bytes)
 {
@@ -78,9 +78,8 @@ static void forget_releases(struct account *account)
     account->longest_let_go = account->read = account->burst = account->largest_burst = 0;
 }
 
-bool periods_born(struct account *account, struct entry *entry)
+bool periods_born(struct account *account, struct entry *entry, struct moment now)
 {
-    struct moment now = rough_moment();
     forget_releases(account);
     if (is_new_step(account, now) && !begin_step(account, now))
         return false;
@@ -101,18 +100,18 @@ void periods_resized(struct account *account, const struct entry *entry, int64_t
     period_of(account, entry->step)->kept.bytes += change;
 }
 
-static void extend_burst(struct account *account)
+static void extend_burst(struct account *account, struct moment now)
 {
-    int64_t launches = LOAD(scratch->launches), copies = LOAD(scratch->copies);
-    account->burst = launches + copies == account->burst_work ? account->burst + 1 : 1;
-    account->burst_work = launches + copies;
+    int64_t work = now.launches + now.copies;
+    account->burst = work == account->burst_work ? account->burst + 1 : 1;
+    account->burst_work = work;
     if (account->burst >= account->largest_burst) {
         account->largest_burst = account->burst;
-        account->largest_burst_at = (struct moment){0, launches, copies, LOAD(scratch->waits)};
+        account->largest_burst_at = (struct moment){0, now.launches, now.copies, now.waits};
     }
 }
 
-void periods_released(struct account *account, const struct entry *entry)
+void periods_released(struct account *account, const struct entry *entry, struct moment now)
 {
     struct period *period = period_of(account, entry->step);
     add(&account->live, -1, -entry->bytes);
@@ -126,5 +125,5 @@ void periods_released(struct account *account, const struct entry *entry)
         account->let_go_to = index + 1;
     if (account->steps - entry->step > account->longest_let_go)
         account->longest_let_go = account->steps - entry->step;
-    extend_burst(account);
+    extend_burst(account, now);
 }

@@ -9,8 +9,8 @@
 #include "scratch.h"
 
 /* Sets the entry's step. False if the scratch file is full. */
-bool periods_born(struct account *account, struct entry *entry);
+bool periods_born(struct account *account, struct entry *entry, struct moment now);
 void periods_resized(struct account *account, const struct entry *entry, int64_t change);
-void periods_released(struct account *account, const struct entry *entry);
+void periods_released(struct account *account, const struct entry *entry, struct moment now);
 
 #endif

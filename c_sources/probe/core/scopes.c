@@ -28,14 +28,24 @@ struct scope *track_current_scope(void)
     return journal_follow();
 }
 
+static struct range *innermost_range(void)
+{
+    struct range *(*current)(void) = LOAD(current_range);
+    return current ? current() : NULL;
+}
+
+bool scopes_may_stamp(void)
+{
+    return track_in_suite() || innermost_range();
+}
+
 /* The first block of any test comes through a new stack, so that is when to look for a journal. */
 void scopes_stamp(const struct account *account, struct entry *entry)
 {
     if (entry->traits & UNLISTED)
         return;
     entry->scope = (uint32_t)scratch_position(LOAD(account->made) ? journal_follow() : track_current_scope());
-    struct range *(*current)(void) = LOAD(current_range);
-    entry->range = current ? (uint32_t)scratch_position(current()) : 0;
+    entry->range = (uint32_t)scratch_position(innermost_range());
 }
 
 /* A range is written after its parent, so of two positions the larger cannot be the ancestor. */

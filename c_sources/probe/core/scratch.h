@@ -12,6 +12,9 @@
 #define STORE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_add_fetch(&(place), (value), __ATOMIC_ACQ_REL)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+/* What runs for every tensor or launch finds the CPU's caches cold. So it lies together, without its rare parts. */
+#define BUSY __attribute__((hot))
+#define RARE __attribute__((noinline))
 
 extern struct header *scratch;
 

@@ -1,15 +1,14 @@
-/* Carries each event to the ledger, the account's periods, and the peak. */
+/* Opens the book, and lets no event or look-up pass those that wait in the backlog. */
 #include "../track.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "accounts.h"
+#include "backlog.h"
 #include "beacon.h"
+#include "booking.h"
 #include "journal.h"
 #include "ledger.h"
-#include "levels.h"
-#include "periods.h"
 #include "python.h"
 #include "scopes.h"
 
@@ -45,153 +44,45 @@ bool track_recording(void)
     return header && LOAD(header->status) == STATUS_ATTACHED && !LOAD(header->frozen);
 }
 
-/* A pool's parts lie in blocks that the process has counted already, so each pool has a peak of its own. */
-struct level {
-    int64_t *held, *peak, *serial, *peak_ns;
-};
-
-static struct level level_of(const struct account *account)
-{
-    struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
-    return pool ? (struct level){&pool->held_bytes, &pool->peak_bytes, &pool->peak_serial, &pool->peak_ns}
-                : (struct level){&scratch->held_bytes, &scratch->peak_bytes, &scratch->peak_serial, &scratch->peak_ns};
-}
-
-/* A new peak only raises a serial number. An account that has not changed since then still holds
- * its share of that peak, and copies it aside when it next does change. */
-static void hold(struct account *account, const struct entry *entry, int64_t count, int64_t bytes)
-{
-    if (!(entry->traits & IN_PEAK))
-        return;
-    struct level level = level_of(account);
-    int64_t serial = LOAD(*level.serial);
-    if (account->peak_serial != serial) {
-        account->at_peak = account->held;
-        account->peak_serial = serial;
-    }
-    levels_catch_up(account);
-    account->held.count += count;
-    account->held.bytes += bytes;
-    int64_t total = bytes ? ADD(*level.held, bytes) : 0, peak = LOAD(*level.peak);
-    while (total > peak) {
-        if (__atomic_compare_exchange_n(level.peak, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
-            ADD(*level.serial, 1);
-            STORE(*level.peak_ns, rough_ns());
-            break;
-        }
-    }
-}
-
-static bool count_birth(struct account *account, struct entry *entry)
-{
-    if (!periods_born(account, entry))
-        return false;
-    scopes_note_range(account, entry);
-    if (!account->made || entry->bytes < account->smallest)
-        account->smallest = entry->bytes;
-    if (entry->bytes > account->largest)
-        account->largest = entry->bytes;
-    STORE(account->made, account->made + 1);
-    return true;
-}
-
 struct entry *track_made(struct account *account, struct kind kind, struct entry fields)
 {
     if (!account)
         return NULL;
+    backlog_settle(kind.keys);
     fields.account = (uint32_t)scratch_position(account);
     fields.keys = kind.keys;
     fields.traits = kind.traits;
     fields.references = 1;
     scopes_stamp(account, &fields);
-    scopes_hold(&fields, fields.bytes);
-    track_lock(account);
-    bool counted = kind.traits & UNLISTED || count_birth(account, &fields);
-    hold(account, &fields, 1, fields.bytes);
-    track_unlock(account);
-    return counted ? ledger_add(&fields) : NULL;
-}
-
-void track_resize(struct entry *entry, int64_t change)
-{
-    struct account *account = track_account_of(entry);
-    track_lock(account);
-    int64_t outdated = 0;
-    if (entry->traits & OUTLIVES && !(entry->traits & IN_PEAK)) {
-        outdated = entry->bytes;
-        entry->traits |= IN_PEAK;
-        hold(account, entry, 1, 0);
-    }
-    entry->bytes += change - outdated;
-    scopes_hold(entry, change - outdated);
-    if (!(entry->traits & UNLISTED))
-        periods_resized(account, entry, change - outdated);
-    hold(account, entry, 0, change);
-    track_unlock(account);
+    return book_birth(&fields, rough_moment());
 }
 
 void track_read(struct kind kind, uint64_t key)
 {
-    struct entry *entry = track_find(kind, key);
-    if (!entry)
-        return;
-    struct account *account = track_account_of(entry);
-    track_lock(account);
-    account->read += entry->read_at != (uint32_t)account->made;
-    entry->read_at = (uint32_t)account->made;
-    track_unlock(account);
+    struct entry *entry = backlog_defer_read(kind.keys, key) ? NULL : ledger_find(kind.keys, key);
+    if (entry)
+        book_read(entry);
 }
 
-static void leave_account(struct entry *entry)
+struct entry *track_find(struct kind kind, uint64_t key)
 {
-    struct account *account = track_account_of(entry);
-    track_lock(account);
-    if (!(entry->traits & UNLISTED)) {
-        periods_released(account, entry);
-        STORE(account->freed, account->freed + 1);
-    }
-    hold(account, entry, -1, -entry->bytes);
-    track_unlock(account);
+    backlog_settle(kind.keys);
+    return ledger_find(kind.keys, key);
+}
+
+struct entry *track_take(struct kind kind, uint64_t key)
+{
+    backlog_settle(kind.keys);
+    return ledger_take(kind.keys, key);
+}
+
+struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
+{
+    backlog_settle(keys);
+    return ledger_take_each(keys, takes, data);
 }
 
 void track_released(struct entry *entry)
 {
-    leave_account(entry);
-    scopes_hold(entry, -entry->bytes);
-    ledger_remove(entry, scopes_outlived(entry));
-}
-
-/* If its birth made the peak, its share of that goes with it. */
-void track_label(struct entry *entry, const char *label)
-{
-    struct account *account = accounts_labelled(track_account_of(entry), label);
-    if (!account)
-        return;
-    leave_account(entry);
-    entry->account = (uint32_t)scratch_position(account);
-    track_lock(account);
-    count_birth(account, entry);
-    hold(account, entry, 1, entry->bytes);
-    track_unlock(account);
-    struct level level = level_of(account);
-    if (entry->traits & IN_PEAK && LOAD(*level.held) == LOAD(*level.peak))
-        ADD(*level.serial, 1);
-}
-
-static bool ends_with_context(struct entry *entry)
-{
-    struct account *account = track_account_of(entry);
-    track_lock(account);
-    hold(account, entry, -1, -entry->bytes);
-    scopes_hold(entry, -entry->bytes);
-    entry->traits &= (uint8_t)~IN_PEAK;
-    scopes_hold(entry, entry->bytes); /* it was never released, but is no longer on the device */
-    bool ends = !(entry->traits & OUTLIVES);
-    track_unlock(account);
-    return ends;
-}
-
-int64_t track_tear_down(uint64_t context)
-{
-    return ledger_tear_down(context, ends_with_context);
+    book_release(entry, rough_moment());
 }

@@ -37,6 +37,22 @@ static void made(void *address, int64_t bytes)
         track_disown(entry);
 }
 
+static bool can_wait(uint64_t address, int64_t change)
+{
+    if (change <= 0)
+        return track_defer_release(source.pool, address);
+    struct use use = {source.part, "", NULL, TENSOR};
+    return !making_workspace && track_defer_birth(source.pool, &use, address, change);
+}
+
+RARE static void book_now(void *address, int64_t change)
+{
+    if (change > 0)
+        made(address, change);
+    else if (!pool_released(&source, (uintptr_t)address))
+        pool_doubt(&source, DOUBT_EVENTS);
+}
+
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
 static void compare(int device, int64_t change, int64_t allocated, int64_t reserved)
 {
@@ -51,14 +67,13 @@ static void compare(int device, int64_t change, int64_t allocated, int64_t reser
         pool_doubt(&source, DOUBT_COUNTER);
 }
 
+BUSY __attribute__((flatten))
 static void on_report(void *address, int64_t change, size_t allocated, size_t reserved, struct torch_device device)
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
-        if (change > 0)
-            made(address, change);
-        else if (!pool_released(&source, (uintptr_t)address))
-            pool_doubt(&source, DOUBT_EVENTS);
         compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
+        if (!can_wait((uintptr_t)address, change))
+            book_now(address, change);
     }
     real_report(address, change, allocated, reserved, device);
 }
