@@ -18,6 +18,8 @@ REAL_DRIVER = "libleakcov-driver.so"
 
 _FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
 _STAND_IN = ["-pthread", "-fexceptions", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
+# Few pages for a busy call to touch: no jump table, and the small variables apart from the large tables.
+_COMPACT = ["-fno-plt", "-fdata-sections", "-Wl,--sort-section=alignment"]
 _FREESTANDING = ["-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,defs"]
 
 
@@ -36,9 +38,8 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
         compile_to(Path(work, REAL_DRIVER), placeholder, [loader / "driver.c"])
         libraries = ["-ldl", "-Wl,--no-as-needed", f"-l:{REAL_DRIVER}"]
         sources = sorted(source for part in ("core", "sources") for source in (SOURCES / part).rglob("*.c"))
-        compile_to(
-            folder / STAND_IN, Recipe(compiler, [*flags, *_STAND_IN, *stand_in], libraries, [f"-L{work}"]), sources
-        )
+        recipe = Recipe(compiler, [*flags, *_STAND_IN, *_COMPACT, *stand_in], libraries, [f"-L{work}"])
+        compile_to(folder / STAND_IN, recipe, sources)
         for build in builds:
             build.result()
 

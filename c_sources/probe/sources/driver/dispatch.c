@@ -45,7 +45,7 @@ static void open_book(void)
 }
 
 /* What needs the loader's lock comes first: another thread may hold that while it waits to open the book. */
-static int start(const struct slot *slot, const uint64_t *words)
+RARE static int start(const struct slot *slot, const uint64_t *words)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static bool prepared;
@@ -62,7 +62,7 @@ static int start(const struct slot *slot, const uint64_t *words)
     return result;
 }
 
-static int hand_out(const struct slot *slot, const uint64_t *words)
+RARE static int hand_out(const struct slot *slot, const uint64_t *words)
 {
     int result = pass_on(slot, words);
     void **function = (void **)words[1];
@@ -102,7 +102,7 @@ static int record(const struct slot *slot, const uint64_t *words)
     return result;
 }
 
-int dispatch(const struct slot *slot, const uint64_t *words)
+BUSY int dispatch(const struct slot *slot, const uint64_t *words)
 {
     const struct hook *hook = slot->hook;
     bool *entered = &inside, was_inside = *entered;
