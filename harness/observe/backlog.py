@@ -66,6 +66,7 @@ def _count_birth(account: Any, periods: Any, entry: Any, now: Any) -> None:
     _add(period.kept, 1, entry.bytes)
     period.high = max(period.high, account.live.count)
     account.smallest, account.largest = min(account.smallest, entry.bytes), max(account.largest, entry.bytes)
+    account.range = 0  # this birth was in none
     account.made += 1
 
 

@@ -12,16 +12,27 @@ from harness.observe.layout import STRUCTURES
 from harness.observe.scratch import headers
 from tests.support import MIB, compile_c
 
+RANGES = """#include <nvtx3/nvToolsExt.h>
+void push(const char *name) { nvtxRangePushA(name); }
+void pop(void) { nvtxRangePop(); }
+"""
 RANDOM_PROGRAM = """
     import glob, random, shutil
     chance, live = random.Random({seed}), []
     lines = [eval("\\n" * number + "lambda size: Tensor(size)") for number in range(6)]
     def save(name):
         os.mkdir(name); shutil.copy(*glob.glob(os.environ["LEAKCOV_SCRATCH"] + "/scratch-*"), name)
+    ranges = ctypes.CDLL("./ranges.so")
+    def make(line):
+        in_range = phase == 2 and line is lines[0]
+        if phase < 2 and line is lines[0]: return
+        if in_range: ranges.push(b"early")
+        live.append(line(512 * chance.randint(1, 50 + phase)))
+        if in_range: ranges.pop()
     def act():
         work = [2, 6, 1] if phase or number > 900 else [0, 0, 0]  # so that accounts have few periods at first
         action = chance.choices(["make", "drop", "copy", "launch", "wait"], [births, 10, *work])[0]
-        if action == "make": live.append(chance.choice(lines)(512 * chance.randint(1, 50 + phase)))
+        if action == "make": make(chance.choice(lines))
         if action == "drop" and live: live.pop(chance.choice([-1, -1, 0, len(live) // 2]))
         if action == "copy" and live: cuda.cuMemcpyDtoH_v2(None, c_uint64(chance.choice(live).data_ptr()), c_size_t(0))
         if action == "launch": launch()
@@ -35,6 +46,14 @@ RANDOM_PROGRAM = """
         cuda.leakcov_suspects(c_uint64(0), None, c_uint64(0))
         save(f"booked-{{phase}}")
 """
+
+
+@pytest.fixture
+def nvtx(leakcov):
+    source = leakcov.folder / "ranges.c"
+    source.write_text(RANGES)
+    headers_folder = find_toolkit().include("nvtx3/nvToolsExt.h")
+    compile_c(leakcov.folder / "ranges.so", source, "-shared", "-fPIC", f"-I{headers_folder}", "-ldl")
 
 
 def events_waiting(folder):
@@ -51,7 +70,7 @@ def tensors_of(folder):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_sealer_books_what_waits_just_as_the_probe_does(pooled, leakcov, seed):
+def test_the_sealer_books_what_waits_just_as_the_probe_does(pooled, leakcov, nvtx, seed):
     pooled(RANDOM_PROGRAM.format(seed=seed))
     pairs = [(leakcov.folder / f"waiting-{phase}", leakcov.folder / f"booked-{phase}") for phase in range(12)]
     assert sum(events_waiting(waiting) for waiting, _ in pairs) > 200
@@ -60,7 +79,7 @@ def test_the_sealer_books_what_waits_just_as_the_probe_does(pooled, leakcov, see
         assert tensors_of(waiting) == tensors_of(booked)
 
 
-def test_a_damaged_backlog_gives_a_record_or_says_unreadable(pooled, leakcov):
+def test_a_damaged_backlog_gives_a_record_or_says_unreadable(pooled, leakcov, nvtx):
     pooled(RANDOM_PROGRAM.format(seed=0))
     ((path, header),) = headers(max(leakcov.folder.glob("waiting-*"), key=events_waiting))
     chunks = Chunks(bytearray(path.read_bytes()), header.used)
@@ -113,17 +132,7 @@ def test_an_address_that_is_handed_out_twice_makes_the_pool_opaque(pooled):
     assert "used_bytes" not in ran.result["pools"][0]
 
 
-RANGES = """#include <nvtx3/nvToolsExt.h>
-void push(const char *name) { nvtxRangePushA(name); }
-void pop(void) { nvtxRangePop(); }
-"""
-
-
-def test_a_busy_line_that_enters_a_range_is_booked_to_it(pooled, leakcov):
-    source = leakcov.folder / "ranges.c"
-    source.write_text(RANGES)
-    headers_folder = find_toolkit().include("nvtx3/nvToolsExt.h")
-    compile_c(leakcov.folder / "ranges.so", source, "-shared", "-fPIC", f"-I{headers_folder}", "-ldl")
+def test_a_busy_line_that_enters_a_range_is_booked_to_it(pooled, nvtx):
     ran = pooled("""
         ranges = ctypes.CDLL("./ranges.so"); Tensor(512 * MIB); kept = []
         for step in range(100):

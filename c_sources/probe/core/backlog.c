@@ -4,6 +4,8 @@
  * The backlog is in the scratch file. harness/observe/backlog.py books what is still there when a process dies. */
 #include "backlog.h"
 
+#include <string.h>
+
 #include "booking.h"
 #include "ledger.h"
 #include "python.h"
@@ -13,14 +15,14 @@
 enum {
     REGULAR_BIRTHS = 16, /* an account's first births do not wait: that is when a test runner is noticed */
     LONGEST_WAIT_NS = 100000000, /* the chart of a killed process lacks what was waiting */
-    SETS = 512,
+    SETS = 256, WAYS = 4,
 };
 
-/* Two places for each hash, so that two stacks of one loop seldom push each other out. */
-static struct regular {
+/* The accounts whose births may wait, by the hash of their stack. A set is one cache line, and forgets its oldest. */
+static _Alignas(64) struct regular {
     uint64_t hash;
     int64_t account;
-} regulars[SETS][2];
+} regulars[SETS][WAYS];
 
 static struct backlog *backlog;
 static int64_t lock;
@@ -59,7 +61,7 @@ static void book(const struct event *event)
     }
 }
 
-/* This and the next two need the lock. */
+/* From here to `admit_if_regular`, the caller holds the lock. */
 RARE static void book_all(void)
 {
     for (int64_t i = 0; i < backlog->count; i++) {
@@ -93,25 +95,27 @@ static bool open_backlog(void)
 }
 
 /* The account's position, or 0. */
-static int64_t regular_account(uint64_t hash)
+static int64_t known_regular(uint64_t hash)
 {
     const struct regular *set = regulars[hash % SETS];
-    return set[0].hash == hash ? set[0].account : set[1].hash == hash ? set[1].account : 0;
+    for (int way = 0; way < WAYS; way++)
+        if (set[way].hash == hash)
+            return set[way].account;
+    return 0;
 }
 
-/* Opening an account may wait for the loader, so it is looked up with no lock held. */
-RARE static void admit_if_regular(struct pool *pool, const struct use *use, uint64_t hash)
+/* The same. It lets go of the lock for a while, since opening an account may wait for the loader. */
+RARE static int64_t admit_if_regular(struct pool *pool, const struct use *use, uint64_t hash)
 {
-    struct account *account = track_pool_account(pool, use);
-    if (!account || LOAD(account->made) < REGULAR_BIRTHS)
-        return;
-    struct regular *set = regulars[hash % SETS];
-    spin_lock(&lock);
-    if (open_backlog()) {
-        set[1] = set[0];
-        set[0] = (struct regular){hash, scratch_position(account)};
-    }
     spin_unlock(&lock);
+    struct account *account = track_pool_account(pool, use);
+    spin_lock(&lock);
+    if (!account || LOAD(account->made) < REGULAR_BIRTHS || !open_backlog())
+        return 0;
+    struct regular *set = regulars[hash % SETS];
+    memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+    set[0] = (struct regular){hash, scratch_position(account)};
+    return set[0].account;
 }
 
 bool track_defer_birth(struct pool *pool, const struct use *use, uint64_t key, int64_t bytes)
@@ -124,12 +128,10 @@ bool track_defer_birth(struct pool *pool, const struct use *use, uint64_t key, i
         return false;
     uint64_t hash = mix(mix(python.hash, (uintptr_t)pool), (uintptr_t)use->api);
     spin_lock(&lock);
-    int64_t account = regular_account(hash);
+    int64_t account = known_regular(hash) ?: admit_if_regular(pool, use, hash);
     if (account)
         append(EVENT_BIRTH, account, key, bytes);
     spin_unlock(&lock);
-    if (!account)
-        admit_if_regular(pool, use, hash);
     return account;
 }
 
