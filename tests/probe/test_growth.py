@@ -93,6 +93,17 @@ def test_a_server_is_stopped_and_what_it_holds_is_live(leakcov):
     assert (ran.items("leak"), ran.result["leaked_bytes"], ran.result["program"], ran.status) == ([], None, "ok", 0)
 
 
+def test_host_growth_with_no_work_is_found_after_the_samples_have_become_rare(leakcov):
+    body = """
+        start()
+        kept = []
+        for _ in range(400): free(alloc(MIB)), time.sleep(0.002)
+        while True: kept.append(b"x" * (MIB // 2 + len(kept))), free(alloc(MIB)), time.sleep(0.01)
+    """
+    ran = leakcov.audit(body, "--duration", "6")
+    assert [item["space"] for item in ran.items("growth")] == ["host"]
+
+
 def test_a_server_that_grows_fails_even_if_it_tidies_up_when_stopped(leakcov):
     ran = leakcov.audit(
         """

@@ -116,6 +116,20 @@ static int64_t longer(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+static int64_t shorter(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* A sample also empties the program's caches, which its own time does not show. So once there are enough for a
+ * trend, they come more rarely. Each stretch of the run still gets some. Call with the lock held. */
+static int64_t rest_after(int64_t cost_ns, int64_t now)
+{
+    enum { EAGER_SAMPLES = 128, LATER_THRIFT = 2000, PARTS_OF_RUN = 32 };
+    static int64_t samples;
+    return ++samples <= EAGER_SAMPLES ? 0 : shorter(cost_ns * LATER_THRIFT, (now - scratch->started_ns) / PARTS_OF_RUN);
+}
+
 /* Under a framework, a call's stack costs more than all the rest of a checkpoint. The judge wants only the most
  * common one, so after a slow stack a few checkpoints go without. */
 static struct account *sample_account(struct call *call)
@@ -147,7 +161,8 @@ RARE static void read_batch(struct call *call, bool urgent)
     int64_t sampling = now_ns();
     int64_t wait = scratch->readings ? track_checkpoint(running) : 0;
     int64_t done = now_ns();
-    STORE(next_batch_ns, done + longer(longer(wait, MIN_INTERVAL_NS), (done - sampling) * THRIFT));
+    wait = longer(wait, longer(MIN_INTERVAL_NS, (done - sampling) * THRIFT));
+    STORE(next_batch_ns, done + (urgent ? wait : longer(wait, rest_after(done - began, done))));
     pthread_mutex_unlock(&lock);
 }
 
