@@ -62,7 +62,7 @@ static void book(const struct event *event)
 }
 
 /* From here to `admit_if_regular`, the caller holds the lock. */
-RARE static void book_all(void)
+__attribute__((noinline)) static void book_all(void)
 {
     for (int64_t i = 0; i < backlog->count; i++) {
         book(&backlog->events[i]);
@@ -75,7 +75,8 @@ RARE static void book_all(void)
 static void append(enum event_type type, int64_t owner, uint64_t key, int64_t bytes)
 {
     struct moment now = rough_moment();
-    if (backlog->count == MAX_BACKLOG || (backlog->count && now.ns - backlog->since_ns > LONGEST_WAIT_NS))
+    bool can_wait = backlog->count < MAX_BACKLOG && now.ns - backlog->since_ns <= LONGEST_WAIT_NS;
+    if (!USUALLY(can_wait))
         book_all();
     if (!backlog->count)
         backlog->since_ns = now.ns;

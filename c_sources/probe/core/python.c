@@ -108,14 +108,15 @@ static char *innermost_frame(void)
 static char *code_of(const char *frame, const struct layout *offsets)
 {
     char *code = (char *)((uintptr_t)field(frame, offsets->code) & ~(uintptr_t)3); /* tag bits */
-    return offsets->minor < 13 || (code && field(code, TYPE) == code_type) ? code : NULL;
+    bool is_code = USUALLY(offsets->minor < 13) || (code && field(code, TYPE) == code_type);
+    return is_code ? code : NULL;
 }
 
 /* A code object's address may be used again for other code, so its file and name go in too. */
 static uint64_t signature_of(const char *frame, const struct layout *offsets)
 {
     char *code = code_of(frame, offsets);
-    if (!code)
+    if (!USUALLY(code))
         return 0;
     uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
     uint64_t names = (uintptr_t)field(code, offsets->file) * 3 + (uintptr_t)field(code, offsets->file + 8) * 5;
@@ -123,24 +124,27 @@ static uint64_t signature_of(const char *frame, const struct layout *offsets)
 }
 
 /* Each frame leads to the next, so a walk would wait for them one by one. Most are still where this thread's last
- * walk found them, and can be fetched all at once. Fetching one that has gone does no harm. */
+ * walk found them, and can be fetched all at once. Fetching one that has gone does no harm.
+ *
+ * The loops are unrolled for the program's sake: each jump back pushes one of its own out of the branch predictor. */
 static uint64_t hash_from(char *frame, uint64_t hash)
 {
-    static __thread struct { int depth; char *frames[MAX_PYTHON_FRAMES]; } last;
+    enum { FETCHED = 32 };
+    static __thread char *last_walk[MAX_PYTHON_FRAMES];
     if (!frame)
         return hash;
     const struct layout offsets = *layout; /* a copy can stay in registers */
-    for (int i = 0; i < last.depth; i++) {
-        __builtin_prefetch(last.frames[i] + offsets.previous);
-        __builtin_prefetch(last.frames[i] + offsets.instruction);
+#pragma GCC unroll 32
+    for (int depth = 0; depth < FETCHED; depth++)
+        __builtin_prefetch(last_walk[depth]);
+#pragma GCC unroll 8
+    for (int depth = 0; depth < MAX_PYTHON_FRAMES; depth++) {
+        last_walk[depth] = frame + offsets.previous;
+        hash = mix(hash, signature_of(frame, &offsets));
+        frame = field(frame, offsets.previous);
+        if (!frame)
+            break;
     }
-    int depth = 0;
-    for (; frame && depth < MAX_PYTHON_FRAMES; frame = field(frame, offsets.previous)) {
-        last.frames[depth++] = frame;
-        uint64_t signature = signature_of(frame, &offsets);
-        hash = signature ? mix(hash, signature) : hash;
-    }
-    last.depth = depth;
     return hash;
 }
 

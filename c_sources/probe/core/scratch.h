@@ -14,7 +14,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 /* What runs for every tensor or launch finds the CPU's caches cold. So it lies together, without its rare parts. */
 #define BUSY __attribute__((hot))
-#define RARE __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 extern struct header *scratch;
 

@@ -18,7 +18,7 @@ void contexts_notice(struct call *call)
 {
     static __thread struct { handle_t context; int64_t endings; } checked;
     int64_t now = LOAD(endings);
-    if (!call->context || (call->context == checked.context && now == checked.endings))
+    if (!call->context || USUALLY(call->context == checked.context && now == checked.endings))
         return;
     int device, active = 0;
     unsigned flags;

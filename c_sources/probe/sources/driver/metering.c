@@ -49,7 +49,7 @@ static bool first_time(const struct call *call)
     key = mix(mix(key, ARGUMENT(call, uint64_t, a)), 0);
     uint64_t *set = seen[key % SETS];
     for (int way = 0; way < WAYS; way++)
-        if (LOAD(set[way]) == key)
+        if (USUALLY(LOAD(set[way]) == key))
             return false;
     for (int way = WAYS - 1; way > 0; way--)
         STORE(set[way], LOAD(set[way - 1]));
@@ -74,12 +74,8 @@ static enum manner manner_of(struct call *call)
     return account && LOAD(account->made) <= FRESH_CALLS ? INSISTS : YIELDS;
 }
 
-void metering_before(struct call *call)
+RARE static void read_before(struct call *call)
 {
-    if (call->hook->policy == BATCHED)
-        turns_begin_move();
-    if (!call->metered)
-        return;
     call->turn = turns_begin_metered(manner_of(call));
     charges_prepare(call);
     pthread_mutex_lock(&lock);
@@ -90,6 +86,14 @@ void metering_before(struct call *call)
     if (may_end_context && scratch->readings)
         track_checkpoint(NULL);
     pthread_mutex_unlock(&lock);
+}
+
+void metering_before(struct call *call)
+{
+    if (call->hook->policy == BATCHED)
+        turns_begin_move();
+    if (call->metered)
+        read_before(call);
 }
 
 RARE static void book(struct call *call)

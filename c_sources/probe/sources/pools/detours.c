@@ -145,7 +145,7 @@ static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
 }
 
 /* No thread waits for another here: that one may be waiting for the loader's lock, which this one may hold. */
-void detours_update(void)
+RARE void detours_update(void)
 {
     static uint64_t loads_seen;
     static bool busy;

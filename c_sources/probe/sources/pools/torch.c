@@ -45,7 +45,7 @@ static bool can_wait(uint64_t address, int64_t change)
     return !making_workspace && track_defer_birth(source.pool, &use, address, change);
 }
 
-RARE static void book_now(void *address, int64_t change)
+__attribute__((noinline)) static void book_now(void *address, int64_t change)
 {
     if (change > 0)
         made(address, change);
@@ -72,7 +72,7 @@ static void on_report(void *address, int64_t change, size_t allocated, size_t re
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
-        if (!can_wait((uintptr_t)address, change))
+        if (!USUALLY(can_wait((uintptr_t)address, change)))
             book_now(address, change);
     }
     real_report(address, change, allocated, reserved, device);
