@@ -84,7 +84,8 @@ static void on_event(const struct profile *profile, const struct data_event *eve
     if (!track_recording() || LOAD(events_are_unpaired) || !event->bytes)
         return;
     uint64_t on_device = (uintptr_t)event->device_address, on_host = host_key(profile, event);
-    bool was_known = release(on_device) | release(on_host);
+    bool was_known = release(on_device);
+    was_known |= release(on_host);
     if (event->type == EVENT_CREATE && (on_device || on_host))
         create(event, on_device ?: on_host, on_device ? on_host : 0);
     else if (event->type == EVENT_DELETE && !was_known)
