@@ -26,7 +26,9 @@ class _Searches:
         library = probe.library()
         suspects = probe.suspects(library) if library and seconds > 0 else {}
         counts = Counter(suspect.account for suspect in suspects.values())
-        if library and (suspects if is_last else counts - self._searched):
+        # A hook may return in the middle of a step, when all that is live is the step's working set.
+        may_hold_a_new_pile = counts - self._searched and not all(suspect.is_young for suspect in suspects.values())
+        if library and (suspects if is_last else may_hold_a_new_pile):
             from . import holders
 
             began = time.monotonic()

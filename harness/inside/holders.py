@@ -43,8 +43,9 @@ def _frames() -> Iterator[FrameType]:
     while traceback:
         yield traceback.tb_frame
         traceback = traceback.tb_next
-    for frame in sys._current_frames().values():
-        yield from stack_from(frame)
+    # No variable may hold this very frame. That cycle would keep the program's tensors alive until a collection.
+    for stack in map(stack_from, sys._current_frames().values()):
+        yield from stack
 
 
 def _file_of(namespace: dict[str, Any]) -> str:
@@ -60,7 +61,7 @@ def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType], ev
     roots = []
     for namespace in namespaces:
         file, module = _file_of(namespace), str(namespace.get("__name__"))
-        if namespace.get("__package__") != __package__:
+        if namespace.get("__package__") != __package__ and (everywhere or is_users(file)):
             variables = {str(name): value for name, value in list(namespace.items()) if name not in _IMPORT_SYSTEM}
             roots += [_Root(value, name, file, module=module) for name, value in variables.items()]
     for frame in frames:

@@ -198,14 +198,30 @@ def test_a_variable_of_main_is_found_before_it_goes(pooled, leakcov, python):
             outputs = []
             for _ in range(40):
                 outputs.append(step())
+        import gc; gc.disable()
         main()
-        print("left", sum(type(each) is Tensor for each in __import__("gc").get_objects()))
+        print("left", sum(type(each) is Tensor for each in gc.get_objects()))
     """
     _, script = leakcov.script(pooled.script(body))
     ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script)
     (pile,) = ran.items("growth")
     assert (pile["held_by"], pile["released"]) == ("outputs in main() in app.py (list, 40 tensors)", True)
     assert "left 0" in ran.stdout
+
+
+@pytest.mark.parametrize("python", pythons(12), ids=version_of)
+@pytest.mark.parametrize(("length", "searches"), [(4, False), (None, True)], ids=["a working set", "a pile"])
+def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(pooled, leakcov, python, length, searches):
+    body = f"""
+        def hook(): pass
+        cache = __import__("collections").deque(maxlen={length})
+        for _ in range(40): cache.append(Tensor()), launch()
+        hook()
+        print("searched", any(name.endswith(".holders") for name in sys.modules))
+    """
+    _, script = leakcov.script(pooled.script(body))
+    ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script)
+    assert f"searched {searches}" in ran.stdout
 
 
 def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled, leakcov):
