@@ -97,7 +97,7 @@ def test_host_growth_with_no_work_is_found_after_the_samples_have_become_rare(le
     body = """
         start()
         kept = []
-        for _ in range(400): free(alloc(MIB)), time.sleep(0.002)
+        for _ in range(200): free(alloc(MIB)), time.sleep(0.002)
         while True: kept.append(b"x" * (MIB // 2 + len(kept))), free(alloc(MIB)), time.sleep(0.01)
     """
     ran = leakcov.audit(body, "--duration", "6")

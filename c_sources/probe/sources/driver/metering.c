@@ -126,12 +126,19 @@ static int64_t shorter(int64_t a, int64_t b)
 }
 
 /* A sample also empties the program's caches, which its own time does not show. So once there are enough for a
- * trend, they come more rarely. Each stretch of the run still gets some. Call with the lock held. */
-static int64_t rest_after(int64_t cost_ns, int64_t now)
+ * trend, they come more rarely. Call with the lock held. */
+static int64_t thrifty_rest(int64_t checkpoint_ns, int64_t with_reading_ns)
 {
-    enum { EAGER_SAMPLES = 128, LATER_THRIFT = 2000, PARTS_OF_RUN = 32 };
+    enum { EAGER_SAMPLES = 128, LATER_THRIFT = 2000 };
     static int64_t samples;
-    return ++samples <= EAGER_SAMPLES ? 0 : shorter(cost_ns * LATER_THRIFT, (now - scratch->started_ns) / PARTS_OF_RUN);
+    return ++samples <= EAGER_SAMPLES ? checkpoint_ns * THRIFT : with_reading_ns * LATER_THRIFT;
+}
+
+/* On a busy machine a sample may lose the CPU halfway, and seem very slow. That must not leave a hole in the trend. */
+static int64_t longest_rest(int64_t now)
+{
+    enum { PARTS_OF_RUN = 32 };
+    return (now - scratch->started_ns) / PARTS_OF_RUN;
 }
 
 /* Under a framework, a call's stack costs more than all the rest of a checkpoint. The judge wants only the most
@@ -165,8 +172,8 @@ RARE static void read_batch(struct call *call, bool urgent)
     int64_t sampling = now_ns();
     int64_t wait = scratch->readings ? track_checkpoint(running) : 0;
     int64_t done = now_ns();
-    wait = longer(wait, longer(MIN_INTERVAL_NS, (done - sampling) * THRIFT));
-    STORE(next_batch_ns, done + (urgent ? wait : longer(wait, rest_after(done - began, done))));
+    int64_t rest = urgent ? (done - sampling) * THRIFT : thrifty_rest(done - sampling, done - began);
+    STORE(next_batch_ns, done + longer(longer(wait, MIN_INTERVAL_NS), shorter(rest, longest_rest(done))));
     pthread_mutex_unlock(&lock);
 }
 
