@@ -141,6 +141,12 @@ def llvm_runtime(compiler: str) -> Path | None:
     return next((found.parent for found in (*folder.glob("libomptarget.so"), *folder.glob("*/libomptarget.so"))), None)
 
 
+def cuda_of_flang(flang: str, search_path: str) -> Path | None:
+    """flang has no option for its toolkit. It takes the one whose ptxas is on PATH, or else the system's."""
+    found = re.search(r"Found CUDA installation: (.*), version", ask("env", f"PATH={search_path}", flang, "-v"))
+    return Path(found[1]) if found else None
+
+
 def offloads(compiler: str) -> bool:
     family = family_of(compiler)
     if family is Family.GCC:

@@ -14,6 +14,7 @@ from .toolkit import INSTALL, Toolkit
 DEFAULT_ARCHITECTURES = ("75", "80", "90")
 
 _MPI_VARIABLES = {Language.C: "CC", Language.CXX: "CXX", Language.FORTRAN: "FC"}
+_NO_CUDA_13 = "LLVM 19's runtime cannot load CUDA 13's code"
 
 
 @dataclass(frozen=True)
@@ -80,19 +81,32 @@ def _gcc(compiler: str, choices: Choices, language: Language, model: str) -> Rec
     return Recipe(compiler, flags + _warnings(choices), runtime=list(filter(None, runtime)))
 
 
+def _can_load(llvm_compiler: str, toolkit: Toolkit) -> bool:
+    """Up to 19, LLVM builds with CUDA 13, but its runtime then fails at the program's start."""
+    major = re.search(r"version (\d+)", compilers.version_of(llvm_compiler))
+    return not major or int(major[1]) > 19 or toolkit.version < 13000
+
+
+def _search_path_for_flang(flang: str, cuda: Path) -> str:
+    search_path = f"{cuda / 'bin'}:{os.environ.get('PATH', '')}"
+    taken = compilers.cuda_of_flang(flang, search_path)
+    if taken and not taken.samefile(cuda) and not _can_load(flang, Toolkit((taken,), None)):
+        raise MissingError(f"needs bin/ptxas and an include folder in {cuda}: flang takes {taken}, and {_NO_CUDA_13}")
+    return search_path
+
+
 def _llvm(compiler: str, toolkit: Toolkit, choices: Choices, language: Language) -> Recipe:
     """The runtime loads libomp.so by that name to reach its tool, so the program is told where that is."""
     cuda = next((root for root in toolkit.roots if (root / "nvvm/libdevice").is_dir()), None)
     if cuda is None:
         raise MissingError(f"needs nvcc: {INSTALL}")
-    major = re.search(r"version (\d+)", compilers.version_of(compiler))
-    if toolkit.version >= 13000 and major and int(major[1]) <= 19:
-        raise MissingError("needs CUDA_HOME set to a CUDA 12 toolkit: LLVM 19's runtime cannot load CUDA 13's code")
+    if not _can_load(compiler, toolkit):
+        raise MissingError(f"needs CUDA_HOME set to a CUDA 12 toolkit: {_NO_CUDA_13}")
     runtime = compilers.llvm_runtime(compiler)
     flags = ["-fopenmp", *(f"--offload-arch=sm_{target}" for target in _architectures(choices))]
     paths = [f"-Wl,--disable-new-dtags,-rpath,{runtime}"]
     if language is Language.FORTRAN:  # flang has no option for either folder, and cannot give -g with -O1
-        environment = {"PATH": f"{cuda / 'bin'}:{os.environ.get('PATH', '')}", "LIBRARY_PATH": str(runtime)}
+        environment = {"PATH": _search_path_for_flang(compiler, cuda), "LIBRARY_PATH": str(runtime)}
         return Recipe(compiler, ["-g", *flags], paths=paths, environment=environment)
     paths += [f"--cuda-path={cuda}", f"--libomptarget-nvptx-bc-path={runtime}"]
     return Recipe(compiler, ["-gdwarf-4", "-O1", *flags, "-Wno-unknown-cuda-version", *_warnings(choices)], paths=paths)

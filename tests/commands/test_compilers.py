@@ -1,9 +1,14 @@
-"""Command lines for compilers that CI does not have. The nvc here is a hand-made stand-in."""
+"""Command lines for compilers that CI does not have. The nvc and the flang here are hand-made stand-ins."""
 
 import json
 
 import pytest
 
+from harness.build import recipes
+from harness.build.compilers import Choices
+from harness.build.toolkit import Toolkit
+from harness.model.cases import Language
+from harness.model.errors import MissingError
 from tests.support import require
 
 FAKE = """#!/bin/sh
@@ -82,3 +87,33 @@ def test_kernels_are_built_for_the_chosen_architecture_with_ptx_for_later_ones(b
     assert bare("build", "-k", "local/8-kib", "--arch", "sm_86", "--build-dir", "a b é").status == 0
     command = json.loads((bare.folder / "a b é/bin/local/array-cu.json").read_text())["command"]
     assert [word.rpartition("=")[2] for word in command if "gencode" in word] == ["sm_86", "compute_86"]
+
+
+def _toolkit(folder, version):
+    for part in ("include", "nvvm/libdevice"):
+        (folder / part).mkdir(parents=True)
+    (folder / "include/cuda.h").write_text(f"#define CUDA_VERSION {version}\n")
+
+
+def _flang_recipe(folder, llvm, takes):
+    """The user has chosen the toolkit in `chosen`, which is CUDA 12."""
+    for name, version in {"chosen": 12060, "other 12": 12080, "other 13": 13000}.items():
+        _toolkit(folder / name, version)
+    for part in ("bin", "lib"):
+        (folder / part).mkdir()
+    (folder / "lib/libomptarget.so").touch()
+    flang = folder / "bin/flang"
+    answer = f"flang version {llvm}.1.0\nFound CUDA installation: {folder / takes}, version "
+    flang.write_text(f"#!/bin/sh\necho '{answer}'\n")
+    flang.chmod(0o755)
+    return recipes.openmp(str(flang), Toolkit((folder / "chosen",), None), Choices(), Language.FORTRAN)
+
+
+def test_flang_builds_nothing_with_a_toolkit_whose_code_it_cannot_load(tmp_path):
+    with pytest.raises(MissingError, match=r"an include folder in .*/chosen: flang takes .*/other 13,"):
+        _flang_recipe(tmp_path, 19, "other 13")
+
+
+@pytest.mark.parametrize(("llvm", "takes"), [(19, "chosen"), (19, "other 12"), (21, "other 13")])
+def test_flang_may_take_any_toolkit_whose_code_it_can_load(tmp_path, llvm, takes):
+    assert _flang_recipe(tmp_path, llvm, takes).environment["PATH"].startswith(f"{tmp_path}/chosen/bin:")
