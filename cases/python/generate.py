@@ -5,10 +5,8 @@ Runs that name one file with turns=FILE take turns.
 
 import itertools
 import sys
-import tempfile
-from pathlib import Path
 
-from turns import Turns
+from turns import Turns, sharing
 
 WARM_UP = 2
 TOKENS_IN_A_TURN = 5
@@ -44,8 +42,8 @@ def time_requests(requests: int, turns: Turns, with_history: bool) -> None:
 
 def main(words: list[str]) -> None:
     settings = dict(word.split("=", 1) for word in words if "=" in word)
-    with Path(settings["turns"]).open("a+") if "turns" in settings else tempfile.TemporaryFile("w+") as lock:
-        time_requests(int(settings.get("rounds", 6)), Turns(lock), "history" in words)
+    with sharing(settings.get("turns")) as turns:
+        time_requests(int(settings.get("rounds", 6)), turns, "history" in words)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ hide a difference of a few percent.
 
 import fcntl
 import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 
@@ -40,3 +42,10 @@ class Turns:
         yield
         os.sched_setaffinity(0, cores)
         self._end()
+
+
+@contextmanager
+def sharing(file: str | None) -> Iterator[Turns]:
+    """Turns with the other runs that name this file. With no file, every turn is this run's."""
+    with Path(file).open("a+") if file else tempfile.TemporaryFile("w+") as lock:
+        yield Turns(lock)
