@@ -84,7 +84,7 @@ def _gcc(compiler: str, choices: Choices, language: Language, model: str) -> Rec
 def _can_load(llvm_compiler: str, toolkit: Toolkit) -> bool:
     """Up to 19, LLVM builds with CUDA 13, but its runtime then fails at the program's start."""
     major = re.search(r"version (\d+)", compilers.version_of(llvm_compiler))
-    return not major or int(major[1]) > 19 or toolkit.version < 13000
+    return toolkit.version < 13000 or not major or int(major[1]) > 19
 
 
 def _search_path_for_flang(flang: str, cuda: Path) -> str:

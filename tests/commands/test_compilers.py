@@ -95,8 +95,7 @@ def _toolkit(folder, version):
     (folder / "include/cuda.h").write_text(f"#define CUDA_VERSION {version}\n")
 
 
-def _flang_recipe(folder, llvm, takes):
-    """The user has chosen the toolkit in `chosen`, which is CUDA 12."""
+def _flang(folder, llvm, takes):
     for name, version in {"chosen": 12060, "other 12": 12080, "other 13": 13000}.items():
         _toolkit(folder / name, version)
     for part in ("bin", "lib"):
@@ -106,14 +105,27 @@ def _flang_recipe(folder, llvm, takes):
     answer = f"flang version {llvm}.1.0\nFound CUDA installation: {folder / takes}, version "
     flang.write_text(f"#!/bin/sh\necho '{answer}'\n")
     flang.chmod(0o755)
+    return flang
+
+
+def _recipe(flang, folder):
+    """The user has chosen the toolkit in `chosen`, which is CUDA 12."""
     return recipes.openmp(str(flang), Toolkit((folder / "chosen",), None), Choices(), Language.FORTRAN)
 
 
 def test_flang_builds_nothing_with_a_toolkit_whose_code_it_cannot_load(tmp_path):
     with pytest.raises(MissingError, match=r"an include folder in .*/chosen: flang takes .*/other 13,"):
-        _flang_recipe(tmp_path, 19, "other 13")
+        _recipe(_flang(tmp_path, 19, "other 13"), tmp_path)
 
 
 @pytest.mark.parametrize(("llvm", "takes"), [(19, "chosen"), (19, "other 12"), (21, "other 13")])
 def test_flang_may_take_any_toolkit_whose_code_it_can_load(tmp_path, llvm, takes):
-    assert _flang_recipe(tmp_path, llvm, takes).environment["PATH"].startswith(f"{tmp_path}/chosen/bin:")
+    assert _recipe(_flang(tmp_path, llvm, takes), tmp_path).environment["PATH"].startswith(f"{tmp_path}/chosen/bin:")
+
+
+@pytest.mark.parametrize("llvm", [19, 21])
+def test_any_llvm_needs_a_toolkit_that_names_its_version(tmp_path, llvm):
+    flang = _flang(tmp_path, llvm, "chosen")
+    (tmp_path / "chosen/include/cuda.h").unlink()
+    with pytest.raises(MissingError, match=r"needs cuda\.h"):
+        _recipe(flang, tmp_path)
