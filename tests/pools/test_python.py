@@ -159,6 +159,12 @@ def pythons(least_minor):
     return [python for python in PYTHONS if not subprocess.run([python, "-c", too_old], check=False).returncode]
 
 
+def audit_with(pooled, body, *python):
+    leakcov = pooled.leakcov
+    _, script = leakcov.script(pooled.script(body))
+    return leakcov("audit", "--no-tool", "--out", leakcov.out, "--", *python, script)
+
+
 def version_of(python):
     return Path(python).parents[1].name
 
@@ -179,17 +185,16 @@ def test_any_python_starts_as_it_would_have(tmp_path, python, has_own):
 
 
 @pytest.mark.parametrize("python", pythons(9), ids=version_of)
-def test_the_programs_python_need_not_be_ours(pooled, leakcov, python):
+def test_the_programs_python_need_not_be_ours(pooled, python):
     body = CUPY.format("log.kept.append(array)").replace(
         "go.set()", "log = type('Log', (), {})(); log.kept = []; go.set()"
     )
-    _, script = leakcov.script(pooled.script(body))
-    (pile,) = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script).items("growth")
+    (pile,) = audit_with(pooled, body, python).items("growth")
     assert (pile["site"], pile["held_by"]) == ("app.py:8", "log.kept in app.py (list, 40 arrays)")
 
 
 @pytest.mark.parametrize("python", pythons(12), ids=version_of)
-def test_a_variable_of_main_is_found_before_it_goes(pooled, leakcov, python):
+def test_a_variable_of_main_is_found_before_it_goes(pooled, python):
     body = """
         def step():
             launch()
@@ -202,8 +207,7 @@ def test_a_variable_of_main_is_found_before_it_goes(pooled, leakcov, python):
         main()
         print("left", sum(type(each) is Tensor for each in gc.get_objects()))
     """
-    _, script = leakcov.script(pooled.script(body))
-    ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script)
+    ran = audit_with(pooled, body, python)
     (pile,) = ran.items("growth")
     assert (pile["held_by"], pile["released"]) == ("outputs in main() in app.py (list, 40 tensors)", True)
     assert "left 0" in ran.stdout
@@ -211,7 +215,7 @@ def test_a_variable_of_main_is_found_before_it_goes(pooled, leakcov, python):
 
 @pytest.mark.parametrize("python", pythons(12), ids=version_of)
 @pytest.mark.parametrize(("length", "searches"), [(4, False), (None, True)], ids=["a working set", "a pile"])
-def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(pooled, leakcov, python, length, searches):
+def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(pooled, python, length, searches):
     body = f"""
         def hook(): pass
         cache = __import__("collections").deque(maxlen={length})
@@ -219,12 +223,11 @@ def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(poo
         hook()
         print("searched", any(name.endswith(".holders") for name in sys.modules))
     """
-    _, script = leakcov.script(pooled.script(body))
-    ran = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, script)
+    ran = audit_with(pooled, body, python)
     assert f"searched {searches}" in ran.stdout
 
 
-def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled, leakcov):
-    python, script = leakcov.script(pooled.script("kept = [(Tensor(), launch()) for step in range(40)]"))
-    (pile,) = leakcov("audit", "--no-tool", "--out", leakcov.out, "--", python, "-I", script).items("growth")
+def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled):
+    body = "kept = [(Tensor(), launch()) for step in range(40)]"
+    (pile,) = audit_with(pooled, body, sys.executable, "-I").items("growth")
     assert (pile["bytes"], pile.get("held_by")) == (40 * MIB, None)
