@@ -46,13 +46,13 @@ def test_runs_alternate_and_never_overlap(tmp_path):
 
 A_SECOND_A_STEP = """
 import sys, types
-import jax_turns
+import stretches
 
 def main(words):  # a hand-made loop
     print(f"seconds: {words[0].removeprefix('rounds=')}")
 
-sys.modules["jax_loop"] = types.SimpleNamespace(main=main)
-jax_turns.main(sys.argv[1:])
+sys.modules[f"{sys.argv[1]}_loop"] = types.SimpleNamespace(main=main)
+stretches.main(*sys.argv[1:])
 """
 
 
@@ -60,11 +60,14 @@ def printed_by(*words):
     return subprocess.check_output([sys.executable, "-B", *words], cwd=CASES / "python", text=True)
 
 
-@pytest.mark.parametrize("steps", [100, 500, 1234])
-def test_jaxs_stretches_add_up_to_the_steps_asked_for_without_the_warm_up(steps):
-    assert printed_by("-c", A_SECOND_A_STEP, "rounds=20000", f"rounds={steps}") == f"seconds: {steps:f}\n"
+@pytest.mark.parametrize("framework", ["jax", "cupy"])
+@pytest.mark.parametrize("steps", [100, 2500, 6789])
+def test_stretches_add_up_to_the_steps_asked_for_without_the_warm_up(framework, steps):
+    printed = printed_by("-c", A_SECOND_A_STEP, framework, "rounds=20000", f"rounds={steps}")
+    assert printed == f"seconds: {steps:f}\n"
 
 
 def test_the_real_jax_loop_gives_one_time(tmp_path):
-    seconds = re.fullmatch(r"seconds: (.*)\n", printed_by("jax_turns.py", "rounds=2", f"turns={tmp_path / 'turns'}"))
+    printed = printed_by("stretches.py", "jax", "rounds=2", f"turns={tmp_path / 'turns'}")
+    seconds = re.fullmatch(r"seconds: (.*)\n", printed)
     assert float(seconds[1]) > 0
