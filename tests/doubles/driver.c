@@ -139,12 +139,13 @@ CALL(cuMemGetInfo_v2, (size_t *available, size_t *total),
      else result = CUDA_ERROR_INVALID_CONTEXT)
 
 /* A library's image is its size, which it takes when its kernel is first launched. */
-struct CUlib_st { long long bytes, taken; struct CUkern_st { struct CUlib_st *library; } kernel; };
+struct CUlib_st { long long bytes, taken; struct CUkern_st { struct CUlib_st *library; } kernel, function; };
 
 CALL(cuLibraryLoadData, (CUlibrary *out, const void *image, CUjit_option *a, void **b, unsigned c, CUlibraryOption *d,
                          void **e, unsigned f),
-     *out = malloc(sizeof **out); **out = (struct CUlib_st){(long long)image, 0, {*out}})
+     *out = malloc(sizeof **out); **out = (struct CUlib_st){(long long)image, 0, {*out}, {*out}})
 CALL(cuLibraryGetKernel, (CUkernel *out, CUlibrary library, const char *name), *out = &library->kernel)
+CALL(cuKernelGetFunction, (CUfunction *out, CUkernel kernel), *out = (CUfunction)&kernel->library->function)
 CALL(cuLibraryUnload, (CUlibrary library), take(current, -library->taken); free(library))
 
 CALL(cuKernelGetName, (const char **name, CUkernel kernel), *name = "k")

@@ -20,7 +20,7 @@ MAKES(cuIpcOpenMemHandle) MAKES(cuIpcOpenMemHandle_v2) MAKES(cuMemPoolImportPoin
 MAKES(cuMemImportFromShareableHandle) MAKES(cuMemPoolImportFromShareableHandle) MAKES(cuImportExternalMemory)
 MAKES(cuGraphInstantiate) MAKES(cuGraphInstantiate_v2) MAKES(cuGraphInstantiateWithFlags)
 PTSZ(MAKES, cuGraphInstantiateWithParams) MAKES(cuModuleLoad) MAKES(cuModuleLoadDataEx) MAKES(cuModuleLoadFatBinary)
-MAKES(cuLibraryGetModule) MAKES(cuKernelGetFunction) MAKES(cuStreamCreateWithPriority) MAKES(cuGreenCtxStreamCreate)
+MAKES(cuLibraryGetModule) MAKES(cuStreamCreateWithPriority) MAKES(cuGreenCtxStreamCreate)
 MAKES(cuEventCreate) MAKES(cuIpcOpenEventHandle) MAKES(cuTexObjectCreate) MAKES(cuSurfObjectCreate)
 MAKES(cuCtxFromGreenCtx)
 

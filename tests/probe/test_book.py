@@ -31,12 +31,16 @@ def test_local_memory_counts_towards_the_peak_and_a_reset_ends_what_was_held(lea
     assert leakcov.audit(body).result["peak_bytes"] == 1850 * MIB
 
 
-def test_each_module_has_its_own_price_even_if_it_is_loaded_lazily(leakcov):
-    ran = leakcov.audit("""
+@pytest.mark.parametrize("look_ups", [0, 1, 3])
+def test_each_module_has_its_own_price_even_if_it_is_loaded_lazily(leakcov, look_ups):
+    ran = leakcov.audit(f"""
         start()
         def load(mib):
             module = made("cuLibraryLoadData", c_size_t(mib * MIB), *[None, None, 0] * 2)
-            cuda.cuLaunchKernel(made("cuLibraryGetKernel", module, b"k"), 1, 1, 1, 1, 1, 1, 0, None, None, None)
+            launched = kernel = made("cuLibraryGetKernel", module, b"k")
+            for _ in range({look_ups}):
+                launched = made("cuKernelGetFunction", kernel)
+            cuda.cuLaunchKernel(launched, 1, 1, 1, 1, 1, 1, 0, None, None, None)
             return module
         for mib in (2, 512, 2, 2):
             module = load(mib)

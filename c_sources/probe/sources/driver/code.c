@@ -40,9 +40,11 @@ static void tie(struct call *call, bool is_kernel)
     pthread_mutex_unlock(&lock);
 }
 
+/* Some libraries look their function up again before each launch. */
 void found_part(struct call *call)
 {
-    tie(call, false);
+    if (!call->repeats)
+        tie(call, false);
 }
 
 void found_kernel(struct call *call)

@@ -55,6 +55,7 @@ struct call {
     struct account *account;
     bool per_thread;
     bool metered;
+    bool repeats;  /* only its first use of this object is metered, and that is past */
     bool began_metering; /* it made its device's first context, which is not the program's loss */
     bool fresh;    /* its account is new */
     bool recycled; /* it destroyed a handle */

@@ -60,8 +60,9 @@ static bool first_time(const struct call *call)
 void metering_decide(struct call *call)
 {
     enum policy policy = call->hook->policy;
-    bool is_new = (policy == FIRST || policy == LAUNCH) && first_time(call);
-    call->metered = (policy == AROUND || is_new) && !scratch->ledger_only;
+    bool is_metered_once = policy == FIRST || policy == LAUNCH;
+    call->repeats = is_metered_once && !first_time(call);
+    call->metered = (policy == AROUND || is_metered_once) && !call->repeats && !scratch->ledger_only;
 }
 
 /* The first few handles of each account are worth holding other threads up for. */
