@@ -61,19 +61,20 @@ static struct account model_of(uint64_t hash, const struct use *use, int64_t poo
 }
 
 /* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
-__attribute__((noinline)) static struct account *open_account(struct account model, const char *label,
-                                                              const struct stack *native, struct python_stack python)
+RARE static struct account *open_account(uint64_t hash, const struct use *use, int64_t pool, const struct stack *native,
+                                         struct python_stack python)
 {
+    struct account model = model_of(hash, use, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
     model.frame_count = native ? native->depth : 0;
     if (native)
         modules_locate(native->returns, native->depth, frames); /* takes the loader's lock: not under ours */
     model.python_count = python_describe(python, frames + model.frame_count);
-    return insert(&model, frames, label ? label : "");
+    return insert(&model, frames, use->label ?: "");
 }
 
 /* The account that all further stacks of this use share, once the table is full. */
-static struct account *stackless(uint64_t call, const struct use *use, int64_t pool)
+RARE static struct account *stackless(uint64_t call, const struct use *use, int64_t pool)
 {
     STORE(scratch->accounts_full, 1);
     struct account model = model_of(call, use, pool);
@@ -95,7 +96,7 @@ struct account *track_pool_account(struct pool *pool, const struct use *use)
         hash = mix_text(hash, use->label, strlen(use->label));
     struct account *account = find(hash);
     if (!account && LOAD(account_count) < MAX_ACCOUNTS)
-        account = open_account(model_of(hash, use, position), use->label, native, python);
+        account = open_account(hash, use, position, native, python);
     else if (!account)
         account = stackless(call, use, position);
     python_release(python);

@@ -24,7 +24,7 @@ void journal_expect(const char *folder)
     snprintf(path, sizeof path, "%s/journal-%d", folder, (int)getpid());
 }
 
-void journal_look(void)
+__attribute__((noinline)) void journal_look(void)
 {
     if (LOAD(file) >= 0)
         return;
@@ -129,7 +129,7 @@ static bool read_line(void)
     return true;
 }
 
-static void read_what_is_new(void)
+RARE static void read_what_is_new(void)
 {
     spin_lock(&lock);
     while (file >= 0 && read_line())

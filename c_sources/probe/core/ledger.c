@@ -61,7 +61,7 @@ static struct entry *link_out(struct entry **link)
     return entry;
 }
 
-static bool make_room(struct shard *shard)
+RARE static bool make_room(struct shard *shard)
 {
     if (shard->count >= shard->bucket_count) {
         size_t old_count = shard->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
@@ -86,7 +86,8 @@ static bool make_room(struct shard *shard)
 struct entry *ledger_add(const struct entry *fields)
 {
     struct shard *shard = lock_shard(fields->keys, fields->key);
-    struct entry *entry = make_room(shard) ? link_out(&shard->unused) : NULL;
+    bool has_room = shard->unused && shard->count < shard->bucket_count;
+    struct entry *entry = has_room || make_room(shard) ? link_out(&shard->unused) : NULL;
     if (entry) {
         link_out(link_to(shard, fields->keys, fields->key));
         *entry = *fields;

@@ -2,7 +2,7 @@
  * writes down the moments that have passed when it next changes, since until then it held the same. */
 #include "levels.h"
 
-static void halve(struct account *account)
+RARE static void halve(struct account *account)
 {
     int64_t *levels = scratch_at(account->levels);
     account->level_count /= 2;

@@ -30,7 +30,7 @@ static void halve(struct account *account)
     account->shift++;
 }
 
-static bool make_room(struct account *account)
+RARE static bool make_room(struct account *account)
 {
     int64_t used = account->steps >> account->shift;
     if (used == MAX_PERIODS)
@@ -49,7 +49,7 @@ static bool make_room(struct account *account)
 
 static bool begin_step(struct account *account, struct moment now)
 {
-    bool opens_period = account->steps % (1LL << account->shift) == 0;
+    bool opens_period = (account->steps & ((1LL << account->shift) - 1)) == 0;
     if (opens_period) {
         if (!make_room(account))
             return false;

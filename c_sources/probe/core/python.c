@@ -123,16 +123,26 @@ static uint64_t signature_of(const char *frame, const struct layout *offsets)
     return (uintptr_t)code + (instruction << 32) + (names << 11);
 }
 
+enum { FETCHED = 32 };
+
+/* Fetching a null pointer does no harm, but the CPU searches its page tables for it each time. */
+RARE static void point_all_at(char *frame, char **walk)
+{
+    for (int depth = 0; depth < FETCHED; depth++)
+        walk[depth] = frame;
+}
+
 /* Each frame leads to the next, so a walk would wait for them one by one. Most are still where this thread's last
  * walk found them, and can be fetched all at once. Fetching one that has gone does no harm.
  *
  * The loops are unrolled for the program's sake: each jump back pushes one of its own out of the branch predictor. */
 static uint64_t hash_from(char *frame, uint64_t hash)
 {
-    enum { FETCHED = 32 };
     static __thread char *last_walk[MAX_PYTHON_FRAMES];
     if (!frame)
         return hash;
+    if (!last_walk[0])
+        point_all_at(frame, last_walk);
     const struct layout offsets = *layout; /* a copy can stay in registers */
 #pragma GCC unroll 32
     for (int depth = 0; depth < FETCHED; depth++)

@@ -101,7 +101,7 @@ bool scratch_open(const char *folder)
     return true;
 }
 
-void *scratch_add(enum chunk_type type, size_t size)
+__attribute__((noinline)) void *scratch_add(enum chunk_type type, size_t size)
 {
     size = (size + sizeof(struct chunk) + LINE - 1) / LINE * LINE;
     struct chunk *chunk = NULL;

@@ -14,6 +14,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 /* What runs for every tensor or launch finds the CPU's caches cold. So it lies together, without its rare parts. */
 #define BUSY __attribute__((hot))
+#define BUSY_WHOLE __attribute__((hot, flatten)) /* with all that it calls, except what is kept apart */
 #define RARE __attribute__((cold, noinline))
 #define USUALLY(condition) __builtin_expect(!!(condition), 1)
 

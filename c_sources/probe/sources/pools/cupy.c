@@ -51,12 +51,12 @@ static void book(void *memory)
     follow_reserve(memory);
 }
 
-static void *on_memory_alloc(void *type, long items)
+BUSY static void *on_memory_alloc(void *type, long items)
 {
     return unbooked = real_memory_alloc(type, items);
 }
 
-static void *on_pointer_alloc(void *type, long items)
+BUSY_WHOLE static void *on_pointer_alloc(void *type, long items)
 {
     void *memory = unbooked;
     unbooked = NULL;
@@ -65,7 +65,7 @@ static void *on_pointer_alloc(void *type, long items)
     return real_pointer_alloc(type, items);
 }
 
-static void on_memory_free(void *memory)
+BUSY_WHOLE static void on_memory_free(void *memory)
 {
     if (memory == unbooked)
         unbooked = NULL;

@@ -30,7 +30,7 @@ static void survey_if_due(void)
 }
 
 /* A survey is due whenever an account's count has doubled. */
-static void *on_alloc(void *type, long items)
+BUSY_WHOLE static void *on_alloc(void *type, long items)
 {
     survey_if_due();
     void *array = real_alloc(type, items);
@@ -49,7 +49,7 @@ static void *on_alloc(void *type, long items)
 }
 
 /* One is also due when an unmeasured array dies that far outlived its siblings: a whole pile may follow it. */
-static void on_dealloc(void *array)
+BUSY_WHOLE static void on_dealloc(void *array)
 {
     struct entry *entry = pool_open(&jax_source) ? track_take(TENSOR, (uintptr_t)array) : NULL;
     bool may_lead_a_pile = false;

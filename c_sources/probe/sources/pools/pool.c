@@ -14,7 +14,7 @@ static int64_t lock;
 static struct pool_source *opened[MAX_POOLS];
 static int opened_count;
 
-static struct pool *add(struct pool_source *source)
+RARE static struct pool *add(struct pool_source *source)
 {
     spin_lock(&lock);
     struct pool *pool = source->pool;

@@ -67,7 +67,7 @@ static void compare(int device, int64_t change, int64_t allocated, int64_t reser
         pool_doubt(&source, DOUBT_COUNTER);
 }
 
-BUSY __attribute__((flatten))
+BUSY_WHOLE
 static void on_report(void *address, int64_t change, size_t allocated, size_t reserved, struct torch_device device)
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
