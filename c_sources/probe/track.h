@@ -5,9 +5,6 @@
 
 #include "core/scratch.h"
 
-/* Where each source's numbers for `keys` begin. */
-enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS };
-
 struct kind {
     const char *name;
     uint8_t keys;   /* kinds with the same number share their keys, as all addresses do */

@@ -12,7 +12,7 @@ from .chunks import Chunks
 from .layout import CONSTANTS, STRUCTURES
 
 _BIRTH, _RELEASE, _READ = (CONSTANTS[name] for name in ("EVENT_BIRTH", "EVENT_RELEASE", "EVENT_READ"))
-_MAX_PERIODS = CONSTANTS["MAX_PERIODS"]
+_MAX_PERIODS, _KEYS = CONSTANTS["MAX_PERIODS"], CONSTANTS["KEYS_TENSORS"]
 _ENTRY_BYTES, _PERIOD_BYTES = (ctypes.sizeof(STRUCTURES[name]) for name in ("entry", "period"))
 
 
@@ -90,15 +90,15 @@ def _count_release(account: Any, periods: Any, entry: Any, now: Any) -> None:
 
 
 class _Ledger:
-    def __init__(self, chunks: Chunks, keys: int, events: Sequence[Any], started_ns: int) -> None:
-        self._chunks, self._keys, self._started_ns = chunks, keys, started_ns
+    def __init__(self, chunks: Chunks, events: Sequence[Any], started_ns: int) -> None:
+        self._chunks, self._started_ns = chunks, started_ns
         births = [event.owner for event in events if event.type == _BIRTH]
         for account in set(births):
             self._make_room_for_periods(account)
         self._unused = iter(self._new_entries(len(births)))
         wanted = {event.key for event in events}
         live = (entry for entry in chunks.entries() if entry.state == CONSTANTS["LIVE"])
-        self._live = {entry.key: entry for entry in live if entry.keys == keys and entry.key in wanted}
+        self._live = {entry.key: entry for entry in live if entry.keys == _KEYS and entry.key in wanted}
 
     def _make_room_for_periods(self, position: int) -> None:
         room = self._chunks.extend(_MAX_PERIODS * _PERIOD_BYTES)
@@ -128,7 +128,7 @@ class _Ledger:
 
     def _birth(self, event: Any) -> None:
         entry = self._live[event.key] = next(self._unused)
-        entry.key, entry.bytes, entry.account, entry.keys = event.key, event.bytes, event.owner, self._keys
+        entry.key, entry.bytes, entry.account, entry.keys = event.key, event.bytes, event.owner, _KEYS
         account, periods = self._account_of(entry)
         entry.traits, entry.state = account.traits, CONSTANTS["LIVE"]
         _count_birth(account, periods, entry, event.at)
@@ -166,6 +166,6 @@ def book_backlog(chunks: Chunks, started_ns: int) -> None:
     start, _ = chunks.spans["backlog"][0]
     backlog = STRUCTURES["backlog"].from_buffer_copy(chunks.data, start)
     if events := backlog.events[backlog.booked : backlog.count]:
-        ledger = _Ledger(chunks, backlog.keys, events, started_ns)
+        ledger = _Ledger(chunks, events, started_ns)
         for event in events:
             ledger.book(event)

@@ -75,11 +75,9 @@ __attribute__((noinline)) static void book_all(void)
 static void append(enum event_type type, int64_t owner, uint64_t key, int64_t bytes)
 {
     struct moment now = rough_moment();
-    bool can_wait = backlog->count < MAX_BACKLOG && now.ns - backlog->since_ns <= LONGEST_WAIT_NS;
+    bool can_wait = backlog->count < MAX_BACKLOG && now.ns - backlog->events[0].at.ns <= LONGEST_WAIT_NS;
     if (!USUALLY(can_wait))
         book_all();
-    if (!backlog->count)
-        backlog->since_ns = now.ns;
     struct event *event = &backlog->events[backlog->count];
     *event = (struct event){now, key, bytes, (uint32_t)owner, type};
     __builtin_prefetch(event + 2, 1); /* or else the framework's next lock waits for that line */
@@ -88,11 +86,9 @@ static void append(enum event_type type, int64_t owner, uint64_t key, int64_t by
 
 static bool open_backlog(void)
 {
-    struct backlog *opened = backlog ?: scratch_add(CHUNK_BACKLOG, sizeof *opened);
-    if (opened)
-        opened->keys = KEYS_TENSORS;
-    STORE(backlog, opened);
-    return opened;
+    if (!backlog)
+        STORE(backlog, scratch_add(CHUNK_BACKLOG, sizeof *backlog));
+    return backlog;
 }
 
 /* The account's position, or 0. */

@@ -78,6 +78,9 @@ struct pool {
     int64_t last_failure;            /* position of a mark */
 };
 
+/* Where each source's numbers for `keys` begin. */
+enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS };
+
 /* A live block or handle. */
 struct entry {
     uint64_t key;
@@ -153,10 +156,9 @@ struct event {
     uint32_t type;
 };
 
-/* The events from `booked` up to `count` are not yet in the ledger or the accounts. */
+/* The tensors' events from `booked` up to `count` are not yet in the ledger or the accounts. */
 struct backlog {
     int64_t count, booked;
-    int64_t since_ns, keys;
     struct event events[MAX_BACKLOG];
 };
 
