@@ -8,7 +8,8 @@ from harness.judge.policy.baselines import update_baseline
 from harness.judge.policy.gate import exit_status
 from harness.model.records import Frame
 from harness.model.waivers import Baseline, Rule, Suppressions
-from tests.handmade import at, block, log, make_run, process
+from harness.store.files import write_json
+from tests.handmade import TOOL, at, block, log, make_run, process
 from tests.support import MIB
 
 LEAKY = process(block(MIB))
@@ -40,6 +41,30 @@ def test_a_known_miss_that_is_now_detected_fails_and_asks_for_an_update(tmp_path
 def test_another_kind_of_miss_or_a_crash_is_not_waived(tmp_path, baseline):
     assert exit_status(report(tmp_path, process(block(MIB, count=2)), log(MIB), baseline=baseline)) == 1
     assert exit_status(report(tmp_path, LEAKY, "", baseline=baseline)) == 3
+
+
+def hung(path, **options):
+    folder, manifest = make_run(path, LEAKY, "", **options)
+    rank = folder.rank(manifest.jobs[1], TOOL.key, 0)
+    write_json(rank.record, replace(rank.read(), ending="timeout", status=None))
+    return report_of(folder, manifest)
+
+
+def test_a_baseline_written_after_a_hang_still_knows_the_miss(tmp_path, baseline):
+    assert exit_status(hung(tmp_path, baseline=baseline)) == 3
+    both = update_baseline(hung(tmp_path), baseline)
+    assert [known.finding for known in both.scope[0].known] == ["missed", "inconclusive"]
+    assert update_baseline(hung(tmp_path), both) == both
+    assert exit_status(hung(tmp_path, baseline=both)) == 0
+    assert exit_status(report(tmp_path, LEAKY, log(), baseline=both)) == 0
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_miss_that_is_mended_is_noticed_beside_a_known_hang(tmp_path, baseline, order):
+    (scope,) = update_baseline(hung(tmp_path), baseline).scope
+    both = Baseline(scope=[replace(scope, known=scope.known[::order])])
+    mended = report(tmp_path, LEAKY, log(MIB), baseline=both)
+    assert (exit_status(mended), update_baseline(mended, both).scope[0].known) == (1, [])
 
 
 @pytest.mark.parametrize(

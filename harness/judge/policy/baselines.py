@@ -28,6 +28,14 @@ def _is_newer(case: str, scope: Scope) -> bool:
     return case in LATER_CASES and case not in scope.later_cases
 
 
+def _entry_for(result: Result, entries: list[Known]) -> Known | None:
+    """A case may have both a miss and a crash. The one that happened is meant, or else the miss."""
+    own = [known for known in entries if known.ranks is None or result.rank in known.ranks]
+    same = [known for known in own if known.finding is result.finding]
+    misses = [known for known in own if known.finding in FLAGGED]
+    return next(iter(same or misses), None)
+
+
 def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None) -> None:
     result = ruling.result
     has_both_figures = result.reported_bytes is not None and result.leaked_bytes is not None
@@ -63,9 +71,7 @@ def apply_baseline(rulings: Rulings, baseline: Baseline) -> None:
         if key not in scopes:
             uncovered.add(result.tool_label)
             continue
-        candidates = entries[key, result.case, result.world_size]
-        for_this_rank = (known for known in candidates if known.ranks is None or result.rank in known.ranks)
-        _apply_scope(ruling, scopes[key], next(for_this_rank, None))
+        _apply_scope(ruling, scopes[key], _entry_for(result, entries[key, result.case, result.world_size]))
     machine = {"architecture": environment.architecture, "branch": environment.driver_branch}
     rulings.notes += [Why.NO_BASELINE_SCOPE(tool=label, **machine) for label in sorted(uncovered)]
 
@@ -81,6 +87,17 @@ def _known(results: list[Result]) -> list[Known]:
     ]
 
 
+def _untested(entries: list[Known], results: list[Result]) -> list[Known]:
+    """A crash of the tool says nothing of a miss, so only a pass that it finished can replace one."""
+    ran = {(result.case, result.world_size) for result in results}
+    finished = {(result.case, result.world_size) for result in results if not result.tool_crashed}
+    return [
+        known
+        for known in entries
+        if (known.case, known.world_size) not in (finished if known.finding in FLAGGED else ran)
+    ]
+
+
 def update_baseline(report: Report, old: Baseline) -> Baseline:
     """Other machines' scopes, cases that did not run, and reasons that people wrote are all kept."""
     scopes = {scope.key: scope for scope in old.scope}
@@ -90,9 +107,8 @@ def update_baseline(report: Report, old: Baseline) -> Baseline:
             ran[_key(result, report.environment)].append(result)
     for key, results in ran.items():
         before = scopes[key].known if key in scopes else []
-        covered = {(result.case, result.world_size) for result in results}
         reasons = {(known.case, known.world_size, known.finding): known.reason for known in before}
-        known = [entry for entry in before if (entry.case, entry.world_size) not in covered]
+        known = _untested(before, results)
         known += [
             Known(k.case, k.finding, reasons.get((k.case, k.world_size, k.finding), k.reason), k.world_size, k.ranks)
             for k in _known(results)
