@@ -127,8 +127,8 @@ def mpi(session: nox.Session) -> None:
 def audit(session: nox.Session) -> None:
     """Audit a program: nox -s audit -- [OPTION... --] ./app ARG..."""
     own = session.posargs[: session.posargs.index("--")] if "--" in session.posargs else []
-    has_no_tool = any(word.startswith(("--no-tool", "--duration")) for word in own)
-    prepare(session, *([] if has_no_tool else ["toolkit", "sanitizer"]))
+    wants_a_tool = any(word.startswith(("--tool", "--variant", "--between", "--pass")) for word in own)
+    prepare(session, *(["toolkit", "sanitizer"] if wants_a_tool else []))
     conclude(session, leakcov(session, "audit", *session.posargs))
 
 

@@ -62,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if not config.getoption("leakcov") or not os.environ.get("LEAKCOV_RUN"):
         return
     if scopes is None:
-        raise pytest.UsageError("--leakcov has no probe: run `leakcov doctor`, and start Python without -I, -E or -S")
+        raise pytest.UsageError("--leakcov has no probe: run `leakcov doctor`, and start Python without -S")
     from .conduct.each_test import TestJudge
 
     scopes.judge = TestJudge(Path(os.environ["LEAKCOV_RUN"]), Path(os.environ["LEAKCOV_SCRATCH"]))

@@ -124,7 +124,7 @@ class Leakcov:
         return path
 
     def audit(self, body, *options, tool=None, **keywords):
-        choice = ["--tool", self.tool(tool)] if tool else ["--no-tool"]
+        choice = ["--tool", self.tool(tool)] if tool else []
         return self("audit", *choice, "--out", self.out, *options, "--", *self.script(body), **keywords)
 
     def run(self, *options, tool="honest", **keywords):
@@ -157,8 +157,10 @@ def build_once(folder, build):
     """xdist's workers share the folder: the first one builds it, and the others wait."""
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
+        done = folder.with_suffix(".done")
+        if not done.exists():
             build()
+            done.touch()
     return folder
 
 

@@ -16,6 +16,7 @@ from .recipes import Recipe
 SOURCES = C_SOURCES / "probe"
 REAL_DRIVER = "libleakcov-driver.so"
 
+_REDIRECTOR_PARTS = "redirect", "agent", "children", "elsewhere", "gtest", "imports", "thread_storage"
 _FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
 _STAND_IN = ["-pthread", "-fexceptions", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
 # Few pages for a busy call to touch: no jump table, and the small variables apart from the large tables.
@@ -26,7 +27,7 @@ _FREESTANDING = ["-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,
 def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: Sequence[str]) -> None:
     """`common` are flags for all three libraries, and `stand_in` for that one alone."""
     flags, loader = [*_FLAGS, *common], SOURCES / "loader"
-    redirector = [loader / name for name in ("redirect.c", "thread_storage.c", "gtest.c", "elsewhere.c", "imports.c")]
+    redirector = [loader / f"{name}.c" for name in _REDIRECTOR_PARTS]
     witness = [loader / "witness.c", loader / "doorways.c", SOURCES / "core/beacon.c"]
     with tempfile.TemporaryDirectory(prefix="leakcov-") as work, ThreadPoolExecutor() as pool:
         small = (

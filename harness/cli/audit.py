@@ -1,6 +1,8 @@
 import argparse
+import math
 
 from ..conduct.audit import audit
+from ..conduct.audit_plan import GRACE_SECONDS
 from ..conduct.one_pass import run_one_pass
 from ..conduct.requests import AuditRequest
 from ..model.errors import Exit
@@ -8,14 +10,13 @@ from ..observe.launch_lines import split_launch
 from . import options
 from .showing import show
 
-TIMEOUT = 3600
-FOR_EVER = 10 * 365 * 24 * 3600
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTION]... -- PROGRAM [ARG]..."
-    options.add_tools(parser, "the first one found")
-    parser.add_argument("--no-tool", action="store_true", help="run the program once, with the probe alone")
+    options.add_tools(parser, "none. With one, the program runs again under it")
+    parser.add_argument(
+        "--no-tool", action="store_true", help="run the program once, with the probe alone, as by default"
+    )
     options.add_out(parser, "audit")
     parser.add_argument("--name", metavar="TEXT", help="in the reports; default: the program's file name")
     parser.add_argument(
@@ -23,8 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="for test runners: pass if the program uses no GPU, and exit with its own status unless that is 0",
     )
+    parser.add_argument("--duration", type=options.seconds, metavar="TIME", help="stop a server after this long")
     parser.add_argument(
-        "--duration", type=options.seconds, metavar="TIME", help="stop a server after this long; implies --no-tool"
+        "--grace",
+        type=options.seconds,
+        default=GRACE_SECONDS,
+        metavar="TIME",
+        help="from SIGTERM to SIGKILL, once --duration or --timeout is up; default: %(default)s s",
     )
     parser.add_argument(
         "--between", metavar="COMMAND", help="run this between passes, to restore files; no shell reads it"
@@ -36,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("probe", "tool", "reprobe"),
         help="run one pass as one rank, after your own launcher; `leakcov report` then merges",
     )
-    options.add_observation(parser, "one hour; with --duration or --as-test, none")
+    options.add_observation(parser, "none")
     options.add_gate(parser)
     options.add_baseline(parser)
     options.add_build_folder(parser)
@@ -54,10 +60,11 @@ def request_from(arguments: argparse.Namespace) -> AuditRequest:
         is_test=arguments.as_test,
         no_tool=arguments.no_tool,
         duration=arguments.duration,
+        grace=arguments.grace,
         between=arguments.between,
         ranks=arguments.ranks,
         only=arguments.only,
-        observation=options.observation(arguments, FOR_EVER if arguments.duration or arguments.as_test else TIMEOUT),
+        observation=options.observation(arguments, math.inf),
         gate=options.gate(arguments),
         outputs=options.outputs(arguments),
     )

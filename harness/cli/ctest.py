@@ -53,8 +53,7 @@ def _run_test(name: str, into: Path, options: list[str], program: list[str]) -> 
     parser = argparse.ArgumentParser(prog="leakcov_cover_tests", allow_abbrev=False)
     configure_audit(parser)
     ours = [f"--name={name}", f"--out={folder_of_test(into, name)}", "--as-test"]
-    wants_a_tool = any(word.startswith("--tool") for word in options)
-    published = audit(request_from(parser.parse_args([*ours, *["--no-tool"] * (not wants_a_tool), *options, *program])))
+    published = audit(request_from(parser.parse_args([*ours, *options, *program])))
     if published.own_status:
         return _as_the_program_ended(abs(published.own_status), by_signal=published.own_status < 0)
     if published.status:

@@ -4,7 +4,6 @@ import argparse
 import atexit
 import gc
 import importlib
-import io
 import os
 import signal
 import sys
@@ -13,13 +12,15 @@ from collections.abc import Sequence
 from .. import __version__
 from ..conduct.messages import tell
 from ..model.errors import Exit, LeakcovError
+from ..observe.inheritance import settle_in
+from .streams import prepare_streams
 
 COMMANDS = {
     "doctor": "say what is here, what is missing, and how to get it",
     "list": "list the cases",
     "build": "build the probe and the cases into a folder that can be moved",
     "run": "run cases under the leak checkers, and judge what they report",
-    "audit": "find where a program's GPU memory went, and whether the tool said so",
+    "audit": "find where a program's GPU memory went",
     "report": "merge, judge and render runs again; needs no GPU",
     "ctest": "find the CMake module, with which one line audits every test of a project",
     "parse": "read a log of compute-sanitizer or cuda-memcheck",
@@ -55,9 +56,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 def main(words: Sequence[str] | None = None) -> int:
     gc.set_threshold(COLLECT_AFTER)
     atexit.register(gc.freeze)  # collecting garbage on the way out would be a quarter of a short audit
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    settle_in()
+    prepare_streams()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments = _parse(sys.argv[1:] if words is None else words)
@@ -68,8 +68,6 @@ def main(words: Sequence[str] | None = None) -> int:
         return error.status
     except KeyboardInterrupt:
         tell("interrupted")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:

@@ -9,7 +9,7 @@ from ..build.compilers import Choices, parse_architectures
 from ..conduct.requests import Gate, Observation, Outputs, build_folder_at
 from ..model.manifest import FAIL_ON, MAY_FAIL_ON
 from ..model.units import parse_seconds, parse_size
-from ..observe.tools import VARIANTS
+from ..observe.tools import AUTO, VARIANTS
 
 T = TypeVar("T")
 OUT = Path("leakcov-out")
@@ -84,7 +84,11 @@ def add_compilers(parser: argparse.ArgumentParser) -> None:
 
 def add_tools(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
-        "--tool", action="append", default=[], metavar="NAME|PATH", help=f"a leak checker; default: {default}"
+        "--tool",
+        action="append",
+        default=[],
+        metavar="NAME|PATH",
+        help=f"a leak checker, or {AUTO} for the first one found; default: {default}",
     )
     parser.add_argument(
         "--variant", action="append", default=[], choices=VARIANTS, help="also score the newest tool with this check on"

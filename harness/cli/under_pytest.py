@@ -1,11 +1,12 @@
 """The audit that `pytest --leakcov` starts."""
 
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 from ..model.places import PACKAGE
+from ..observe.inheritance import become_the_job
+from ..observe.signals import passing_on
 
 
 def _with_values_joined(arguments: list[str]) -> list[str]:
@@ -23,13 +24,8 @@ def _pytest_command(arguments: list[str]) -> list[str]:
 
 def run_audited(arguments: list[str], out: Path, suppressions: Path | None) -> int:
     options = [f"--out={out}", *([f"--suppressions={suppressions}"] if suppressions else [])]
-    audit = [sys.executable, str(PACKAGE / "__main__.py"), "audit", "--no-tool", "--as-test", "--name=pytest"]
-    with subprocess.Popen([*audit, *options, "--", *_pytest_command(arguments)]) as process:
-        previous = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
-        while process.returncode is None:
-            try:
-                process.wait()
-            except KeyboardInterrupt:
-                continue  # the audit has had the signal too, and is writing its reports
-    signal.signal(signal.SIGTERM, previous)
+    audit = [sys.executable, str(PACKAGE / "__main__.py"), "audit", "--as-test", "--name=pytest"]
+    command = [*audit, *options, "--", *_pytest_command(arguments)]
+    with subprocess.Popen(command, preexec_fn=become_the_job) as process, passing_on(process.send_signal):
+        process.wait()
     return process.returncode if process.returncode >= 0 else 128 - process.returncode

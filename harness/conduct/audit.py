@@ -1,7 +1,7 @@
 """Runs every pass of an audit, and reports."""
 
 import importlib
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from ..model.rulings import Ruling, Rulings
 from ..observe.commands import split_command
 from ..observe.stdin import Replay
 from ..store.runs import RunFolder
-from .audit_plan import choose_tools, describe_machine, job_from, plan_canary, vouch
+from .audit_plan import as_stored, choose_tools, describe_machine, job_from, plan_canary, vouch
 from .audit_ranks import canary_launcher, refuse_as_one_of_several, seat_ranks
 from .messages import tell
 from .passes import Passes, Plan, probe_or_reason
@@ -30,10 +30,10 @@ class _Audit:
     """Runs the program once for each pass. Only the first pass writes to the caller's streams."""
 
     def __init__(
-        self, passes: Passes, plan: Plan, stdin: Replay | None, between: list[str], duration: float | None
+        self, passes: Passes, plan: Plan, stdin: Replay | None, between: list[str], request: AuditRequest
     ) -> None:
         self._passes, self._plan, self._stdin = passes, plan, stdin
-        self._between, self._duration = between, duration
+        self._between, self._request = between, request
 
     def run(self, name: str, tool: ToolBuild | None = None) -> None:
         launches, first = self._passes.launches, name == PROBE
@@ -45,7 +45,8 @@ class _Audit:
             status = launches.call(self._between, {}, self._passes.timeout, output=2)
             if status and not launches.interrupted:
                 raise LeakcovError(f"--between failed with status {status}, so no more passes are run")
-        order = replace(self._passes.order(self._plan, name, tool), capture=not first, duration=self._duration)
+        order = self._passes.order(self._plan, name, tool)
+        order = replace(order, capture=not first, duration=self._request.duration, grace=self._request.grace)
         if self._stdin:
             with self._stdin.for_pass() as stdin:
                 launches.run(order, self._plan.launcher, stdin)
@@ -85,7 +86,7 @@ def _own_status(folder: RunFolder, job: Job) -> int:
     with suppress(InputError):
         for rank in range(job.world_size):
             if (record := folder.rank(job, PROBE, rank).read()) and record.status:
-                return -record.status if record.ending == "signalled" else record.status
+                return record.status if record.ending == "exited" else -record.status
     return 0
 
 
@@ -106,17 +107,14 @@ def audit(request: AuditRequest) -> Published:
             environment=Environment(),
             tools=tools,
             policy=policy,
-            jobs=[*([canary.job] if canary else []), job],
+            jobs=[*([canary.job] if canary else []), as_stored(job)],
         )
         folder.write_manifest(manifest)
         if tools:
-            tell(
-                "the program runs once for each pass: with the probe, and under each tool. "
-                "--between restores files in between; --no-tool runs it once"
-            )
-        with interruptible() as launches, closing(Replay()) as stdin:
+            tell("the program runs once for each pass: with the probe, and under each tool. --between restores files")
+        with interruptible() as launches, closing(Replay()) if tools else nullcontext() as stdin:
             passes = Passes.asked_for(request.observation, folder, launches, probe)
-            audit = _Audit(passes, plan, stdin if tools else None, between, request.duration)
+            audit = _Audit(passes, plan, stdin, between, request)
             audit.run(PROBE)
             manifest.environment = describe_machine(folder, build_folder, job)
             folder.write_manifest(manifest)
@@ -129,5 +127,5 @@ def audit(request: AuditRequest) -> Published:
                 except LeakcovError as error:
                     tell(str(error))
         allocation.close()
-        published = publish(folder, manifest, request.outputs, launches.interrupted, judged)
+        published = publish(folder, manifest, request.outputs, launches.interrupted and bool(tools), judged)
         return published._replace(own_status=_own_status(folder, job))

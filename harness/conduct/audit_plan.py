@@ -1,11 +1,16 @@
 """What any audit needs before it starts: the job, the tools and their canary, the machine."""
 
+import dataclasses
 import hashlib
 import os
 import re
 import shutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ..assets import load_catalogue
 from ..build.compilers import Choices
@@ -14,12 +19,15 @@ from ..model.cases import CANARY
 from ..model.errors import InputError
 from ..model.machine import Environment, ToolBuild
 from ..model.manifest import PROBE, Job
-from ..observe.tools import find_tools
+from ..model.secrets import outline
+from ..observe.tools import AUTO, find_tools
 from ..store.runs import RunFolder
 from .passes import Passes, Plan, plan_case
 from .requests import AuditRequest, option_words
 
 MAX_NAME = 80
+GRACE_SECONDS = 300
+"""By default, how long a program may take to save its work once its time is up."""
 
 
 def _plain(text: str) -> str:
@@ -32,16 +40,40 @@ def folder_name(name: str) -> str:
     return plain if plain == name else f"{plain or 'audit'}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"
 
 
+def _outlined_text(command: str | None) -> str | None:
+    return command and " ".join(outline(command.split()))
+
+
 def _repeat(request: AuditRequest) -> list[str]:
     options: dict[str, Sequence[object]] = {
         "--name": [request.name],
         "--ranks": [request.ranks],
         "--duration": [request.duration],
-        "--between": [request.between],
+        "--grace": [None if request.grace == GRACE_SECONDS else request.grace],
+        "--between": [_outlined_text(request.between)],
     }
-    switches = ["--no-tool"] * (request.no_tool and not request.duration) + ["--as-test"] * request.is_test
-    words = [*option_words(options), *switches, *request.observation.words, *request.gate.words]
-    return ["leakcov", "audit", *words, "--", *request.launched_by, *request.command]
+    observation = dataclasses.replace(request.observation, launcher=_outlined_text(request.observation.launcher))
+    words = [*option_words(options), *(["--as-test"] if request.is_test else []), *observation.words]
+    return ["leakcov", "audit", *words, *request.gate.words, "--", *outline([*request.launched_by, *request.command])]
+
+
+def as_stored(job: Job) -> Job:
+    """No report needs the values of the program's arguments."""
+    return replace(job, command=outline(job.command), launcher=outline(job.launcher), command_check=job.checksum)
+
+
+def _can_be_read_only_once(name: str) -> bool:
+    """The standard streams are leakcov's to replay or redirect."""
+    with suppress(OSError, ValueError):
+        mode = Path(name).stat().st_mode
+        return stat.S_ISFIFO(mode) and not re.fullmatch(r"/dev/std\w+|/(dev|proc/self)/fd/[012]", name)
+    return False
+
+
+def _refuse_pipes(command: Sequence[str]) -> None:
+    names = (name for word in command for name in (word, *re.split(r"[\s=<>'\"]+", word)))
+    if pipe := next(filter(_can_be_read_only_once, names), None):
+        raise InputError(f"a tool runs the program again, but {pipe} is a pipe and works only once; use a file")
 
 
 def job_from(request: AuditRequest) -> Job:
@@ -58,12 +90,13 @@ def job_from(request: AuditRequest) -> Job:
             else "does not exist, or is not on PATH"
         )
         raise InputError(f"the program {command[0]} {why}{hint}")
-    if (request.no_tool or request.duration) and (
-        request.observation.tools or request.observation.tool_options or request.only == "tool"
-    ):
+    if (request.no_tool or request.duration) and request.wants_a_tool:
         raise InputError("--no-tool and --duration cannot go with a tool, which reports only when the program exits")
     if request.only and (request.observation.launcher or request.between):
         raise InputError("--pass runs one pass under your own launcher, so it cannot go with --launcher or --between")
+    if request.wants_a_tool and not request.only:
+        _refuse_pipes(command)
+    request.outputs.refuse_foreign_files()
     if request.name is not None and not request.name.strip():
         raise InputError("--name is empty")
     name = folder_name(request.name) if request.name else _plain(Path(command[0]).name) or "program"
@@ -73,10 +106,10 @@ def job_from(request: AuditRequest) -> Job:
 
 
 def choose_tools(request: AuditRequest) -> list[ToolBuild]:
-    if request.no_tool or request.duration or request.only in ("probe", "reprobe"):
+    if not request.wants_a_tool or request.only in ("probe", "reprobe"):
         return []
-    found = find_tools(request.observation.tools, request.observation.variants, request.observation.tool_options)
-    return found if request.observation.tools else [tool for tool in found if tool.name == found[0].name]
+    observation = request.observation
+    return find_tools(observation.tools or [AUTO], observation.variants, observation.tool_options)
 
 
 def plan_canary(build_folder: Path) -> Plan:

@@ -14,7 +14,7 @@ from ..observe.census import take_census
 from ..observe.launch import Launches
 from ..observe.launchers import Launcher
 from ..observe.machine import NoGpuError, visible_gpus
-from ..observe.watch import head_of
+from ..observe.procfs import head_of
 from .messages import tell, tell_census
 from .requests import AuditRequest
 
@@ -60,7 +60,8 @@ def seat_ranks(request: AuditRequest, job: Job, allocation: ExitStack) -> Launch
     job.census = take_census(Launches(), launcher, request.observation.timeout)
     job.world_size, job.launcher = len(job.census), launcher.prefix
     tell_census(job.census)
-    return _ending_together(launcher, job.command[0])
+    may_be_ended = request.wants_a_tool or request.observation.typed_timeout
+    return _ending_together(launcher, job.command[0]) if may_be_ended else launcher
 
 
 def canary_launcher(launcher: Launcher | None) -> Launcher | None:

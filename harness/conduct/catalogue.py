@@ -176,6 +176,7 @@ def _observe(
 
 def run_catalogue(request: CatalogueRequest) -> Published:
     with fresh_folder(request.outputs.folder) as folder:
+        request.outputs.refuse_foreign_files()
         policy, catalogue = request.gate.policy(), load_catalogue([*request.case_files, *request.files])
         build_folder = build_folder_at(request.observation.build_folder)
         tools = find_tools(request.observation.tools, request.observation.variants, request.observation.tool_options)
@@ -189,7 +190,7 @@ def run_catalogue(request: CatalogueRequest) -> Published:
             mode="run",
             environment=environment,
             tools=tools,
-            jobs=[plan.job for plan in plans],
+            jobs=[plan.job.without_secrets() for plan in plans],
             policy=policy,
             input_errors=catalogue.errors,
         )

@@ -13,7 +13,6 @@ from ..model.errors import Exit, InputError
 from ..model.manifest import Job, Manifest
 from ..model.places import MEASURE
 from ..model.results import Finding, Result
-from ..model.secrets import masked
 from ..model.units import MIB, plural
 from ..report.bugs import Bug, distinct_bugs
 from ..report.evidence import Control, Subject, is_evidence, render_bundle, render_index
@@ -118,8 +117,9 @@ class _Bundler:
 
     def write(self, job: Job, bug: Bug) -> tuple[str, Subject]:
         key, logs, sources = (job.id, job.world_size), self._logs(job), sources_of(job, self._catalogue)
+        public = job.without_secrets()
         subject = Subject(
-            job=msgspec.structs.replace(job.without_secrets(), launcher=list(map(self._scrub, masked(job.launcher)))),
+            job=msgspec.structs.replace(public, launcher=list(map(self._scrub, public.launcher))),
             bug=bug,
             environment=self._manifest.environment,
             tools=self._manifest.tools,

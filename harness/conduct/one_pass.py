@@ -1,7 +1,6 @@
 """`--pass`. Every rank does this at once, into a folder that they may or may not share."""
 
 import os
-import signal
 
 from msgspec.structs import replace
 
@@ -9,9 +8,8 @@ from ..model.errors import InputError, LeakcovError
 from ..model.manifest import PROBE, REPROBE, Manifest
 from ..observe.launch import become_wrapper
 from ..observe.ranks import Place, batch_job, place_from
-from ..observe.signals import FOR_THE_PROGRAM
 from ..store.runs import RunFolder
-from .audit_plan import choose_tools, describe_machine, job_from, plan_canary, vouch
+from .audit_plan import as_stored, choose_tools, describe_machine, job_from, plan_canary, vouch
 from .passes import Passes, Plan, probe_or_reason
 from .publish import interruptible
 from .requests import AuditRequest, build_folder_at
@@ -19,7 +17,6 @@ from .requests import AuditRequest, build_folder_at
 
 def run_one_pass(request: AuditRequest) -> None:
     """Returns only if it was interrupted before the pass began."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, FOR_THE_PROGRAM)  # they wait for the wrapper
     job = job_from(request)
     rank, world_size, *_ = place_from(os.environ) or Place(world_size=1)
     world_size = request.ranks or world_size
@@ -40,7 +37,7 @@ def run_one_pass(request: AuditRequest) -> None:
         folder.rank(job, name, rank).turn_away(batch_job(os.environ))
         raise InputError(f"{request.outputs.folder} already holds this pass of an earlier run; choose another --out")
     canary = plan_canary(build_folder) if tool else None
-    jobs = [*([canary.job] if canary else []), job]
+    jobs = [*([canary.job] if canary else []), as_stored(job)]
     # This may start the driver, but it cannot wait for the probe's record: nothing here runs after the pass.
     environment = describe_machine(folder, build_folder, job, rank)
     folder.write_manifest(
@@ -58,5 +55,6 @@ def run_one_pass(request: AuditRequest) -> None:
                 passes.order(Plan(job, {"LEAKCOV_RUN": str(folder.path)}), name, tool),
                 capture=False,
                 duration=request.duration,
+                grace=request.grace,
             )
         )

@@ -15,6 +15,7 @@ from ..model.errors import BuildError, LeakcovError, MissingError
 from ..model.machine import ToolBuild
 from ..model.manifest import PROBE, Job, attempts_under
 from ..model.places import CASES
+from ..model.secrets import left_out_of, secrets_in
 from ..observe.launch import Launches
 from ..observe.launchers import Launcher
 from ..observe.order import Order
@@ -22,6 +23,8 @@ from ..store.runs import RunFolder
 from .requests import Observation
 
 CANARY_SECONDS = 60
+CASE_GRACE_SECONDS = 2
+"""A case has no work to save."""
 
 
 @dataclass
@@ -75,7 +78,9 @@ class Passes:
             command=plan.job.command,
             tool=tool,
             timeout=min(self.timeout, limit or self.timeout),
+            grace=CASE_GRACE_SECONDS,
             environment=plan.environment,
+            secrets=sorted((secrets_in if plan.job.case else left_out_of)([*plan.job.launcher, *plan.job.command])),
             skip_hooks=list(self.skip_hooks),
         )
         if isinstance(self.probe, str):

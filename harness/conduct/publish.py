@@ -1,6 +1,5 @@
 """Opens a run folder for a command, and at the end judges it and writes the reports."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +11,8 @@ from ..model.results import Report
 from ..model.rulings import Rulings
 from ..model.waivers import Baseline, Suppressions
 from ..observe.launch import Launches
-from ..observe.signals import FOR_THE_PROGRAM, STOP_SIGNALS
-from ..store.files import read_toml, write_json, write_toml, write_whole
+from ..observe.signals import passing_on
+from ..store.files import read_toml, write_json, write_whole
 from ..store.runs import RunFolder
 from .messages import tell
 from .requests import Outputs
@@ -38,31 +37,26 @@ def fresh_folder(path: Path) -> Iterator[RunFolder]:
 
 @contextmanager
 def interruptible() -> Iterator[Launches]:
-    """Inside this, Ctrl-C and SIGTERM end the programs, and leave leakcov to report on them."""
+    """Inside this, signals are for the programs. One that asks to stop also keeps further ones from starting."""
     launches = Launches()
-    previous = {number: signal.signal(number, lambda *_: launches.interrupt()) for number in STOP_SIGNALS}
-    for number in FOR_THE_PROGRAM:
-        signal.signal(number, lambda received, _: launches.pass_on(signal.Signals(received)))
-    try:
+    with passing_on(launches.pass_on, on_stop=launches.interrupt):
         yield launches
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _write_waivers(rulings: Rulings, report: Report, manifest: Manifest, outputs: Outputs) -> None:
     from ..judge.policy.baselines import update_baseline
     from ..judge.policy.suppressions import draft
     from ..report.wording import draft_reason
+    from ..store.waivers import write_waivers
 
     if path := outputs.baseline:
         old = read_toml(path, Baseline) if path.exists() else manifest.policy.baseline or Baseline()
-        write_toml(path, update_baseline(report, old), "Known misses. `--write-baseline` keeps reasons that you edit.")
+        write_waivers(path, update_baseline(report, old), "Known misses. `--write-baseline` keeps what you edit.")
         tell(f"wrote the baseline {path}")
     if path := outputs.suppressions:
         kept = read_toml(path, Suppressions).rule if path.exists() else []
         rules = list(dict.fromkeys([*kept, *draft(rulings.each, manifest.policy, draft_reason).rule]))
-        write_toml(path, Suppressions(rule=rules), "Items that this project accepts. Give each rule a real reason.")
+        write_waivers(path, Suppressions(rule=rules), "Items that this project accepts. Give each rule a real reason.")
         tell(f"wrote the suppressions {path}")
 
 
@@ -82,7 +76,7 @@ def publish(
     from .judging import worded
 
     rulings = judged or judge_run(folder, manifest)
-    report = worded(rulings, manifest)
+    report = worded(rulings)
     report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
     write_json(folder.path / "report.json", report)
     write_whole(folder.path / "junit.xml", render_junit(report))

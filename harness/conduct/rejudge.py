@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from ..judge.run import judge_run
 from ..model.errors import InputError
 from ..observe.ranks import batch_job
-from ..store.archive import opened, pack
+from ..store.archive import is_packed_run, opened, pack
 from ..store.merge import copy_records, merge_manifests
+from ..store.migrations import mask_old_secrets
+from ..store.ownership import refuse_to_replace
 from ..store.runs import RunFolder, await_writers
 from .messages import tell
 from .publish import Published, fresh_folder, publish
@@ -20,6 +22,8 @@ from .snapshot import catch_up
 
 
 def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | None) -> Published:
+    outputs.refuse_foreign_files()
+    refuse_to_replace(archive, "--pack", is_packed_run)
     with ExitStack() as stack:
         sources = [stack.enter_context(opened(path)) for path in dict.fromkeys(path.resolve() for path in runs)]
         unsealed = {source: await_writers(source.ranks()) for source in sources}
@@ -32,12 +36,14 @@ def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | 
         else:
             out = stack.enter_context(fresh_folder(outputs.folder))
         stored = merge_manifests([each for source in sources for each in source.read_manifests()])
-        manifest = replace(stored, policy=gate.policy(stored.policy))
+        policy = gate.policy(stored.policy)
         out.remove_reports()
         for source in sources:
             if source != out:
                 copy_records(source, out)
             catch_up(unsealed[source], source, out)
+        stored = mask_old_secrets(stored, out.records)
+        manifest = replace(stored, policy=policy)
         is_last_step_of_a_script = out in sources and any(path.name != "manifest.json" for path in out.manifest_paths())
         out.write_manifest(stored if out in sources else manifest)  # a run keeps the policy that it was made with
         published = publish(

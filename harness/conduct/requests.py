@@ -12,8 +12,10 @@ from ..build.cache import private_cache
 from ..build.compilers import Choices
 from ..model.errors import InputError
 from ..model.manifest import Policy
+from ..model.results import MATRIX_HEADING
 from ..model.waivers import Baseline, Suppressions
-from ..store.files import read_toml
+from ..store.files import read_text, read_toml
+from ..store.ownership import refuse_to_replace
 
 
 def build_folder_at(named: Path | None) -> Path:
@@ -79,6 +81,13 @@ class Outputs:
     suppressions: Path | None = None
     matrix: Path | None = None
 
+    def refuse_foreign_files(self) -> None:
+        """Before anything runs. Each of these files is updated or replaced at the end."""
+        for path, kind in ((self.baseline, Baseline), (self.suppressions, Suppressions)):
+            if path and path.exists():
+                read_toml(path, kind)
+        refuse_to_replace(self.matrix, "--matrix", lambda path: read_text(path).startswith(MATRIX_HEADING))
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -114,13 +123,23 @@ class AuditRequest:
     name: str | None
     is_test: bool
     no_tool: bool
+    """It was said in so many words."""
     duration: float | None
+    grace: float
     between: str | None
     ranks: int | None
     only: Literal["probe", "tool", "reprobe"] | None
     observation: Observation
     gate: Gate
     outputs: Outputs
+
+    @property
+    def wants_a_tool(self) -> bool:
+        """An option that means nothing without a tool asks for one too."""
+        seen = self.observation
+        return bool(seen.tools or seen.variants or seen.tool_options or self.only == "tool") or (
+            bool(seen.tool_alone or self.between) and not self.no_tool and not self.duration
+        )
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """What stands between a program with no fault found and "nothing leaked"."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from posixpath import basename
 
 from ..model.reasons import Reason, Why
 from ..model.records import ALLOCATIONS, DEVICE_METER
 from ..model.results import ItemClass
+from ..model.statements import Line
 from .memory.trends import busiest_account
 from .truth import Process, Truth
 
@@ -59,14 +60,42 @@ def _unclassed(truth: Truth, threshold: int) -> Iterator[Reason]:
         yield Why.NEEDS_NAMES(bytes=amount, names=_missing_names(truth))
 
 
-def find_doubts(truth: Truth, threshold: int) -> list[Reason]:
+def _unseen_pools(truth: Truth, threshold: int, waived: Collection[Line]) -> Iterator[Reason]:
+    """A pile can hide in such a pool's reserve. A suppression of that reserve accepts this."""
+    accepted = {(line.origin.owner, line.process) for line in waived if line.item_class is ItemClass.RETAINED}
+    for pool in truth.pools:
+        is_hidden = pool.opacity and not pool.on_host and pool.reserved > threshold
+        if is_hidden and (pool.name, pool.process) not in accepted:
+            yield Why.POOL_UNCHECKED(pool=pool)
+
+
+def _unjudged_suite(truth: Truth) -> Iterator[Reason]:
+    endings = {scope.record.ending for scope in truth.scopes if scope.record.kind == "test"}
+    if "failed" in endings and "passed" not in endings:
+        yield Why.NO_TEST_PASSED()
+
+
+def _unknown_allocators(truth: Truth) -> Iterator[Reason]:
+    """The meter shows neither a small block nor one on the host."""
+    if calls := _unknown_calls(truth.processes):
+        yield Why.UNKNOWN_CALLS(calls=calls)
+
+
+def find_doubts(truth: Truth, threshold: int, waived: Collection[Line]) -> list[Reason]:
     record = truth.run.record
     unseen = [Why.STILL_RUNNING(seconds=round(record.seconds))] if record and record.snapshot else []
     unseen += [Why.QUOTED(text=text) for text in record.unseen] if record else []
     if truth.problem or truth.meter is None:
         return [*unseen, truth.problem or Why.NO_METER()]
-    gone = filter(None, [unexplained(truth, threshold)])
-    return [*unseen, *_out_of_memory(truth, got_over_it=False), *gone, *_unclassed(truth, threshold)]
+    gone = unexplained(truth, threshold)
+    return [
+        *unseen,
+        *_unjudged_suite(truth),
+        *_out_of_memory(truth, got_over_it=False),
+        *([gone] if gone else _unknown_allocators(truth)),
+        *_unseen_pools(truth, threshold, waived),
+        *_unclassed(truth, threshold),
+    ]
 
 
 def doubt_about_tests(truth: Truth) -> Reason | None:
@@ -84,8 +113,6 @@ def find_notes(truth: Truth) -> list[Reason]:
     notes = [Why.HOST_WARMING(bytes=line.bytes, line=line) for line in warming]
     notes += _out_of_memory(truth, got_over_it=True)
     notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
-    if calls := _unknown_calls(truth.processes):
-        notes.append(Why.UNKNOWN_CALLS(calls=calls))
     if deaths := sum(process.is_death_test for process in truth.processes):
         notes.append(Why.DEATH_TESTS(count=deaths))
     versions = {process.book.python_unread for process in truth.processes if process.book.python_unread}

@@ -82,7 +82,7 @@ def read_pass(folder: RankFolder, whose: Literal["probe", "tool"], rank: int, wo
     if folder.second_writer.exists():
         problem = Why.SECOND_WRITER(batch_job=excerpt(folder.second_writer, 64) or None)
     elif record.ending == "running" or record.running:
-        problem = Why.PASS_UNFINISHED(whose=whose, failure=Why.DIED_WITH_WRAPPER())
+        problem = Why.PASS_UNFINISHED(whose=whose, host=record.host)
     elif record.rank != rank or record.world_size not in (None, world_size):
         problem = Why.WRONG_RANK(whose=whose, ran=record.rank, of=record.world_size, rank=rank, size=world_size)
     return Pass(record, problem, _failure(record))

@@ -13,7 +13,6 @@ from ..model.reasons import Reason, Why
 from ..model.records import PassRecord
 from ..model.results import CaseNote, Finding, ItemClass, Report, Result, Verdict
 from ..model.rulings import Details, Ruling, Rulings
-from ..model.secrets import masked
 from ..model.statements import Line
 from ..store.runs import RunFolder
 from .doubts import doubt_about_tests, find_doubts, find_notes
@@ -149,7 +148,8 @@ class _Judge:
 
     def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Ruling]:
         truth, tools = self._truth(job, PROBE, rank, alone), self._manifest.tools_of(job)
-        doubts, output = find_doubts(truth, self._policy.threshold), self._folder.rank(job, PROBE, rank).output
+        doubts = find_doubts(truth, self._policy.threshold, self.suppressor.waive(truth.lines))
+        output = self._folder.rank(job, PROBE, rank).output
         if job.case and truth.run.record and truth.run.record.exited_with(CANNOT_RUN_HERE):
             yield from self._not_run(job, [rank], Finding.SKIPPED, last_words(output) or "it cannot run here")
             return
@@ -174,6 +174,7 @@ class _Judge:
                 second,
                 doubts,
                 inside=_ledger_inside(answer),
+                may_differ=job.case is None,
                 silenced=any(option.startswith(_SILENCERS) for option in tool.user_options),
             )
             judgement = judge_tool(trial)
@@ -209,7 +210,7 @@ def _note(job: Job) -> CaseNote:
         world_size=job.world_size,
         claim=claim,
         sibling_of=sibling,
-        repeat=masked(job.repeat),
+        repeat=job.repeat,
         census=job.census,
     )
 

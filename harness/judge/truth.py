@@ -18,6 +18,7 @@ from ..model.statements import Line, Origin, PoolState, ScopeState, Share, State
 from ..store.files import NewerFormatError
 from ..store.runs import RankFolder
 from .deaths import is_death_test
+from .endings import Fate, failure_of, fate_of
 from .memory.balance import choose_meter
 from .memory.statement import statement
 from .passes import Pass
@@ -40,6 +41,7 @@ class Process(NamedTuple):
     statement: Statement
     name: str | None = None
     is_death_test: bool = False
+    fate: Fate = Fate.FINISHED
 
 
 class Block(NamedTuple):
@@ -90,7 +92,18 @@ class Truth:
 
     @property
     def stopped(self) -> bool:
-        return any(process.book.stopped for process in self.processes)
+        """Every process that used the GPU was, so nothing can have leaked."""
+        return bool(self.processes) and all(process.fate is Fate.STOPPED for process in self.processes)
+
+    @property
+    def failed_children(self) -> list[Reason]:
+        """The program's own ending does not show these, as with `app | tee log`."""
+        failed = (each for each in self.processes if each.fate is Fate.FAILED and each.book.is_child)
+        return [Why.PROCESS_FAILED(process=each.name, failure=failure_of(each.book)) for each in failed]
+
+    def had_no_chance(self, line: Line) -> bool:
+        """Its process failed before it could free this."""
+        return self.died or any(each.fate is Fate.FAILED and each.name == line.process for each in self.processes)
 
     @property
     def never_used_the_gpu(self) -> bool:
@@ -99,7 +112,7 @@ class Truth:
 
     @property
     def died(self) -> bool:
-        """It had no chance to free what it held."""
+        """The whole program was cut short."""
         record = self.run.record
         if record and record.ending == "exited":
             return bool(record.status) and (record.world_size or 1) > 1  # as MPI_Abort leaves it
@@ -162,7 +175,7 @@ def _sum_up(truth: Truth) -> None:
     processes = truth.processes
     lines = (line for process in processes for line in process.statement.lines)
     truth.lines = largest_first(line for line in lines if line.bytes or line.item_class not in _SHOWN_BY_SIZE)
-    judged = (process for process in processes if not process.is_death_test)
+    judged = (process for process in processes if not process.is_death_test and process.fate is not Fate.STOPPED)
     never_freed = (h for process in judged for h in process.book.holdings if h.kind in ALLOCATIONS)
     truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
     metered = [process for process in processes if process.book.devices]
@@ -203,14 +216,16 @@ def _meant_to_die(found: Statement) -> Statement:
     return replace(found, lines=tuple(map(excused, found.lines)))
 
 
-def _process(book: Book, number: int, books: Sequence[Book], meter: int | None) -> Process:
-    found, name, dies = statement(book, meter), None, is_death_test(book, books)
+def _process(book: Book, number: int, books: Sequence[Book], meter: int | None, record: PassRecord) -> Process:
+    dies = is_death_test(book, books)
+    fate = Fate.FINISHED if dies else fate_of(book, record)
+    found, name = statement(replace(book, stopped=fate is Fate.STOPPED), meter), None
     if book.worker is not None and book.is_child:
         name = f"rank {book.worker}"
     elif book.is_child or (len(books) > 1 and not book.runner):
         name = f"{basename(book.program) or 'process'} #{number}"
     found = _meant_to_die(found) if dies else found
-    return Process(book, meter, _named(found, name) if name else found, name, dies)
+    return Process(book, meter, _named(found, name) if name else found, name, dies, fate)
 
 
 def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None) -> Truth:
@@ -229,7 +244,7 @@ def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool
     truth.gpu = next((device.uuid for book in books for device in book.devices), None)
     for number, book in enumerate(users, start=1):
         meter = choose_meter(book, alone and len(users) == 1, wants_device)
-        truth.processes.append(_process(book, number, books, meter))
+        truth.processes.append(_process(book, number, books, meter, run.record))
     truth.scopes = [scope for process in truth.processes for scope in process.statement.scopes]
     without_gpu = (book for book in books if not any(book is user for user in users))
     truth.scopes += [ScopeState(scope, peak=0) for book in without_gpu for scope in book.scopes]

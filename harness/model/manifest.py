@@ -1,5 +1,7 @@
 """What a run expects to find in its folder. It is written first, so a missing record is noticed."""
 
+import os
+from binascii import crc_hqx
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
@@ -56,11 +58,21 @@ class Job(Struct, kw_only=True, omit_defaults=True):
     census: list[Seat] = []
     tools: list[str] | None = None
     """The keys of the tools that it ran under, where merged runs differ. None is all of them."""
+    command_check: int | None = None
+    """Tells commands apart whose arguments were left out. It is too short to give any of them away."""
+
+    @property
+    def checksum(self) -> int:
+        return crc_hqx(os.fsencode("\0".join(self.command)), 0) if self.command_check is None else self.command_check
 
     def without_secrets(self) -> "Job":
+        """A bug report needs a case's arguments and flags, so only those that look like secrets are masked."""
         case = self.case and replace(self.case, args=tuple(masked(self.case.args)))
-        words = {name: masked(getattr(self, name)) for name in ("command", "repeat", "launcher")}
-        return replace(self, case=case, **words)
+        if case and case.build:
+            case = replace(case, build=replace(case.build, flags=tuple(masked(case.build.flags))))
+        words = {name: masked(getattr(self, name)) for name in ("command", "repeat", "launcher", "compile_command")}
+        first = list(map(masked, self.compile_first))
+        return replace(self, case=case, compile_first=first, command_check=self.checksum, **words)
 
 
 class Policy(Struct, kw_only=True):
@@ -86,6 +98,7 @@ class Manifest(Struct, kw_only=True):
 
     @property
     def secrets(self) -> set[str]:
+        """Only a run of an earlier release has any."""
         return {secret for job in self.jobs for words in (job.command, job.repeat) for secret in secrets_in(words)}
 
     def tools_of(self, job: Job) -> list[ToolBuild]:

@@ -28,7 +28,7 @@ PARTS = frozenset({"acc-mapping", "omp-mapping", "region"})
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
 """The three about CUPTI occur only in records of the first release."""
 Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
-"""`killed` is by the launcher or the batch system; the last three are by leakcov."""
+"""`killed` is by a launcher, a batch system or SIGKILL to leakcov. `interrupted` is by a signal that asks to stop."""
 Runner = Literal["pytest", "gtest"]
 ScopeEnding = Literal["passed", "failed", "skipped", "running", "forked"]
 RANGE_SEPARATOR = " / "
@@ -271,6 +271,10 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     runner: Runner | None = None
     stopped: bool = False
     """leakcov stopped it, so what it holds is live rather than leaked."""
+    exit_status: int | None = None
+    """Its own, where that is known. It is negative for a signal."""
+    vanished: bool = False
+    """It ended without calling `exit`, and its parent's wait was not seen."""
     started_microseconds: Count | None = None
     """By the node's monotonic clock. Every moment is counted from here."""
     end: Moment = Moment()

@@ -10,6 +10,7 @@ from .machine import Environment, Seat, tool_label
 from .units import PAGE
 
 REPORT_FORMAT = 1
+MATRIX_HEADING = "# The coverage matrix"
 
 
 class Finding(StrEnum):

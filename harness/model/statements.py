@@ -129,6 +129,9 @@ class PoolState(Struct, frozen=True):
     fragmented: int = 0
     """By how much its reserve rose over flat contents."""
     defragment: str = ""
+    cache_switch: str | None = None
+    needs_agent: bool = False
+    """It is hooked from inside the program's Python."""
     process: str | None = None
 
 

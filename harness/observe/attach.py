@@ -8,7 +8,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ..model.places import INSIDE, REDIRECTOR, STAND_IN, WITNESS
@@ -19,8 +19,8 @@ _TROUBLES = {
     "bypassed": "{} used the GPU without the probe: it dropped LD_AUDIT, or loaded the driver under another name",
     "no-scratch": "{} could not make the probe's scratch file: it changed user or mounts, or TMPDIR is gone or full",
     "lost": "the probe's scratch file of {} was deleted; set TMPDIR to a folder that is left alone",
-    "unprobed": "{} used the GPU without the probe: its environment had been cleared",
 }
+_LAUNCHERS = {"srun", "jsrun", "aprun"}
 
 
 def _joined(separator: str, *entries: object) -> str:
@@ -38,7 +38,7 @@ def _for_pools(probe: Path, inherited: Mapping[str, str], under_tool: bool) -> d
         environment["KOKKOS_TOOLS_LIBS"] = str(witness)
     if not under_tool:
         inside = probe / INSIDE.name if (probe / INSIDE.name).is_dir() else INSIDE
-        environment["PYTHONPATH"] = _joined(":", inside / "boot", inherited.get("PYTHONPATH"))
+        environment["LEAKCOV_AGENT"] = str(inside / "boot.py")
         environment["NVTX_INJECTION64_PATH"] = inherited.get("NVTX_INJECTION64_PATH") or str(witness)
     return environment
 
@@ -58,25 +58,25 @@ def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mappin
     return environment | ({"LEAKCOV_SKIP": ",".join(order.skip_hooks)} if order.skip_hooks else {})
 
 
-@contextmanager
-def reachable(probe: Path) -> Iterator[Path]:
+def reachable(probe: Path) -> Path:
     """The probe's folder, or a copy where the loader could not use that.
 
-    LD_AUDIT and PYTHONPATH cannot name a path with a colon in it. And a child of root may become any user.
+    LD_AUDIT cannot name a path with a colon in it. And a child of root may become any user.
     """
     is_public = all(folder.stat().st_mode & stat.S_IXOTH for folder in (probe, *probe.parents, *INSIDE.parents))
-    with ExitStack() as stack:
-        if ":" in f"{probe}{INSIDE}" or (os.geteuid() == 0 and not is_public):
-            usable = (base for base in ("/var/tmp", "/tmp") if os.access(base, os.W_OK))
-            base = next((base for base in usable if not os.statvfs(base).f_flag & os.ST_NOEXEC), None)
-            with suppress(OSError):
-                copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leakcov-", dir=base)))
-                for name in (STAND_IN, REDIRECTOR, WITNESS):
-                    shutil.copyfile(probe / name, copy / name).chmod(0o755)
-                shutil.copytree(INSIDE, copy / INSIDE.name)
-                copy.chmod(0o755)
-                probe = copy
-        yield probe
+    if ":" not in str(probe) and (os.geteuid() != 0 or is_public):
+        return probe
+    usable = (base for base in ("/var/tmp", "/tmp") if os.access(base, os.W_OK))
+    base = next((base for base in usable if not os.statvfs(base).f_flag & os.ST_NOEXEC), None)
+    try:
+        copy = Path(tempfile.mkdtemp(prefix="leakcov-", dir=base))
+        for name in (STAND_IN, REDIRECTOR, WITNESS):
+            shutil.copyfile(probe / name, copy / name).chmod(0o755)
+        shutil.copytree(INSIDE, copy / INSIDE.name)
+        copy.chmod(0o755)
+    except OSError:
+        return probe
+    return copy
 
 
 def _process(pid: object, program: str) -> str:
@@ -117,17 +117,9 @@ def went_elsewhere(folder: Path, is_one_of_several: bool) -> Iterator[str]:
     """From the notes that loader/elsewhere.c leaves. A rank's peers on other nodes have wrappers of their own."""
     advice = "name the launcher right after `--` or with --launcher, or put `leakcov audit --pass` after it"
     names = {note.name.removeprefix("elsewhere-") for note in folder.glob("elsewhere-*")}
-    if launchers := sorted(names - {"peers"}):
+    if launchers := sorted(names & _LAUNCHERS):
         yield f"the program started ranks through {launchers[0]}, where they may have gone unseen; {advice}"
+    elif senders := sorted(names - {"peers"}):
+        yield f"the program sent work away through {senders[0]}, where it went unseen; audit that work where it runs"
     elif names and not is_one_of_several:
         yield f"the job has ranks on other nodes, which went unseen; {advice}"
-
-
-def unprobed(pid: int, maps: bytes) -> str | None:
-    """The probe travels in the environment, so `env -i` and the like leave it behind."""
-    uses_gpu = b"/dev/nvidia" in maps and b"/libcuda.so" in maps
-    if not uses_gpu or STAND_IN.encode() in maps:
-        return None
-    with suppress(OSError):
-        return _TROUBLES["unprobed"].format(_process(pid, str(Path(f"/proc/{pid}/exe").readlink())))
-    return None

@@ -11,6 +11,7 @@ import msgspec
 
 from ..model.errors import LeakcovError
 from ..model.machine import Seat
+from ..model.secrets import masked_text, outline, private_values, secrets_in
 from .launch import Launches, script
 from .launchers import Launcher
 from .machine import NoGpuError, visible_gpus
@@ -49,7 +50,8 @@ def _ask(launches: Launches, launcher: Launcher, timeout: float, *options: str) 
         with suppress(msgspec.MsgspecError):
             seats += [msgspec.json.decode(line.partition(_MARK)[2], type=Seat)]
     said = b" ".join(line.strip() for line in lines if _MARK not in line and line.strip(b"- "))
-    return sorted(seats, key=lambda seat: seat.rank), said.decode(errors="replace")[:600]
+    secrets = {*secrets_in(launcher.prefix), *private_values(os.environ)}
+    return sorted(seats, key=lambda seat: seat.rank), masked_text(said.decode(errors="replace"), secrets)[:600]
 
 
 def take_census(launches: Launches, launcher: Launcher, timeout: float) -> list[Seat]:
@@ -57,7 +59,7 @@ def take_census(launches: Launches, launcher: Launcher, timeout: float) -> list[
     if not seats and not launches.interrupted:
         # An mpi4py built for another MPI can abort in MPI_Init. That says nothing of the user's program.
         seats, said = _ask(launches, launcher, timeout, _WITHOUT_MPI)
-    name = " ".join(launcher.prefix)
+    name = " ".join(outline(launcher.prefix))
     if not seats:
         raise LeakcovError(f"the launcher `{name}` started no rank: {said or 'it printed nothing'}")
     expected = launcher.world_size or len(seats)

@@ -1,4 +1,4 @@
-"""Starts passes, and stops them all on request."""
+"""Starts passes, and hands them the signals that leakcov gets."""
 
 import os
 import signal
@@ -12,14 +12,16 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..store.runs import RankFolder, await_writers
+from .inheritance import become_the_job, restore_signals
 from .launchers import Launcher
 from .order import Order
+from .output import captured
 from .seal import seal_late
-from .signals import AWAITED, FOR_THE_PROGRAM
+from .signals import AWAITED, RELAYED
 from .tree import descendants, signal_all
 
 MARGIN_SECONDS = 180
-"""How long a launcher may take beyond the wrappers' own time-out, for starting and for sealing."""
+"""How long a launcher may take beyond the wrappers' own time-out and grace, for starting and for sealing."""
 
 
 def script() -> str:
@@ -30,7 +32,12 @@ def become_wrapper(order: Order) -> NoReturn:
     """Under the user's own launcher, leakcov steps out, so that the launcher's signals reach the wrapper as sent."""
     order.launched = True
     sys.stdout.flush()
+    restore_signals()
     os.execv(sys.executable, [sys.executable, script(), *order.encode()])
+
+
+def _longest(order: Order) -> float:
+    return order.timeout + order.grace + MARGIN_SECONDS
 
 
 def _end(pid: int) -> None:
@@ -51,16 +58,14 @@ class Launches:
         self.interrupted = False
 
     def interrupt(self) -> None:
-        """Safe in a signal handler. The wrappers end their programs, and keep what was recorded."""
-        with self._lock:
-            self.interrupted = True
-            signal_all(list(self._running), signal.SIGINT)
+        """No further pass is started."""
+        self.interrupted = True
 
-    def pass_on(self, number: signal.Signals) -> None:
+    def pass_on(self, number: int) -> None:
         """Safe in a signal handler. A launcher hands it to its ranks."""
         with self._lock:
             for pid, is_wrapper in list(self._running.items()):
-                signal_all([pid], FOR_THE_PROGRAM[number] if is_wrapper else number)
+                signal_all([pid], RELAYED[number] if is_wrapper else number)
 
     def call(
         self,
@@ -76,17 +81,20 @@ class Launches:
             if self.interrupted:
                 return None
             process = subprocess.Popen(
-                command, env={**os.environ, **environment}, stdin=stdin, stdout=output, stderr=output, close_fds=False
+                command,
+                env={**os.environ, **environment},
+                stdin=stdin,
+                stdout=output,
+                stderr=output,
+                close_fds=False,
+                preexec_fn=restore_signals if is_wrapper else become_the_job,
             )
-        with self._watching(process.pid, timeout, is_wrapper):
+            self._running[process.pid] = is_wrapper
+        with self._watching(process.pid, timeout):
             return process.wait()
 
     @contextmanager
-    def _watching(self, pid: int, timeout: float, is_wrapper: bool) -> Iterator[None]:
-        with self._lock:
-            self._running[pid] = is_wrapper
-            if self.interrupted:
-                signal_all([pid], signal.SIGINT)
+    def _watching(self, pid: int, timeout: float) -> Iterator[None]:
         timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), _end, [pid])
         timer.daemon = True
         timer.start()
@@ -113,8 +121,9 @@ class Launches:
             finally:
                 traceback.print_exc()
                 os._exit(1)
+        self._running[pid] = True
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        with self._watching(pid, order.timeout + MARGIN_SECONDS, is_wrapper=True):
+        with self._watching(pid, _longest(order)):
             try:
                 meanwhile()
             finally:
@@ -126,12 +135,12 @@ class Launches:
         order.launched = launcher is not None
         prefix = [] if launcher is None else launcher.with_output_here if order.capture else launcher.prefix
         command = [*prefix, sys.executable, script(), *order.encode()]
-        environment, timeout = launcher.environment if launcher else {}, order.timeout + MARGIN_SECONDS
+        environment, timeout = launcher.environment if launcher else {}, _longest(order)
         folder = Path(order.folder)
         if launcher and order.capture:
             folder.mkdir(parents=True, exist_ok=True)
-            with (folder / "launcher.txt").open("wb") as output:
-                self.call(command, environment, timeout, stdin, output.fileno())
+            with captured(folder / "launcher.txt", order.secrets) as output:
+                self.call(command, environment, timeout, stdin, output)
         else:
             self.call(command, environment, timeout, stdin, is_wrapper=launcher is None)
         _seal_what_is_left(order)

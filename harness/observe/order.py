@@ -18,6 +18,8 @@ class Order(msgspec.Struct, kw_only=True):
     """The pass's folder. Each rank makes its own inside it."""
     command: list[str]
     timeout: float
+    grace: float
+    """How long a program may take to end, once its time-out or its duration is up."""
     duration: float | None = None
     launched: bool = False
     """An MPI launcher started the wrapper, so its rank is in the environment."""
@@ -30,6 +32,13 @@ class Order(msgspec.Struct, kw_only=True):
     no_probe: str = ""
     """Why a probe pass has no probe."""
     skip_hooks: list[str] = []
+    secrets: list[str] = []
+    """What must be kept out of the captured output, beside the values of the environment."""
+
+    @property
+    def is_the_job(self) -> bool:
+        """It is the run that the user would have had without leakcov, and no case or second run."""
+        return not self.capture and self.tool is None
 
     def encode(self) -> list[str]:
         """As plain words, since some launchers pass their arguments through a remote shell."""

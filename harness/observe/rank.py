@@ -7,6 +7,7 @@ from pathlib import Path
 if __name__ == "__main__":
     package = Path(__file__).resolve().parents[1]
     sys.path[0] = str(package.parent)
+    import_module(f"{package.name}.observe.inheritance").settle_in()
     if sys.argv[1] == "census":
         sys.exit(import_module(f"{package.name}.observe.census").answer(sys.argv[2:]))
     order = import_module(f"{package.name}.observe.order").Order.decode(sys.argv[1:])

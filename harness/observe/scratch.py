@@ -3,11 +3,10 @@
 import ctypes
 import mmap
 import os
-import shutil
 import tempfile
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,19 +27,13 @@ def _can_map_files_in(folder: Path) -> bool:
     return True
 
 
-@contextmanager
-def folder_for(rank: RankFolder, must_survive: bool) -> Iterator[Path]:
+def make_folder(rank: RankFolder, must_survive: bool) -> Path:
     """A batch system may kill the wrapper together with the program, and then clear the node's own disk."""
     local = os.environ.get("LEAKCOV_TMPDIR")
     if must_survive and not local and _can_map_files_in(rank.path):
         rank.scratch.mkdir()
-        try:
-            yield rank.scratch
-        finally:
-            shutil.rmtree(rank.scratch, ignore_errors=True)
-    else:
-        with tempfile.TemporaryDirectory(prefix="leakcov-", dir=local) as folder:
-            yield Path(folder)
+        return rank.scratch
+    return Path(tempfile.mkdtemp(prefix="leakcov-", dir=local)).absolute()
 
 
 def headers(folder: Path) -> Iterator[tuple[Path, Any]]:
@@ -51,19 +44,20 @@ def headers(folder: Path) -> Iterator[tuple[Path, Any]]:
             yield path, header if header.magic == CONSTANTS["LAYOUT_MAGIC"] else None
 
 
-def pids(folder: Path) -> set[int]:
-    return {header.pid for _, header in headers(folder) if header}
+def work_of(folder: Path, counts: Callable[[int], bool]) -> int:
+    """All launches and copies so far, of the processes whose pid counts."""
+    return sum(header.launches + header.copies for _, header in headers(folder) if header and counts(header.pid))
 
 
 def any_detached(folder: Path) -> bool:
     return any(header and header.status > CONSTANTS["STATUS_ATTACHED"] for _, header in headers(folder))
 
 
-def freeze(folder: Path, members: Collection[int] | None, stopped: bool = True) -> None:
-    """Have the probe ignore whatever these processes do while they are being ended. None is all."""
+def freeze(folder: Path, members: Collection[int]) -> None:
+    """Have the probe ignore whatever these processes do from now on."""
     for path, header in headers(folder):
-        if header and (members is None or header.pid in members):
+        if header and header.pid in members:
             with suppress(OSError), path.open("r+b") as file, mmap.mmap(file.fileno(), _HEADER_BYTES) as shared:
                 live = _HEADER.from_buffer(shared)
-                live.frozen_ns, live.frozen = time.monotonic_ns(), CONSTANTS["STOPPED" if stopped else "KILLED"]
+                live.frozen_ns, live.frozen = time.monotonic_ns(), True
                 del live  # a mapping cannot be closed while a structure points into it

@@ -1,18 +1,23 @@
 """Turns scratch files into books with symbols, on the node that has the binaries."""
 
+import os
 import re
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..model.records import BOOK_FORMAT, Book, Frame, PassRecord
+from ..model.secrets import masked_text, named_secrets
 from ..store.files import write_json
 from ..store.runs import RankFolder
 from .books import read_book
+from .endings import read_endings
 from .journal import journal_paths, read_journal
 from .scratch import headers
 
@@ -96,6 +101,17 @@ def _demangle_kernels(book: Book) -> None:
         account.label = name[:400]
 
 
+def _mask_names(book: Book) -> Book:
+    """The program chooses the names of its tests, ranges and labels."""
+    masked = cache(partial(masked_text, secrets=named_secrets(os.environ)))
+    for scope in book.scopes:
+        scope.name = masked(scope.name)
+    for account in book.accounts:
+        account.label, account.range = masked(account.label), masked(account.range)
+        account.kept_in = [(masked(name), size) for name, size in account.kept_in]
+    return book
+
+
 def seal(folder: Path) -> Iterator[Book]:
     """One book for each process that started the driver, in the order in which they did.
 
@@ -108,19 +124,20 @@ def seal(folder: Path) -> Iterator[Book]:
         book.runner = journal.runner if journal else None
         add_symbols(book, {})
         _demangle_kernels(book)
-        yield book
+        yield _mask_names(book)
     for pid, (runner, scopes) in sorted(journals.items()):
         if scopes:
-            yield Book(
-                format=BOOK_FORMAT, pid=pid, program="", status="attached", runner=runner, scopes=list(scopes.values())
-            )
+            book = Book(format=BOOK_FORMAT, pid=pid, program="", status="attached", runner=runner)
+            yield _mask_names(replace(book, scopes=list(scopes.values())))
 
 
 def seal_into(rank: RankFolder, scratch: Path, program_pid: int | None) -> int:
     """Returns how many books it wrote."""
-    count = 0
+    count, statuses = 0, read_endings(scratch)
     for count, book in enumerate(seal(scratch), start=1):
         book.is_child = book.pid != program_pid
+        book.exit_status = statuses.get(book.pid, book.exit_status)
+        book.vanished = book.exit_status is None and not book.stopped
         write_json(rank.process(count - 1), book)
     return count
 
@@ -132,8 +149,11 @@ def scratch_in_reach(rank: RankFolder, record: PassRecord) -> Path | None:
 
 
 def seal_late(rank: RankFolder, record: PassRecord, target: RankFolder) -> None:
-    """Does what a wrapper that was killed could not. The scratch files are only read."""
-    if record.running and (scratch := scratch_in_reach(rank, record)):
+    """Does what a wrapper could not, because it was killed or its disk was full."""
+    if scratch := scratch_in_reach(rank, record):
+        record = RankFolder(scratch).unsealed() or record
         ending = "killed" if record.ending == "running" else record.ending
-        books = seal_into(target, scratch, record.running.pid)
+        books = seal_into(target, scratch, record.running.pid if record.running else None)
         write_json(target.record, replace(record, ending=ending, running=None, processes=books))
+        if target == rank:
+            shutil.rmtree(scratch, ignore_errors=True)

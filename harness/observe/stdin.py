@@ -1,28 +1,50 @@
-"""Gives every pass of an audit the same standard input."""
+"""Gives every pass of an audit the same standard input, and takes no more of it than the first pass read."""
 
+import ctypes
+import fcntl
 import os
 import select
+import socket
 import stat
 import subprocess
+import sys
 import tempfile
+import termios
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-_CHUNK = 1 << 16
+_PIECE = select.PIPE_BUF
+"""The program's pipe holds one piece, so it takes another only when that one has been read."""
 _POLL_SECONDS = 0.05
 
 
-class Replay:
-    """A pipe is read only as fast as the program reads, so an endless or a silent one does no harm."""
+def _is_ready(done: threading.Event, readable: list[int], writable: list[int]) -> bool:
+    """False if the pass ends first."""
+    while not done.is_set():
+        if any(select.select(readable, writable, [], _POLL_SECONDS)):
+            return True
+    return False
 
+
+def _unread_bytes(pipe: int) -> int:
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
+def _show_a_piece(pipe: int) -> int:
+    """Copies the start of the input into the pipe, and leaves it in the input too. Returns its length."""
+    if stat.S_ISFIFO(os.fstat(0).st_mode):
+        return max(int(ctypes.CDLL(None).tee(0, pipe, ctypes.c_size_t(_PIECE), 0)), 0)
+    with socket.socket(fileno=os.dup(0)) as source:
+        return os.write(pipe, source.recv(_PIECE, socket.MSG_PEEK))
+
+
+class Replay:
     def __init__(self) -> None:
-        try:
-            self._mode: int | None = os.fstat(0).st_mode
-        except OSError:
-            self._mode = None
+        self._mode = os.fstat(0).st_mode if os.get_inheritable(0) else None
         self._start = os.lseek(0, 0, os.SEEK_CUR) if self._mode and stat.S_ISREG(self._mode) else 0
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._is_first = True
         self.lost: str | None = None
         """Why the input could not be kept for another pass. The pass in hand still gets all of it."""
 
@@ -36,51 +58,50 @@ class Replay:
         except OSError as error:
             self.lost = error.strerror
 
-    def _chunks(self, done: threading.Event) -> Iterator[bytes]:
-        """What earlier passes read, and then what is new."""
-        at = 0
-        while data := os.pread(self._spool.fileno(), _CHUNK, at):
-            at += len(data)
-            yield data
-        while not done.is_set():
-            if select.select([0], [], [], _POLL_SECONDS)[0]:
-                if not (data := os.read(0, _CHUNK)):
-                    return
-                self._keep(data)
-                yield data
+    def _feed_and_keep(self, pipe: int, done: threading.Event) -> None:
+        while _is_ready(done, [0], []) and (shown := _show_a_piece(pipe)):
+            _is_ready(done, [], [pipe])
+            self._keep(os.read(0, shown - _unread_bytes(pipe)))
 
-    def _feed(self, pipe: int, done: threading.Event) -> None:
-        os.set_blocking(pipe, False)
-        with suppress(BrokenPipeError):
-            for data in self._chunks(done):
-                while data and not done.is_set():
-                    if select.select([], [pipe], [], _POLL_SECONDS)[1]:
-                        with suppress(BlockingIOError):
-                            data = data[os.write(pipe, data) :]
+    def _feed_again(self, pipe: int, done: threading.Event) -> None:
+        self._spool.seek(0)
+        while _is_ready(done, [], [pipe]) and (piece := self._spool.read(_PIECE)):
+            os.write(pipe, piece)
 
-    def _feed_and_close(self, pipe: int, done: threading.Event) -> None:
+    @staticmethod
+    @contextmanager
+    def _pipe_fed_by(feed: Callable[[int, threading.Event], None]) -> Iterator[int]:
+        reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIECE)
+        done = threading.Event()
+
+        def feed_and_close() -> None:
+            with suppress(OSError):
+                feed(writer, done)
+            os.close(writer)
+
+        feeder = threading.Thread(target=feed_and_close)
+        feeder.start()
         try:
-            self._feed(pipe, done)
+            yield reader
         finally:
-            os.close(pipe)
+            done.set()
+            feeder.join()
+            os.close(reader)
 
     @contextmanager
     def for_pass(self) -> Iterator[int | None]:
         """The descriptor to hand on, or None for leakcov's own."""
+        is_first, self._is_first = self._is_first, False
         if self._mode is None:
-            yield subprocess.DEVNULL
+            yield None if is_first else subprocess.DEVNULL
         elif stat.S_ISFIFO(self._mode) or stat.S_ISSOCK(self._mode):
-            reader, writer = os.pipe()
-            done = threading.Event()
-            feeder = threading.Thread(target=self._feed_and_close, args=(writer, done))
-            feeder.start()
-            try:
-                yield reader
-            finally:
-                done.set()
-                feeder.join()
-                os.close(reader)
+            with self._pipe_fed_by(self._feed_and_keep if is_first else self._feed_again) as pipe:
+                yield pipe
+        elif stat.S_ISREG(self._mode) and not is_first:
+            left_off = os.lseek(0, 0, os.SEEK_CUR)
+            os.lseek(0, self._start, os.SEEK_SET)
+            yield None
+            os.lseek(0, left_off, os.SEEK_SET)
         else:
-            if stat.S_ISREG(self._mode):
-                os.lseek(0, self._start, os.SEEK_SET)
             yield None

@@ -22,6 +22,8 @@ HOW_TO_GET = {
 }
 VARIANTS = {"module-unload": ("--detect-missing-module-unload",)}
 ANSWER_SECONDS = 10
+AUTO = "auto"
+"""In place of a tool's name: the first one that is found."""
 
 _OPTIONS = {
     SANITIZER: (
@@ -129,6 +131,7 @@ def _user_options(texts: Sequence[str]) -> tuple[str, ...]:
 def find_tools(wanted: Sequence[str], variants: Sequence[str] = (), more: Sequence[str] = ()) -> list[ToolBuild]:
     """Those named, or else every one found. A variant adds a column to the newest tool that has it."""
     added = _user_options(more)
+    wanted = [next(filter(locate, TOOL_NAMES), SANITIZER) if name == AUTO else name for name in wanted]
     tools = list({tool.key: tool for tool in map(identify, wanted or filter(locate, TOOL_NAMES))}.values())
     tools = tools or [identify(SANITIZER)]
     usable = [tool for tool in tools if tool.version]

@@ -4,9 +4,9 @@ import os
 import shutil
 import signal
 import socket
-import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,50 +17,46 @@ from ..store.files import write_json
 from ..store.runs import HEARTBEAT_SECONDS, RankFolder
 from . import scratch
 from .attach import Beacon, probe_environment, reachable
+from .endings import note_ending
+from .inheritance import take_name
 from .order import Order
+from .output import captured
+from .procfs import head_of
 from .ranks import Place, batch_job, place_from, wrong_mpi
 from .seal import seal_into
-from .signals import AWAITED, FOR_THE_PROGRAM, STOP_SIGNALS
+from .signals import AWAITED, RELAYED, STOP_SIGNALS, passing_on
 from .tree import Tree, signal_all
-from .watch import Watch, head_of
+from .watch import Watch, say
 
 OTHERS_SECONDS, OTHERS_SECONDS_UNDER_TOOL = 3, 10
 """How long a rank that failed gives the others to end by themselves."""
 
 
-def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, parent: int, stack: ExitStack) -> int | None:
-    """Return the pid of the program, if it started."""
-    command, environment = order.command, os.environ | order.environment
-    program = shutil.which(command[0], path=environment.get("PATH"))
-    if (record.world_size or 1) > 1 and program and (head := head_of(program)).startswith(b"\x7fELF"):
-        record.problem = wrong_mpi(os.environ, head) or ""
-    if record.problem or not program:
-        record.ending = "not-started"
-        record.problem = record.problem or f"{command[0]} does not exist, or is not executable"
-        return None
-    if order.tool:
-        from .tools import tool_command
+def _was_asked_to_stop() -> bool:
+    return any({number, RELAYED[number]} & signal.sigpending() for number in STOP_SIGNALS)
 
-        environment.pop("CUDA_INJECTION64_PATH", None)
-        environment["LEAKCOV_RUN"] = ""  # `pytest --leakcov` judges its tests in the probe's pass alone
-        environment.setdefault("GTEST_DEATH_TEST_USE_FORK", "1")  # compute-sanitizer hangs after a plain `clone`
-        command = tool_command(order.tool, folder.log, command)
-    beacon = stack.enter_context(closing(Beacon()))
-    if order.probe:
-        probe = stack.enter_context(reachable(Path(order.probe)))
-        environment |= probe_environment(order, probe, work, environment) | {"LEAKCOV_BEACON": beacon.name}
-    watch = Watch(order, record, work, parent, beacon)
-    try:
-        tree = Tree(command, environment, str(folder.output) if order.capture else None)
-    except OSError as error:
-        record.ending, record.problem = "not-started", f"{command[0]} could not be started: {error.strerror}"
-        return None
+
+def _obstacle(command: list[str], environment: dict[str, str], record: PassRecord) -> str | None:
+    program = shutil.which(command[0], path=environment.get("PATH"))
+    if program is None:
+        return f"{command[0]} does not exist, or is not executable"
+    if _was_asked_to_stop():
+        return "it was asked to stop before it had started"
+    if (record.world_size or 1) > 1 and (head := head_of(program)).startswith(b"\x7fELF"):
+        return wrong_mpi(os.environ, head)
+    return None
+
+
+def _follow(
+    order: Order, folder: RankFolder, record: PassRecord, work: Path, parent: int, beacon: Beacon, tree: Tree
+) -> None:
     running, next_beat = Running(str(work), tree.pid, time.monotonic()), 0.0
 
     def announce() -> None:
-        """So that another leakcov can look at the scratch files, or seal them. The program must not suffer for it."""
-        with suppress(OSError):
-            write_json(folder.record, replace(record, running=running))
+        """So that another leakcov can look at the scratch files, or seal them. Either disk may be full."""
+        for place in (folder, RankFolder(work)):
+            with suppress(OSError):
+                write_json(place.record, replace(record, running=running))
 
     def beat() -> None:
         nonlocal next_beat
@@ -71,11 +67,42 @@ def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, paren
 
     try:
         announce()
-        watch.follow(tree, alive=beat, when_over=announce)
-    except BaseException:
-        tree.end()
-        raise
-    return tree.pid
+        Watch(order, record, work, parent, beacon, tree, alive=beat).follow(when_over=announce)
+    finally:
+        while tree.status is None and record.ending == "running":  # a fault of ours must not end the program
+            tree.wait(1)
+
+
+def _run(order: Order, folder: RankFolder, record: PassRecord, work: Path, parent: int, stack: ExitStack) -> int | None:
+    """Return the pid of the program, if it started."""
+    command, environment = order.command, os.environ | order.environment
+    if obstacle := _obstacle(command, environment, record):
+        record.ending, record.problem = "not-started", obstacle
+        return None
+    if order.tool:
+        from .tools import tool_command
+
+        environment.pop("CUDA_INJECTION64_PATH", None)
+        environment["LEAKCOV_RUN"] = ""  # `pytest --leakcov` judges its tests in the probe's pass alone
+        environment.setdefault("GTEST_DEATH_TEST_USE_FORK", "1")  # compute-sanitizer hangs after a plain `clone`
+        command = tool_command(order.tool, folder.log, command)
+    beacon = stack.enter_context(closing(Beacon()))
+    probe = reachable(Path(order.probe)) if order.probe else None
+    if probe:
+        environment |= probe_environment(order, probe, work, environment) | {"LEAKCOV_BEACON": beacon.name}
+    output = stack.enter_context(captured(folder.output, order.secrets)) if order.capture else None
+    try:
+        tree = Tree(command, environment, output, on_reaped=partial(note_ending, work))
+    except OSError as error:
+        record.ending, record.problem = "not-started", f"{command[0]} could not be started: {error.strerror}"
+        tree = None
+    if tree:
+        if order.launched:
+            os.setsid()
+        _follow(order, folder, record, work, parent, beacon, tree)
+    if probe and str(probe) != order.probe and (tree is None or tree.empty):  # what runs on still loads it
+        shutil.rmtree(probe, ignore_errors=True)
+    return tree.pid if tree else None
 
 
 def _observe(order: Order, parent: int) -> PassRecord:
@@ -93,55 +120,57 @@ def _observe(order: Order, parent: int) -> PassRecord:
     )
     with folder.writing(record.batch_job):
         write_json(folder.record, record)
-        with ExitStack() as stack:
-            work = stack.enter_context(scratch.folder_for(folder, must_survive=bool(record.batch_job)))
-            pid = _run(order, folder, record, work, parent, stack)
+        work = scratch.make_folder(folder, must_survive=bool(record.batch_job))
+        try:
+            with ExitStack() as stack:
+                pid = _run(order, folder, record, work, parent, stack)
             write_json(folder.record, replace(record, processes=seal_into(folder, work, pid)))
+        except OSError:
+            say(f"what was recorded is kept in {work}; make room, and run `leakcov report` on {record.host}")
+            raise
+        shutil.rmtree(work, ignore_errors=True)
     return record
 
 
 def _status_for_the_launcher(order: Order, record: PassRecord) -> int:
     """A launcher ends the other ranks when one fails. That must not cut short those that are ending anyway, and
     lose their logs. But those that wait for this one would wait for ever, and then the launcher has to be told."""
-    if record.ending not in ("exited", "signalled") or not record.status or record.world_size == 1:
+    if not record.status or record.world_size == 1:
         return 0
     waiting = [RankFolder(Path(order.folder, str(rank))) for rank in range(record.world_size or 0)]
-    deadline = time.monotonic() + (OTHERS_SECONDS_UNDER_TOOL if order.tool else OTHERS_SECONDS)
-    while waiting and time.monotonic() < deadline and not signal.sigpending() & STOP_SIGNALS:
+    patience = OTHERS_SECONDS_UNDER_TOOL if order.tool else OTHERS_SECONDS
+    deadline = time.monotonic() + (0 if record.ending == "killed" else patience)
+    while waiting and time.monotonic() < deadline and not _was_asked_to_stop():
         if waiting[-1].has_ended():
             waiting.pop()
         else:
             time.sleep(0.05)
     if record.world_size and not waiting:
         return 0
-    return 128 + record.status if record.ending == "signalled" else record.status
+    return record.status if record.ending == "exited" else 128 + record.status
 
 
 def _relay(keeper: int) -> int:
-    for number in (*STOP_SIGNALS, *FOR_THE_PROGRAM):
-        passed_on = FOR_THE_PROGRAM.get(number, number)
-        signal.signal(number, lambda *_, passed_on=passed_on: signal_all([keeper], passed_on))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {*STOP_SIGNALS, *FOR_THE_PROGRAM})
-    status = os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1])
+    with passing_on(lambda number: signal_all([keeper], RELAYED[number])):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED)
+        status = os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1])
     return 128 - status if status < 0 else status
 
 
 def carry_out(order: Order) -> NoReturn:
     """When one rank aborts, launchers kill the process groups of the others, some with SIGKILL.
 
-    So under a launcher the work is done by a child in a group of its own, which sees its parent
-    die, ends the program, and still seals the records.
+    So under a launcher the work is done by a child. It leaves the group once the program has been started in it, and
+    can still seal the records.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
     parent, status = os.getpid() if order.launched else os.getppid(), 0
-    if order.launched:
-        if keeper := os.fork():
-            os._exit(_relay(keeper))
-        os.setsid()
+    if order.launched and (keeper := os.fork()):
+        os._exit(_relay(keeper))
+    take_name("rank-wrapper")
     try:
         status = _status_for_the_launcher(order, _observe(order, parent))
     except OSError as error:
-        status = 2 * isinstance(error, FileExistsError)
-        with suppress(OSError):
-            print(f"leakcov: this rank's record could not be written: {error}", file=sys.stderr, flush=True)
+        status = 2 if isinstance(error, FileExistsError) else 0
+        say(f"this rank's record could not be written: {error}")
     os._exit(status)

@@ -68,6 +68,12 @@ def describe_opaque(pool: PoolState) -> str:
     return f"{pool.name}'s {which} holds {size(pool.reserved)}, and leakcov cannot see into it{why}"
 
 
+def opaque_remedy(pool: PoolState) -> str:
+    ways = ["start Python without -S"] if pool.opacity == "unhooked" and pool.needs_agent else []
+    ways += [f"turn the pool off with {pool.cache_switch}"] if pool.cache_switch else []
+    return ", or ".join([*ways, f'accept it with a suppression of library = "{pool.name}" and class = "retained"'])
+
+
 def describe_fragmentation(pool: PoolState) -> str:
     return (
         f"fragmentation: {pool.name}'s reserve rose by {size(pool.fragmented)} to {size(pool.reserved)}, "

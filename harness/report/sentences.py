@@ -13,14 +13,15 @@ from ..model.statements import Origin
 from ..model.units import plural, size
 from .advice import cause_of, describe_accesses, describe_faults, rate_of
 from .paths import brief_path
-from .pools import describe_fragmentation, describe_opaque, describe_shortage
+from .pools import describe_fragmentation, describe_opaque, describe_shortage, opaque_remedy
 
 SENTENCES = {
     # How a pass ended. Each is worded as the rest of a sentence.
     Why.EXITED: "exited with status {status}",
     Why.SIGNALLED: "was killed by {signal:signal}",
+    Why.VANISHED: "ended without calling exit, and its status could not be seen",
     Why.DIED_WITH_WRAPPER: "was killed together with its wrapper, and left an unfinished record",
-    Why.KILLED_FROM_OUTSIDE: "was ended from outside, by a batch system or by a launcher after a rank failed",
+    Why.KILLED_FROM_OUTSIDE: "was ended from outside, by a batch system, a launcher or a SIGKILL to leakcov",
     Why.TIMED_OUT: "timed out after {seconds} s",
     Why.STOPPED: "was stopped after --duration",
     Why.INTERRUPTED: "was interrupted",
@@ -31,7 +32,10 @@ SENTENCES = {
     Why.PASS_DAMAGED: "the record of the {whose}'s pass is damaged: {error}",
     Why.LEFT_NO_RECORD: "the program left no record of the {whose}'s pass{last_words:last-words}",
     Why.RANK_LEFT_NO_RECORD: "this rank left no record of the {whose}'s pass{last_words:last-words}",
-    Why.PASS_UNFINISHED: "the {whose}'s pass {failure}",
+    Why.PASS_UNFINISHED: (
+        "the record of the {whose}'s pass is unfinished, and its scratch files are not here; try `leakcov report`"
+        " on {host}"
+    ),
     Why.WRONG_RANK: "the {whose}'s pass ran as rank {ran} of {of}, not {rank} of {size}",
     Why.SECOND_WRITER: (
         "a second process{batch_job: of job %s} came to record this rank's pass, so the record may be a stale one;"
@@ -95,6 +99,11 @@ SENTENCES = {
         "reported {reported:size}, and the meter outside the program showed {measured:size}; {problem}"
     ),
     Why.PASSES_DIFFER: "the program {alone} alone, but {under_tool} under the tool",
+    Why.OTHER_WORK: (
+        "the program did other work under the tool: {second:calls} to launch, copy or allocate, against {first}"
+        " in its first run; --between can restore its files"
+    ),
+    Why.LEAK_DID_NOT_RECUR: "under the tool the program did not repeat the leak at {origin:path}",
     Why.NOT_REPEATED: "the program does not leak the same way twice: {how}",
     Why.LEAKED_TWO_WAYS: "it leaked {first:size} and then {second:size}",
     Why.FREES_FAILED: "the program made an invalid access under the tool, after which its frees fail",
@@ -112,12 +121,14 @@ SENTENCES = {
     Why.NOT_RUN: "the program did not run",
     Why.PROGRAM_FAILED: "the program {failure}{last_words:last-words}{problem:; %s}",
     Why.FAILED_HOLDING: "the program {failure} with {live:size} live{last_words:last-words}{problem:; %s}",
+    Why.PROCESS_FAILED: "the process {process} {failure}",
     Why.FAULTS: "{lines:faults}",
     Why.MEMORY_ERRORS: "the tool found {errors:accesses}",
     Why.NOTHING_LEAKED: "nothing leaked, and nothing grew",
-    Why.NOTHING_GREW: "nothing grew; {live:size} was live when leakcov stopped the program",
+    Why.NOTHING_GREW: "nothing grew; {live:size} was live when it was stopped",
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
     Why.OPAQUE_POOL: "{pool:opaque}",
+    Why.POOL_UNCHECKED: "{pool:opaque}; {pool:opaque-remedy}",
     Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
     Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path} while other threads moved memory",
@@ -148,6 +159,7 @@ SENTENCES = {
     Why.TEST_FAILED: "it did not pass, so it may not have tidied up, and was not judged",
     Why.TEST_SKIPPED: "it was skipped, and left nothing behind",
     Why.TESTS_FAIL: "in {names:first-few}",
+    Why.NO_TEST_PASSED: "no test passed, so none was judged",
     Why.ALLOWED_BY_TESTS: "within the tests' own max_leak: {reason}",
     Why.NONE_MADE_IN: "nothing that is blamed was made in it",
     Why.DEATH_TESTS: "{count:death-tests} used the GPU; what a process holds when it is meant to die is not judged",
@@ -186,6 +198,7 @@ _SIGNALS = {number.value: number.name for number in signal.Signals}
 _FORMS: dict[str, Callable[[Any], str]] = {
     "size": size,
     "blocks": lambda count: plural(count, "block"),
+    "calls": lambda count: plural(count, "call"),
     "death-tests": lambda count: plural(count, "death test"),
     "first-few": lambda names: ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else ""),
     "signal": lambda number: _SIGNALS.get(number, f"signal {number}"),
@@ -196,6 +209,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "faults": describe_faults,
     "accesses": describe_accesses,
     "opaque": describe_opaque,
+    "opaque-remedy": opaque_remedy,
     "fragmentation": describe_fragmentation,
     "shortage": describe_shortage,
     "path": lambda origin: brief_path(origin.path) or "an unknown line",

@@ -107,13 +107,7 @@ def crash_headline(report: Report) -> str | None:
     crashed = [result for result in report.results if result.tool_crashed]
     if report.mode != "audit" or not crashed or any(result.program is not Verdict.OK for result in report.results):
         return None
-    repeat = next((note.repeat for note in report.cases if note.case == crashed[0].case), [])
-    ours, program = (repeat[: repeat.index("--")], repeat[repeat.index("--") :]) if "--" in repeat else ([], [])
-    kept = [
-        word for at, word in enumerate(ours) if at > 1 and not word.startswith("--tool") and ours[at - 1] != "--tool"
-    ]
-    instead = shlex.join(["leakcov", "audit", "--no-tool", *kept, *program])
-    return f"The program passed, but {crashed[0].tool_label} crashed on it. Run this instead: {instead}"
+    return f"The program passed, but {crashed[0].tool_label} crashed on it. Audit it without --tool."
 
 
 def figures(result: Result) -> str:

@@ -23,6 +23,7 @@ from .privacy import Scrubber
 from .runs import RunFolder
 
 MAX_UNPACKED_BYTES = 8 * GIB
+_DAMAGE = tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, KeyError
 
 
 def scrubber_for(folder: RunFolder, variables: dict[str, str]) -> Scrubber:
@@ -58,11 +59,18 @@ def _add(archive: tarfile.TarFile, name: str, pieces: Iterable[bytes], spool_in:
         archive.addfile(member, spool)
 
 
+def is_packed_run(path: Path) -> bool:
+    with suppress(*_DAMAGE, OSError), tarfile.open(path, "r:xz") as archive:
+        first = archive.next()
+        return first is not None and first.name == "manifest.json"
+    return False
+
+
 def pack(folder: RunFolder, target: Path) -> None:
     """Write the manifest and the raw records, labelled as a recording."""
     scrub, manifest = scrubber_for(folder, {}), read_run(folder)
-    environment, jobs = replace(manifest.environment, places={}, user=""), [j.without_secrets() for j in manifest.jobs]
-    public = scrub.tree(msgspec.to_builtins(replace(manifest, recorded=True, environment=environment, jobs=jobs)))
+    environment = replace(manifest.environment, places={}, user="")
+    public = scrub.tree(msgspec.to_builtins(replace(manifest, recorded=True, environment=environment)))
     # Files of one name are alike, and compress best side by side.
     paths = sorted(filter(Path.is_file, folder.records.rglob("[!.]*.*")), key=lambda path: (path.name, path))
     with replacing(target) as partial, tarfile.open(partial, "w:xz") as archive:
@@ -122,7 +130,7 @@ def opened(path: Path) -> Iterator[RunFolder]:
     with tempfile.TemporaryDirectory(prefix="leakcov-") as folder:
         try:
             _unpack(path, Path(folder))
-        except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, KeyError) as error:
+        except _DAMAGE as error:
             said = str(error).partition("\n")[0].rstrip(":")
             raise InputError(f"{path} is neither a run folder nor an archive of one ({said})") from error
         yield _run_inside(path, Path(folder))

@@ -70,33 +70,42 @@ def read_json(path: Path, kind: type[T], migrations: Mapping[int, Callable[[byte
 
 def _parse_toml(text: str) -> dict[str, object]:
     """An error quotes its line, which shows up what an editor hides, such as a no-break space."""
-    lines = re.split(r"\r\n?|\n", text)
+    lines = text.split("\n")
     try:
-        return tomllib.loads("\n".join(lines))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         raise ValueError(f"{error}: {lines[int(place[1]) - 1][:120]!r}" if place else str(error)) from error
 
 
-def read_toml(path: Path, kind: type[T]) -> T:
+def read_text(path: Path) -> str:
+    """Of a file that people edit, with plain line endings."""
     data = _read(path, MAX_TOML_BYTES)
     try:
-        table = _parse_toml(data.decode(json.detect_encoding(data)))
-        _check_format(path, table.get("format", 1), kind, {})
-        return msgspec.convert(table, kind)
+        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeError as error:
         raise InputError(f"{path}: not UTF-8 or UTF-16 text ({error})") from error
+
+
+def read_toml(path: Path, kind: type[T]) -> T:
+    try:
+        table = _parse_toml(read_text(path))
+        _check_format(path, table.get("format", 1), kind, {})
+        return msgspec.convert(table, kind)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to fill, which takes the path's place only if that succeeds."""
+    """Give a file to fill, which takes the path's place only if that succeeds. A link and a file's mode are kept."""
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
+        if path.is_file():
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -129,9 +138,3 @@ def write_json(path: Path, value: object) -> None:
     except UnicodeError:
         data = msgspec.json.encode(_printable_tree(msgspec.to_builtins(value)))
     write_whole(path, data + b"\n")
-
-
-def write_toml(path: Path, value: object, comment: str) -> None:
-    import tomli_w
-
-    write_whole(path, f"# {comment}\n{tomli_w.dumps(msgspec.to_builtins(value))}")

@@ -6,10 +6,13 @@ cost, or the peak. Births are inferred from the bytes; the other two stay unknow
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ..model.manifest import Manifest
 from ..model.records import (
     ALLOCATIONS,
     BOOK_FORMAT,
@@ -26,6 +29,7 @@ from ..model.records import (
     Period,
     Signed,
 )
+from .privacy import write_masked
 
 
 class _Step(Struct, array_like=True):
@@ -171,6 +175,16 @@ def _book_from_1(data: bytes) -> Book:
         "checkpoints": [_checkpoint(point, record) for point in record.timeline],
     }
     return msgspec.convert(fields | msgspec.to_builtins(changed), Book)
+
+
+def mask_old_secrets(manifest: Manifest, records: Path) -> Manifest:
+    """Earlier releases stored the secrets of a command line, and masked them only in their reports."""
+    if not (secrets := manifest.secrets):
+        return manifest
+    for path in (*records.rglob("output.txt"), *records.rglob("launcher.txt")):
+        with path.open("rb") as output:
+            write_masked(path, output, secrets)
+    return replace(manifest, jobs=[job.without_secrets() for job in manifest.jobs])
 
 
 BOOK_MIGRATIONS: dict[int, Callable[[bytes], Book]] = {1: _book_from_1}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..model.errors import InputError
@@ -28,6 +28,12 @@ def is_ours(file: Path) -> bool:
     except OSError:
         return False
     return bool(re.match(beginning, head.decode(json.detect_encoding(head), errors="replace")))
+
+
+def refuse_to_replace(path: Path | None, option: str, is_the_same_kind: Callable[[Path], bool]) -> None:
+    """For a file that an option names. An empty one, as from mktemp, may be filled."""
+    if path and path.exists() and not (path.is_file() and (not path.stat().st_size or is_the_same_kind(path))):
+        raise InputError(f"{option}: {path} is in the way, and {option} did not write it; choose another name")
 
 
 def refuse(foreign: Iterable[Path]) -> None:

@@ -1,10 +1,15 @@
 """Removes what identifies a machine or a person from text that will be shared."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import IO
 
 from ..model.machine import Environment
-from ..model.secrets import without
+from ..model.secrets import masked_text, without
+from ..model.units import MIB
+from .files import replacing
 
 _HOME = re.compile(r"(?<![\w>])(?:/home/[^/\s\"']+|/Users/[^/\s\"']+|/root(?=/))")
 _UUID = re.compile(r"(?:GPU|MIG)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -14,6 +19,13 @@ _PUBLIC_VALUE = re.compile(r"[a-z_-]{,20}|/usr(/local)?(/cuda[\w.-]*)?(/s?bin|/l
 
 _VOCABULARY = {"id", "case", "kind", "cause", "api", "ending", "status", "mode", "policy"}
 """Keys whose values are leakcov's own words, which a host or a user may happen to share."""
+
+
+def write_masked(path: Path, output: IO[bytes], secrets: Collection[str]) -> None:
+    """A program's output may be larger than memory, so it goes in pieces of whole lines."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        while piece := output.read(MIB):
+            file.write(os.fsencode(masked_text(os.fsdecode(piece + output.readline(MIB)), secrets)))
 
 
 class Scrubber:

@@ -22,8 +22,10 @@ def test_a_correct_program_passes(leakcov):
     assert (ran.status, ran.result["finding"], set(ran.junit.values())) == (0, "clean", {"passed"})
 
 
-def test_no_tool_runs_the_program_once(leakcov):
-    leakcov.audit(COUNT_RUNS + LEAKY)
+@pytest.mark.parametrize("options", [(), ("--no-tool",)])
+def test_the_program_runs_once_though_a_tool_is_installed(leakcov, options):
+    path = f"{leakcov.tool('honest').parent}:{leakcov.environment['PATH']}"
+    leakcov.audit(COUNT_RUNS + LEAKY, *options, env={"PATH": path})
     assert (leakcov.folder / "runs").read_text() == "x"
 
 
@@ -74,6 +76,8 @@ def test_a_time_out_shows_what_was_live_and_ends_the_whole_tree(leakcov):
     """,
         "--timeout",
         "2",
+        "--grace",
+        "1",
     )
     assert (ran.status, [item["bytes"] for item in ran.items("live")], leakcov.strays()) == (3, [8 * MIB], [])
     assert "timed out" in ran.stderr

@@ -64,7 +64,7 @@ def test_the_repeat_command_asks_for_the_same_audit(leakcov):
     parser = argparse.ArgumentParser()
     audit.configure(parser)
     again = audit.request_from(parser.parse_args(shlex.split(text.partition("Repeat: ")[2])[2:]))
-    assert (again.name, again.observation.timeout, again.no_tool) == ("-x", 300, True)
+    assert (again.name, again.observation.timeout, again.wants_a_tool) == ("-x", 300, False)
     assert (again.gate.fail_on, again.gate.threshold, again.gate.max_peak) == (("leak", "retained"), MIB, 1024 * MIB)
     assert again.gate.suppressions.name == "my rules.toml"
 

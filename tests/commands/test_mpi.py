@@ -81,6 +81,7 @@ def test_each_rank_has_its_own_verdict_and_equal_ranks_fold(leakcov, app):
 
 
 def outside(flavour):
+    require(f"mpirun.{flavour}")
     return [f"mpirun.{flavour}", *(["--oversubscribe"] if flavour == "openmpi" else []), "-n", "3"]
 
 

@@ -107,6 +107,6 @@ def test_a_tool_that_was_given_suppressions_is_not_accused_of_a_miss(leakcov):
 def test_when_only_the_tool_crashes_the_first_line_says_so_and_what_to_run(leakcov, tool):
     ran = leakcov.audit("start()", "--max-peak", "1024", tool=tool)
     first = next(line for line in ran.stderr.splitlines() if not line.startswith("leakcov: "))
-    assert first.startswith("The program passed, but compute-sanitizer 2099.1.0 crashed on it. Run this instead: ")
-    assert ("leakcov audit --no-tool --max-peak 1024 -- " in first, ran.status) == (True, 3)
+    assert first == "The program passed, but compute-sanitizer 2099.1.0 crashed on it. Audit it without --tool."
+    assert ran.status == 3
     assert "The program passed" not in leakcov.audit("start(); alloc(2 * MIB)", tool=tool).stderr

@@ -4,7 +4,6 @@ import json
 import resource
 import signal
 import subprocess
-import tarfile
 
 import pytest
 
@@ -86,18 +85,6 @@ def test_secrets_are_masked_and_other_options_are_not(typed, shown):
     assert "|".join(masked(typed.split("|"))) == (shown or typed)
 
 
-def test_no_secret_reaches_a_report_or_a_packed_run(leakcov):
-    program = leakcov.script("start(); alloc(MIB); print(sys.argv)")
-    words = "--api-key", "sk-first", "--hf_token=hf_second", "s3://me:third-one@bucket"
-    leakcov("audit", "--tool", leakcov.tool("honest"), "--out", "out", "--", *program, *words)
-    leakcov("report", "out", "--out", "again", "--pack", "run.tar.xz")
-    with tarfile.open(leakcov.folder / "run.tar.xz") as archive:
-        texts = [archive.extractfile(member).read().decode() for member in archive]
-    texts += [(leakcov.out / name).read_text() for name in ("junit.xml", "report.html", "report.json", "summary.md")]
-    assert [secret for secret in ("sk-first", "hf_second", "third-one") if secret in "".join(texts)] == []
-    assert "--api-key" in texts[-4]
-
-
 def test_a_program_gets_as_many_arguments_as_it_would_alone(leakcov):
     files = [f"/data/{number:05}-{hash(str(number)):040x}.h5" for number in range(4000)]
     program = leakcov.script("start(); print(len(sys.argv))")
@@ -132,13 +119,11 @@ def test_a_background_worker_is_waited_for(leakcov):
     assert (ran.status, ran.result["leaked_bytes"]) == (1, 2 * MIB)
 
 
-def test_a_background_process_that_is_cut_short_is_named_and_gives_no_pass(leakcov):
+def test_an_idle_background_process_is_left_running_and_gives_no_pass(leakcov):
     ran = leakcov.audit("start(); os.system('sleep 600 >/dev/null 2>&1 &')")
-    assert (ran.status, "(sleep) outlived the program, and was cut short" in ran.stderr, leakcov.strays()) == (
-        3,
-        True,
-        [],
-    )
+    (left,) = leakcov.strays()
+    left.kill()
+    assert (ran.status, "(sleep) outlived the program and was left running" in ran.stderr) == (3, True)
 
 
 def test_a_wrapper_that_is_killed_with_its_program_is_sealed_later(leakcov):

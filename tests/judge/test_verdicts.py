@@ -89,12 +89,12 @@ def test_a_full_table_blames_only_what_still_has_a_stack(audit, p):
     assert "more stacks than the probe keeps" in result.notes[0]
 
 
-def test_a_cache_is_held_and_not_lost_and_the_verdict_names_it(audit, p):
+def test_an_opaque_pool_is_held_and_not_lost_and_gives_no_pass(audit, p):
     p.make(1400 * MIB, TORCH, 5)
     (result,) = audit(p.book()).results
     assert figures(result) == "lost 0 B, unexplained 0 B, held 1.37 GiB"
     assert "PyTorch's pool holds 1.37 GiB, and leakcov cannot see into it" in result.checks[0].message
-    assert (result.program, result.items[0].allocator) == ("ok", "PyTorch")
+    assert (result.program, result.items[0].allocator) == ("unknown", "PyTorch")
 
 
 @pytest.mark.parametrize(

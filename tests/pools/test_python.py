@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.model.places import INSIDE
 from tests.support import MIB
 
 JAX = """
@@ -130,7 +129,7 @@ def test_numbas_arrays_can_pile_up(pooled):
 
 def test_a_framework_that_is_not_as_expected_is_opaque_and_still_runs(pooled):
     ran = pooled(NUMBA.format("driver.OwnedPointer.__init__ = lambda self, memory: None"))
-    assert ran.status == 0
+    assert ran.status == 3
     assert "numba's pool holds" in ran.result["reason"]
     assert "not as the hook expects" in ran.result["reason"]
 
@@ -151,7 +150,11 @@ def test_an_rmm_arena_is_seen_into(pooled, keep, grown):
 
 
 PYTHONS = [sys.executable, *sorted(map(str, Path.home().glob(".pyenv/versions/*/bin/python")))]
-SHOW = "import sys; print((sys.path, getattr(sys, 'marker', None), 'ctypes' in sys.modules, 'torch' in sys.modules))"
+SHOW = """
+import sys
+print((sys.path, sys.builtin_module_names, getattr(sys, "marker", None), sys.modules.get("sitecustomize")))
+print(("ctypes" in sys.modules, "torch" in sys.modules))
+"""
 
 
 def pythons(least_minor):
@@ -171,17 +174,13 @@ def version_of(python):
 
 @pytest.mark.parametrize("python", PYTHONS, ids=version_of)
 @pytest.mark.parametrize("has_own", [True, False])
-def test_any_python_starts_as_it_would_have(tmp_path, python, has_own):
+def test_any_python_starts_as_it_would_have(leakcov, python, has_own):
     if has_own:
-        (tmp_path / "sitecustomize.py").write_text("import sys\nsys.marker = 'theirs'\n")
-
-    def shown(*folders):
-        environment = {"PYTHONPATH": ":".join(map(str, folders)), "PYTHONDONTWRITEBYTECODE": "1"}
-        done = subprocess.run([python, "-c", SHOW], env=environment, capture_output=True, text=True, check=True)
-        return done.stdout, done.stderr
-
-    assert shown(INSIDE / "boot", tmp_path) == shown(tmp_path)
-    assert ("theirs" in shown(tmp_path)[0]) == has_own
+        (leakcov.folder / "sitecustomize.py").write_text("import sys\nsys.marker = 'theirs'\n")
+    command = "env", f"PYTHONPATH={leakcov.folder}", "sh", "-c", '"$0" -B -W error -c "$1" 2>&1', python, SHOW
+    alone = leakcov.other(*command).stdout
+    assert leakcov("audit", "--out", "out", "--", *command).stdout == alone
+    assert ("theirs" in alone) == has_own
 
 
 @pytest.mark.parametrize("python", pythons(9), ids=version_of)
@@ -227,7 +226,13 @@ def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(poo
     assert f"searched {searches}" in ran.stdout
 
 
-def test_an_isolated_python_has_no_holders_but_the_same_pile(pooled):
+@pytest.mark.parametrize("flags", ["-I", "-E", "-sP", "-Xdev"])
+def test_python_is_hooked_whatever_its_flags_and_path(pooled, flags):
     body = "kept = [(Tensor(), launch()) for step in range(40)]"
-    (pile,) = audit_with(pooled, body, sys.executable, "-I").items("growth")
-    assert (pile["bytes"], pile.get("held_by")) == (40 * MIB, None)
+    (pile,) = audit_with(pooled, body, "env", "PYTHONPATH=.", sys.executable, flags).items("growth")
+    assert (pile["bytes"], pile["held_by"]) == (40 * MIB, "kept in app.py (list, 40 tensors)")
+
+
+def test_a_python_that_cannot_be_hooked_gives_no_pass_and_says_why(pooled):
+    ran = audit_with(pooled, NUMBA.format("pass").replace("4 * MIB", "32 * MIB"), sys.executable, "-S")
+    assert (ran.status, "start Python without -S" in ran.result["reason"]) == (3, True)

@@ -82,8 +82,16 @@ def test_the_tool_is_blind_to_a_pile_but_has_not_missed_it(pooled):
 
 def test_a_pool_whose_counter_disagrees_is_opaque(pooled):
     ran = pooled(KEEPS.replace("launch()", "launch(); allocator.made_silently(512)"))
-    assert (ran.status, ran.items("growth")) == (0, [])
+    assert (ran.status, ran.items("growth")) == (3, [])
     assert "PyTorch's pool holds 532 MiB, and leakcov cannot see into it: its own counter" in ran.result["reason"]
+    assert "PYTORCH_NO_CUDA_MEMORY_CACHING=1" in ran.result["reason"]
+
+
+def test_a_suppression_accepts_an_opaque_pool(pooled):
+    rule = '[[rule]]\nlibrary = "PyTorch"\nclass = "retained"\nmax_bytes = "1GiB"\nreason = "Known."'
+    (pooled.leakcov.folder / "rules.toml").write_text(rule)
+    body = KEEPS.replace("launch()", "launch(); allocator.made_silently(512)")
+    assert pooled(body, "--suppressions", "rules.toml").status == 0
 
 
 def test_blocks_that_go_round_the_hook_are_judged_by_their_outer_size(pooled):

@@ -35,7 +35,9 @@ def test_the_manuals_batch_script_gives_every_rank_a_verdict(login):
 
 def test_srun_after_the_dashes_sees_the_other_node_in_one_allocation(login):
     before = int(login(*SRUN, "printenv", "SLURM_JOB_ID").stdout.split()[0])
-    ran = login("leakcov", "audit", "--out", "out", "--", *SRUN, "-J", "test", "-l", "./app", ENDING="leak")
+    ran = login(
+        "leakcov", "audit", "--tool", "auto", "--out", "out", "--", *SRUN, "-J", "test", "-l", "./app", ENDING="leak"
+    )
     assert (ran.status, [(r["host"], r["finding"]) for r in ran.results]) == (
         1,
         [("left", "clean"), ("right", "missed")],

@@ -8,14 +8,13 @@
 
 #include <stdint.h>
 
-enum { LAYOUT_MAGIC = 0x344b424c, FIRST_CHUNK = 1008 };
+enum { LAYOUT_MAGIC = 0x344b424c, FIRST_CHUNK = 1072 };
 enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
 enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
 enum { MAX_BACKLOG = 2048 };
 enum { PAUSE_NS = 50000000 }; /* after which a birth is a new step, even with no work in between */
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
-enum freeze { RUNNING, STOPPED, KILLED };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
                   CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE,
@@ -63,6 +62,7 @@ struct header {
     int64_t pool_reserved, graph_reserved, ledger_bytes; /* as of the last reading */
     int64_t torn_down;          /* device bytes that died with a context while another lived on */
     int64_t python_unread;      /* the minor version of a CPython whose frames cannot be read */
+    int64_t exit_status;        /* what it gave to `exit`, once it is exiting */
     int64_t worker;             /* its rank under torchrun or MPI, or -1 */
     char program[512];
 };

@@ -1,8 +1,12 @@
 /* Opens the book, and lets no event or look-up pass those that wait in the backlog. */
 #include "../track.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "backlog.h"
 #include "beacon.h"
@@ -24,6 +28,16 @@ static int64_t worker_rank(void)
     return rank ? atoi(rank) : -1;
 }
 
+/* loader/children.h says what becomes of this file. */
+static void note_running(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/running-%d", folder, (int)getpid());
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (file >= 0)
+        close(file);
+}
+
 bool track_open(const char *folder)
 {
     bool opened = scratch_open(folder);
@@ -32,6 +46,7 @@ bool track_open(const char *folder)
         return false;
     scratch->python_unread = python_unread();
     scratch->worker = worker_rank();
+    note_running(folder);
     journal_expect(folder);
     /* A forked child must not write to its parent's book. */
     pthread_atfork(NULL, NULL, scratch_forget);

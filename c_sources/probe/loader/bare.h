@@ -45,11 +45,30 @@ static inline bool is(const char *text, const char *other)
     return rest && !*rest;
 }
 
+/* `name` ends in "=". */
+static inline const char *value_of(char **environment, const char *name)
+{
+    for (; *environment; environment++)
+        if (after(*environment, name))
+            return after(*environment, name);
+    return NULL;
+}
+
 /* Copies up to `stop` or the text's end, and returns the new end. A path that is cut short names nothing. */
 static inline char *put(char *out, const char *buffer, const char *text, const char *stop)
 {
     while (*text && text != stop && out < buffer + MAX_PATH - 1)
         *out++ = *text++;
+    *out = 0;
+    return out;
+}
+
+/* Writes it in decimal, and returns the new end. */
+static inline char *put_number(char *out, size_t number)
+{
+    if (number >= 10)
+        out = put_number(out, number / 10);
+    *out++ = (char)('0' + number % 10);
     *out = 0;
     return out;
 }

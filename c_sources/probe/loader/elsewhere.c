@@ -4,34 +4,44 @@
 
 #include "bare.h"
 
-static bool has_word(const char *text, const char *word)
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_among(const char *word, const char *const *list)
 {
-    for (char before = ' '; *text; before = *text++)
-        if ((before < 'a' || before > 'z') && after(text, word))
+    while (*list && !is(word, *list))
+        list++;
+    return *list;
+}
+
+static bool has_argument(char **arguments, const char *const *list)
+{
+    while (*++arguments)
+        if (is_among(*arguments, list))
             return true;
     return false;
 }
 
-/* mpirun reaches another node by starting its own daemon there. */
-static bool starts_a_daemon(char **arguments)
+/* git, rsync, scp and sftp reach their servers through a remote shell, and a tunnel runs nothing. */
+static bool only_moves_data(char **arguments)
 {
-    for (; *arguments; arguments++)
-        if (has_word(*arguments, "orted") || has_word(*arguments, "prted") || has_word(*arguments, "pmi_proxy"))
+    for (char **word = arguments; *word; word++)
+        if (after(*word, "git-") || after(*word, "scp -"))
             return true;
-    return false;
+    return has_argument(arguments, LIST("--server", "sftp", "-N", "-fN", "-Nf", "-W", "-G", "-O"));
 }
 
-static bool only_asks(char **arguments)
+static bool sends_work_away(const char *name, char **arguments)
 {
-    return !arguments[1] || is(arguments[1], "--version") || is(arguments[1], "-V") || is(arguments[1], "--help");
-}
-
-static const char *value_of(char **environment, const char *name)
-{
-    for (; *environment; environment++)
-        if (after(*environment, name))
-            return after(*environment, name);
-    return NULL;
+    bool only_asks = arguments[1] && is_among(arguments[1], LIST("--version", "-V", "--help"));
+    if (only_asks)
+        return false;
+    if (is_among(name, LIST("srun", "jsrun", "aprun", "blaunch", "qrsh", "pbsdsh", "pdsh")))
+        return arguments[1];
+    if (is_among(name, LIST("ssh", "rsh")))
+        return arguments[1] && !only_moves_data(arguments);
+    if (is_among(name, LIST("docker", "podman", "kubectl")))
+        return has_argument(arguments, LIST("run", "exec", "start", "up", "apply"));
+    return is_among(name, LIST("sbatch", "qsub", "bsub", "condor_submit", "systemd-run"));
 }
 
 static bool has_peers_elsewhere(char **environment)
@@ -58,9 +68,7 @@ static void leave_note(const char *folder, const char *name)
 
 void elsewhere_check(const char *folder, const char *name, char **arguments, char **environment)
 {
-    bool is_remote_launcher = is(name, "srun") || is(name, "jsrun") || is(name, "aprun");
-    bool is_remote_shell = is(name, "ssh") || is(name, "rsh") || is(name, "blaunch") || is(name, "qrsh");
-    if ((is_remote_launcher && !only_asks(arguments)) || (is_remote_shell && starts_a_daemon(arguments)))
+    if (sends_work_away(name, arguments))
         leave_note(folder, name);
     if (has_peers_elsewhere(environment))
         leave_note(folder, "peers");

@@ -42,11 +42,7 @@ void gtest_consider(const struct link_map *object, const char *file_name)
 
 static long open_journal(void)
 {
-    char digits[16], *first = digits + sizeof digits;
-    *--first = 0;
-    for (long pid = system_call(SYS_getpid, 0, 0, 0); pid; pid /= 10)
-        *--first = (char)('0' + pid % 10);
-    put(journal_end, journal, first, NULL);
+    put_number(journal_end, (size_t)system_call(SYS_getpid, 0, 0, 0));
     long file = system_call_4(SYS_openat, AT_FDCWD, (long)journal, O_WRONLY | O_CREAT | O_APPEND, 0644);
     return file >= 0 ? file : system_call(SYS_openat, AT_FDCWD, (long)"/dev/null", O_WRONLY);
 }

@@ -69,3 +69,34 @@ bool import_replace(void **slot, void *function)
     }
     return status == sizeof function;
 }
+
+static uint32_t gnu_hash(const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return hash;
+}
+
+/* A bucket gives the first symbol of a chain, and the lowest bit of a chain's word marks its last. */
+void *export_of(const struct link_map *object, const char *name)
+{
+    const struct {
+        uint32_t buckets, first_symbol, filter_words, filter_shift;
+        ElfW(Addr) filter[];
+    } *table = dynamic_table(object, DT_GNU_HASH);
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    if (!table || !table->buckets || !symbols || !names)
+        return NULL;
+    const uint32_t *buckets = (const uint32_t *)&table->filter[table->filter_words];
+    const uint32_t *chains = buckets + table->buckets;
+    for (uint32_t i = buckets[gnu_hash(name) % table->buckets]; i && i >= table->first_symbol; i++) {
+        bool is_defined_function = symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC;
+        if (is_defined_function && is(names + symbols[i].st_name, name))
+            return (void *)(object->l_addr + symbols[i].st_value);
+        if (chains[i - table->first_symbol] & 1)
+            break;
+    }
+    return NULL;
+}

@@ -1,4 +1,4 @@
-/* An object's table of imports, read and changed with no libc. */
+/* An object's tables of imports and exports, read and changed with no libc. */
 #pragma once
 
 #include <link.h>
@@ -8,3 +8,5 @@
 void **import_slot(const struct link_map *object, const char *name);
 /* The table may have been made read-only, and then it is again afterwards. */
 bool import_replace(void **slot, void *function);
+/* The function that the object itself defines under this name, or NULL. */
+void *export_of(const struct link_map *object, const char *name);

@@ -7,7 +7,9 @@
  *   LEAKCOV_PROBE    the stand-in's path
  *   LEAKCOV_SCRATCH  the folder for scratch files, where test runners' journals go too
  */
+#include "agent.h"
 #include "bare.h"
+#include "children.h"
 #include "elsewhere.h"
 #include "gtest.h"
 #include "loader.h"
@@ -15,11 +17,11 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { FOR_DRIVER = 1, FOR_STAND_IN = 2, FOR_OTHER = 3 };
-
 static char stand_in[MAX_PATH], driver[MAX_PATH];
 static bool opening_stand_in;
 static bind_call *bind;
+static const struct link_map *stand_in_object, *driver_object;
+static bool wants_agent;
 
 static const char *file_name(const char *path)
 {
@@ -30,28 +32,43 @@ static const char *file_name(const char *path)
     return name;
 }
 
-/* NVIDIA's profilers refuse to start while another library is to be injected. The witness gives way. */
-static void give_way_to_a_profiler(const char *program, char *variable)
+/* A cookie is the loader's own record of the object, unless an auditor changes it. */
+static const struct link_map *object_of(const uintptr_t *cookie)
 {
-    const char *injected = after(variable, "CUDA_INJECTION64_PATH="), *name = file_name(program);
-    bool is_profiler = is(name, "ncu") || is(name, "nsys") || is(name, "compute-sanitizer");
-    if (is_profiler && injected && is(file_name(injected), "libleakcov-witness.so"))
-        variable[0] = '_';
+    return (const struct link_map *)*cookie;
+}
+
+/* Spoils the variable's name, if it names the witness. The array itself cannot shrink: the kernel's data follows it. */
+static void withdraw_witness(char **environment, const char *name)
+{
+    for (; *environment; environment++)
+        if (after(*environment, name) && is(file_name(*environment), "libleakcov-witness.so"))
+            **environment = '_';
+}
+
+/* NVIDIA's profilers refuse to start while another library is to be injected. Kokkos aborts if its two variables
+ * name different tools. */
+static void give_way_to_profilers(const char *program, char **environment)
+{
+    if (is(program, "ncu") || is(program, "nsys") || is(program, "compute-sanitizer"))
+        withdraw_witness(environment, "CUDA_INJECTION64_PATH=");
+    if (value_of(environment, "KOKKOS_PROFILE_LIBRARY="))
+        withdraw_witness(environment, "KOKKOS_TOOLS_LIBS=");
 }
 
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment)
 {
+    const char *program = count ? file_name(arguments[0]) : "", *folder = value_of(environment, "LEAKCOV_SCRATCH=");
     storage_start(arguments, environment);
-    for (char **variable = environment; *variable; variable++) {
-        const char *probe = after(*variable, "LEAKCOV_PROBE="), *folder = after(*variable, "LEAKCOV_SCRATCH=");
-        if (probe)
-            put(stand_in, stand_in, probe, NULL);
-        if (folder)
-            gtest_start(folder);
-        if (folder && count)
-            elsewhere_check(folder, file_name(arguments[0]), arguments, environment);
-        give_way_to_a_profiler(count ? arguments[0] : "", *variable);
-    }
+    put(stand_in, stand_in, value_of(environment, "LEAKCOV_PROBE=") ?: "", NULL);
+    wants_agent = value_of(environment, "LEAKCOV_AGENT=");
+    give_way_to_profilers(program, environment);
+    if (!folder)
+        return;
+    gtest_start(folder);
+    children_start(folder);
+    if (count)
+        elsewhere_check(folder, program, arguments, environment);
 }
 
 EXPORTED unsigned la_version(unsigned version)
@@ -78,14 +95,35 @@ EXPORTED char *la_objsearch(const char *path, uintptr_t *cookie, unsigned flag)
 /* The stand-in's entry point is its `bind_call`. */
 EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie)
 {
-    (void)space;
+    (void)space, (void)cookie;
     storage_make_room(object->l_name);
     gtest_consider(object, file_name(object->l_name));
-    *cookie = *driver && is(object->l_name, driver) ? FOR_DRIVER : opening_stand_in ? FOR_STAND_IN : FOR_OTHER;
+    if (wants_agent)
+        agent_consider(object, file_name(object->l_name));
+    bool is_stand_in = opening_stand_in;
     opening_stand_in = false;
-    if (*cookie == FOR_STAND_IN)
-        bind = (bind_call *)(object->l_addr + ((const ElfW(Ehdr) *)object->l_addr)->e_entry);
-    return *cookie == FOR_DRIVER ? LA_FLG_BINDTO : *cookie == FOR_OTHER ? LA_FLG_BINDFROM : 0;
+    if (*driver && is(object->l_name, driver)) {
+        driver_object = object;
+        return LA_FLG_BINDTO;
+    }
+    if (!is_stand_in)
+        return LA_FLG_BINDFROM;
+    stand_in_object = object;
+    bind = (bind_call *)(object->l_addr + ((const ElfW(Ehdr) *)object->l_addr)->e_entry);
+    return 0;
+}
+
+EXPORTED unsigned la_objclose(uintptr_t *cookie)
+{
+    agent_forget(object_of(cookie));
+    return 0;
+}
+
+/* The program's `main` is next. */
+EXPORTED void la_preinit(uintptr_t *cookie)
+{
+    children_watch(object_of(cookie));
+    agent_prepare();
 }
 
 EXPORTED void la_activity(uintptr_t *cookie, unsigned activity)
@@ -103,6 +141,8 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *fr
 {
     (void)index;
     *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
-    bool from_program = bind && *from == FOR_OTHER && *to == FOR_DRIVER;
-    return from_program ? (uintptr_t)bind(name, (void *)symbol->st_value) : symbol->st_value;
+    if (*flags & LA_SYMB_DLSYM && after(name, "Py"))
+        agent_prepare(); /* the program has loaded an interpreter, and is about to start it */
+    bool from_program = object_of(from) != stand_in_object && object_of(from) != driver_object;
+    return bind && from_program && object_of(to) == driver_object ? (uintptr_t)bind(name, (void *)symbol->st_value) : symbol->st_value;
 }

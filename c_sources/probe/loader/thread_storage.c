@@ -5,7 +5,7 @@
 #define TUNABLES "GLIBC_TUNABLES="
 #define TUNABLE "glibc.rtld.optional_static_tls="
 
-enum { DEFAULT_ROOM = 512, MAX_SETTING = 2048, DIGITS = 10 };
+enum { DEFAULT_ROOM = 512, MAX_SETTING = 2048, DIGITS = 20 };
 
 static char **first_arguments, **first_environment;
 static const char *program, *tunables = "";
@@ -65,18 +65,25 @@ static size_t storage_of(const char *library)
 static bool write_setting(char *setting, size_t bytes)
 {
     const char *parts[] = {TUNABLES, tunables, *tunables ? ":" : "", TUNABLE};
-    char *end = setting, digits[DIGITS];
+    char *end = setting;
     for (size_t part = 0; part < sizeof parts / sizeof *parts; part++)
         for (const char *letter = parts[part]; *letter; *end++ = *letter++)
             if (end >= setting + MAX_SETTING - DIGITS - 1)
                 return false;
-    int count = 0;
-    for (; bytes && count < DIGITS; bytes /= 10)
-        digits[count++] = (char)('0' + bytes % 10);
-    while (count)
-        *end++ = digits[--count];
-    *end = 0;
+    put_number(end, bytes);
     return true;
+}
+
+/* The kernel has put a script's interpreter before its arguments, and will do so again. A process takes its name from
+ * the file that is started, so that has to be the script. */
+static char **arguments_as_given(void)
+{
+    if (!program || is_loadable(program))
+        return program ? first_arguments : NULL;
+    char **argument = first_arguments;
+    while (*argument && !is(*argument, program))
+        argument++;
+    return *argument ? argument : NULL;
 }
 
 static void restart(size_t bytes)
@@ -88,9 +95,10 @@ static void restart(size_t bytes)
         if (!after(*variable, TUNABLES))
             *next++ = *variable;
     next[0] = setting, next[1] = NULL;
-    /* A script's arguments are already those of its interpreter. */
-    const char *executable = program && is_loadable(program) ? program : "/proc/self/exe";
-    system_call(SYS_execve, (long)executable, (long)first_arguments, (long)environment);
+    char **arguments = arguments_as_given();
+    if (arguments)
+        system_call(SYS_execve, (long)program, (long)arguments, (long)environment);
+    system_call(SYS_execve, (long)"/proc/self/exe", (long)first_arguments, (long)environment);
 }
 
 void storage_make_room(const char *library)

@@ -43,6 +43,8 @@ class Library:
     """Starts the labels of the blocks that it keeps for itself."""
     cache_switch: str | None = None
     """What turns its pool off. One that has this has a pool."""
+    needs_agent: bool = False
+    """Its pool is hooked from inside the program's Python."""
     pool_function: str = ""
     """A frame that matches shows that a block backs the pool that the probe hooks."""
     defragment: str = "allocate the largest sizes first, or round sizes up to a few"
@@ -150,6 +152,7 @@ _ROWS = (
         own_module="",
         packages=("jax", "jaxlib"),
         cache_switch="XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+        needs_agent=True,
         set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
     ),
     Library(
@@ -158,6 +161,7 @@ _ROWS = (
         file=r"/numba/cuda/",
         packages=("numba",),
         cache_switch="NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0",
+        needs_agent=True,
         pool_function=r"^memalloc$",
         code_bytes=COMPILED_CODE_BYTES,
     ),
@@ -168,6 +172,7 @@ _ROWS = (
         own_module=r"-packages/cupy/",
         packages=("cupy", "cupyx", "cupy_backends"),
         cache_switch="cupy.cuda.set_allocator(None)",
+        needs_agent=True,
         defragment="call free_all_blocks() on the pool between phases, or run the largest sizes first",
         code_bytes=COMPILED_CODE_BYTES,
     ),

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ...model.records import ALLOCATIONS, Book, Pool
 from ...model.statements import Opacity, PoolState
 from ...model.units import PAGE
-from .libraries import OPENMP, library_named
+from .libraries import NVHPC, OPENMP, library_named
 from .paths import Member
 
 RESERVE_SLACK = 2 * PAGE
@@ -81,6 +83,8 @@ class Pools:
                 self._opacity[record.name] = opacity
             else:
                 self.seen[record.name] = SeenPool(record, backing, contents[record.name])
+        if NVHPC not in self._opacity and any(member.account.kind == "acc-mapping" for member in members):
+            self._blocks.pop(NVHPC, None)  # it reports its mappings, though it has no figures of its own
         self._backing = {id(member) for pool in self.seen.values() for member in pool.backing}
 
     def is_backing(self, member: Member) -> bool:
@@ -97,4 +101,6 @@ class Pools:
                 opacity = None if on_host else self._opacity.get(name)
                 least = PAGE if on_host or name in self.seen else 1
                 if opacity or size >= least:
-                    yield PoolState(name, size, opacity or "unhooked", on_host=on_host)
+                    library = library_named(name)
+                    remedies = {"cache_switch": library.cache_switch, "needs_agent": library.needs_agent}
+                    yield replace(PoolState(name, size, opacity or "unhooked", on_host=on_host), **remedies)

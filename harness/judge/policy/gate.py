@@ -1,6 +1,6 @@
 """Turns findings into the checks that JUnit and the exit status show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ...model.errors import Exit
 from ...model.manifest import Job, Policy
@@ -25,11 +25,13 @@ def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
     return Decision("tool", outcomes.get(finding, Outcome.PASSED), Why.FINDING(finding=finding, reason=ruling.reason))
 
 
-def failing_lines(ruling: Ruling, policy: Policy, died: bool = False) -> list[Line]:
-    """What a program holds when it dies is not yet a leak, unless it had been piling up or a test left it."""
+def failing_lines(ruling: Ruling, policy: Policy, had_no_chance: Callable[[Line], bool]) -> list[Line]:
+    """What a process holds when it fails is not yet a leak, unless it had been piling up or a test left it."""
     left = {line.source for scope in ruling.scopes for line in scope.blamed}
     counted = (line for line in ruling.lines if line not in ruling.suppressed and line not in ruling.allowed)
-    return faults((n for n in counted if n.rate or not died or n.source in left), policy.fail_on, policy.threshold)
+    return faults(
+        (n for n in counted if n.rate or not had_no_chance(n) or n.source in left), policy.fail_on, policy.threshold
+    )
 
 
 def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
@@ -41,7 +43,8 @@ def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], polic
         return Outcome.FAILURE, Why.ALL_OF(reasons=failures)
     if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
         return Outcome.FAILURE, reason
-    if truth.died and not truth.problem:
+    unjudged = [line for line in faults(ruling.lines, policy.fail_on, policy.threshold) if truth.had_no_chance(line)]
+    if (truth.died or set(unjudged) - {*ruling.suppressed, *ruling.allowed}) and not truth.problem:
         return Outcome.ERROR, Why.CANNOT_TELL(reason=ruling.death or ruling.program_reason)
     if doubts:
         return Outcome.ERROR, Why.ALL_OF(reasons=list(doubts))
@@ -85,7 +88,7 @@ def _tool_check(ruling: Ruling, overlooked: Sequence[Line], policy: Policy, may_
 def audit_checks(
     ruling: Ruling, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], policy: Policy, tool_sees: bool
 ) -> list[Decision]:
-    ruling.blamed = failing_lines(ruling, policy, truth.died)
+    ruling.blamed = failing_lines(ruling, policy, truth.had_no_chance)
     may_pass = tool_sees and not truth.problem and truth.meter is not None
     checks = [
         Decision("program", *_program_check(ruling, truth, doubts, policy)),

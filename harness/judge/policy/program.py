@@ -11,6 +11,7 @@ from ...model.results import ItemClass, Verdict
 from ...model.statements import Line, PoolState
 from ..truth import Truth
 
+MAX_NAMED = 3
 _OVER_THRESHOLD = (ItemClass.HANDLE, ItemClass.RETAINED)
 
 
@@ -53,8 +54,10 @@ def judge_program(
         live = _total(lines, ItemClass.LEAK, ItemClass.LIVE)
         why = Why.FAILED_HOLDING if live else Why.PROGRAM_FAILED
         return Verdict.FAILED, why(failure=run.failure, live=live, last_words=last_words, problem=truth.problem)
-    if found := faults(lines, FAIL_ON, threshold):
+    if found := faults((line for line in lines if line.rate or not truth.had_no_chance(line)), FAIL_ON, threshold):
         return Verdict.LEAKS, Why.FAULTS(lines=found)
+    if truth.failed_children and not truth.problem:
+        return Verdict.FAILED, Why.ALL_OF(reasons=truth.failed_children[:MAX_NAMED])
     if doubts:
         return Verdict.UNKNOWN, Why.ALL_OF(reasons=list(doubts))
     return Verdict.OK, all_clear(truth)

@@ -165,7 +165,7 @@ def draft(rulings: Iterable[Ruling], policy: Policy, describe: Callable[[Origin]
     caps: dict[object, tuple[int, Line]] = {}
     for ruling in rulings:
         totals: Counter[object] = Counter()
-        for line in failing_lines(ruling, policy):
+        for line in failing_lines(ruling, policy, had_no_chance=lambda _: False):
             origin = line.origin
             key = origin.path or origin.called, origin.library, line.item_class
             totals[key] += line.bytes

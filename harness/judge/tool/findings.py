@@ -12,6 +12,9 @@ from .answers import Answer, Sight
 from .matching import Match, match_leaks
 from .toollog import total_of
 
+OTHER_WORK_FACTOR, OTHER_WORK_CALLS = 2, 10
+"""Two runs did other work if one made this many times the calls of the other, and this many more."""
+
 
 @dataclass
 class Judgement:
@@ -36,6 +39,8 @@ class Trial:
     doubts: Sequence[Reason] = ()
     inside: Truth | None = None
     """The ledger of the tool's own run, where there is one."""
+    may_differ: bool = False
+    """It is a user's program, whose second run may find what the first one left."""
     silenced: bool = False
     """The user gave the tool an option with which it may leave leaks out."""
 
@@ -169,12 +174,29 @@ def _without_ledger(trial: Trial, problem: Reason) -> Judgement:
     return Judgement(Finding.BLIND_SPOT if gone else Finding.INCONCLUSIVE, reason)
 
 
+def _calls(truth: Truth) -> int:
+    books = [process.book for process in truth.processes]
+    return sum(book.end.launches + book.end.copies + sum(each.made for each in book.accounts) for book in books)
+
+
+def _other_work(truth: Truth, under_tool: Truth) -> Reason | None:
+    """As when a job resumes from the checkpoint of its first run."""
+    first, second = _calls(truth), _calls(under_tool)
+    if max(first, second) > OTHER_WORK_FACTOR * min(first, second) + OTHER_WORK_CALLS:
+        return Why.OTHER_WORK(first=first, second=second)
+    leaks = [block.origin for block in truth.blocks if block.is_leak]
+    if leaks and not any(block.is_leak for block in under_tool.blocks):
+        return Why.LEAK_DID_NOT_RECUR(origin=leaks[0])
+    return None
+
+
 def _unlike(trial: Trial) -> Reason | None:
     """Why the two passes may not have done the same thing."""
     alone, under_tool = trial.truth.run.failure, trial.answer.run.failure
     if bool(alone) != bool(under_tool):
         return Why.PASSES_DIFFER(alone=alone or Why.SUCCEEDED(), under_tool=under_tool or Why.SUCCEEDED())
-    return None
+    is_comparable = trial.may_differ and not trial.answer.log.accesses
+    return _other_work(trial.truth, trial.inside) if trial.inside and is_comparable else None
 
 
 def judge_tool(trial: Trial) -> Judgement:

@@ -25,10 +25,12 @@ static int pass_on(const struct slot *slot, const uint64_t *words)
     return slot->real ? slot->real(EACH_WORD(FROM_WORDS)) : RESULT_NOT_FOUND;
 }
 
-static void at_exit(void)
+static void at_exit(int status, void *unused)
 {
+    (void)unused;
     if (inside || !track_recording())
         return;
+    scratch->exit_status = status & 0xff;
     inside = true;
     metering_exit();
     inside = false;
@@ -40,7 +42,7 @@ static void open_book(void)
         return;
     scratch->frozen = getenv("LEAKCOV_IDLE") != NULL;
     scratch->ledger_only = getenv("LEAKCOV_LEDGER_ONLY") != NULL;
-    atexit(at_exit);
+    on_exit(at_exit, NULL);
     STORE(scratch->status, STATUS_ATTACHED);
 }
 

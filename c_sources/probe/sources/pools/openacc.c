@@ -62,7 +62,10 @@ static bool any_entry(struct entry *entry, void *data)
 /* After a deletion that matches nothing, any mapping may seem lost when it is not. */
 static void give_up(void)
 {
+    static struct pool_source source = {"NVIDIA OpenACC runtime", "mapping", &MAPPING, NULL};
     STORE(events_are_unpaired, true);
+    if (pool_open(&source))
+        pool_doubt(&source, DOUBT_EVENTS);
     for (struct entry *next, *entry = track_take_each(KEYS_OPENACC, any_entry, NULL); entry; entry = next) {
         next = entry->next;
         track_released(entry);
