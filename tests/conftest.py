@@ -10,7 +10,7 @@ from harness.conduct.judging import report_of
 from harness.model import places
 from harness.store.archive import opened
 from harness.store.merge import read_run
-from tests.bookkeeper import Program
+from tests.books import Program
 from tests.support import Leakcov, build_doubles, build_once, plain_environment
 
 settings.register_profile(

@@ -7,7 +7,7 @@ from harness.judge.tool.answers import CANARY_BYTES
 from harness.model.cases import CANARY, Case
 from harness.model.machine import Environment, Gpu, ToolBuild
 from harness.model.manifest import PROBE, Job, Manifest, Policy
-from harness.model.records import Account, Book, Device, Frame, Holding, Mark, Moment, PassRecord, Period
+from harness.model.records import BOOK_FORMAT, Account, Book, Device, Frame, Holding, Mark, Moment, PassRecord
 from harness.store.files import write_json
 from harness.store.runs import RunFolder
 
@@ -35,7 +35,7 @@ def process(*blocks, unexplained=0, **fields):
     frames = list(dict.fromkeys(frame for each in blocks for frame in each["stack"]))
     accounts, holdings = [], []
     for b in blocks:
-        total, kept = b["size"] * b["count"], b["count"] * (not b["freed"])
+        kept = b["count"] * (not b["freed"])
         accounts.append(
             Account(
                 api="cuMemAlloc_v2",
@@ -47,7 +47,7 @@ def process(*blocks, unexplained=0, **fields):
                 freed=b["count"] - kept,
                 smallest=b["size"],
                 largest=b["size"],
-                periods=[Period(Moment(), high_count=b["count"], kept_count=kept, kept_bytes=total * bool(kept))],
+                most_at_once=b["count"],
                 booked=(b["booked"],) * 2,
             )
         )
@@ -58,7 +58,7 @@ def process(*blocks, unexplained=0, **fields):
     defaults = {"status": "attached", "readings": 2, "devices": [Device(0, "GPU-0", "Hand-made")]}
     defaults["marks"] = [Mark("exit", Moment())]
     return Book(
-        format=2,
+        format=BOOK_FORMAT,
         pid=1,
         program="/bin/app",
         frames=frames,

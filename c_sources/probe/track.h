@@ -1,5 +1,5 @@
-/* The one door into the book. A source says what was made and released, and marks moments; the
- * core behind this header knows nothing of CUDA or of any framework. Any thread may call these. */
+/* The door into the book. A source says what was made, used and released, and marks moments; the core behind
+ * this header knows nothing of CUDA or of any framework. Any thread may call these. suites.h has tests and ranges. */
 #ifndef LEAKCOV_TRACK_H
 #define LEAKCOV_TRACK_H
 
@@ -12,7 +12,7 @@ struct kind {
 };
 
 /* What a call is, apart from its stack. The API's name must be a constant string. */
-struct use {
+struct request {
     const char *api, *cause, *label;
     struct kind kind;
 };
@@ -23,26 +23,34 @@ void track_prepare(void);
 bool track_open(const char *folder);
 bool track_recording(void);
 
-/* The account of this use on the calling thread's stack, or NULL if the scratch file is full. */
-struct account *track_account(const struct use *use);
-/* The same for a part of a pool. Pools are busy, so where there is a Python stack, it is the only one. */
-struct account *track_pool_account(struct pool *pool, const struct use *use);
+/* The account of this request on the calling thread's stack, or NULL if the scratch file is full. The pool is NULL
+ * for the driver. Pools are busy, so where they have a Python stack, it is the only one. */
+struct account *track_account(struct pool *pool, const struct request *request);
 struct account *track_account_of(const struct entry *entry);
 
-/* While one thread waits for workers, their accounts continue with its Python stack. */
-void track_become_worker(void);
-void track_await_workers(void);
-void track_workers_done(void);
-
 /* Takes the key, bytes, context and device from `fields`. An older entry with the same key stays
- * live, but can no longer be found. */
+ * live, but can no longer be found. The new one's use is unknown until it is placed. */
 struct entry *track_made(struct account *account, struct kind kind, struct entry fields);
 void track_resize(struct entry *entry, int64_t change);
-/* Moves it to an account with the same stack and this label. */
 void track_label(struct entry *entry, const char *label);
-/* The program copied from the block at this address, if there is one. */
-void track_read(struct kind kind, uint64_t key);
 struct entry *track_find(struct kind kind, uint64_t key);
+
+/* From now on a word in this range names the entry. With no extent, only its parts and its key lead to it. */
+void track_place(struct entry *entry, uint64_t address, uint64_t extent);
+/* The innermost entry that this word names, or NULL. */
+struct entry *track_at(uint64_t word);
+/* The GPU was given these bytes, in which each aligned word may name something. */
+void track_use(const void *words, size_t size);
+/* These two allow NULL. After the second, the entry may be used unseen, and so may all that it refers to. */
+void track_use_entry(struct entry *entry);
+void track_lose_sight(struct entry *entry);
+/* A launch whose arguments cannot be read may have used anything. */
+void track_use_everything(void);
+/* What these words name is used whenever the entry is. They replace those at this place, or at EVERY_PLACE. */
+enum { EVERY_PLACE = 0 };
+void track_refer(struct entry *entry, uint64_t place, const void *words, size_t size);
+/* A copy may carry a table of pointers. Its source is read only if `is_readable`. */
+void track_copy(uint64_t to, uint64_t from, size_t size, bool is_readable);
 
 /* A release takes two steps. The key is taken out before the allocator is called, since another
  * thread may be given the same address at once. Then the entry is released, or put back. */
@@ -57,25 +65,6 @@ int64_t track_tear_down(uint64_t context);
 /* All IN_METER bytes, those that were torn down included. */
 int64_t track_metered_bytes(void);
 
-/* A busy pool of tensors may leave its events to be booked later, in bulk. False means that this one cannot wait.
- * If an event turns out not to fit the ledger, the pool is doubted. */
-bool track_defer_birth(struct pool *pool, const struct use *use, uint64_t key, int64_t bytes);
-bool track_defer_release(struct pool *pool, uint64_t key);
-
-/* The test or fixture that is running, or NULL. */
-struct scope *track_current_scope(void);
-/* A runner that says so after each line spares the probe a look at the journal with every event. */
-void track_journal_written(void);
-/* Whether a test runner has been noticed. It is cheap enough for every call. */
-bool track_in_suite(void);
-/* A new entry turns out to be no part of its test's own memory. NULL is allowed. */
-void track_disown(struct entry *entry);
-/* A test's entry becomes that of the fixture which began at this line of the journal. NULL is allowed. */
-void track_hand_over(struct entry *entry, int64_t line);
-struct range *track_add_range(const struct range *parent, const char *name);
-/* From now on each birth asks which range the calling thread is in. */
-void track_watch_ranges(struct range *(*current)(void));
-
 void track_exit(void);
 /* Notes who held what when the account could not get these bytes. Each allocator keeps its last failure. */
 void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_free, int64_t device_total);
@@ -83,9 +72,5 @@ void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_
  * serialises these calls. */
 int64_t track_checkpoint(struct account *running);
 bool track_work_needs_checkpoint(void);
-
-/* For a source that adds its own figures to an account. */
-void track_lock(struct account *account);
-void track_unlock(struct account *account);
 
 #endif

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ..model import places
 from ..model.errors import Exit, LeakcovError
 from ..model.manifest import PROBE, Job
-from ..model.records import Book, Frame, Moment, Period
+from ..model.records import Book, Cohort, Frame, Moment
 from ..model.waivers import Suppressions
 from ..report.markdown import table
 from ..store.archive import opened
@@ -30,13 +30,13 @@ def widen(book: Book, count: int) -> Book:
     account, base = book.accounts[leak.account], len(book.frames)
     user = next(at for at, index in enumerate(account.stack) if book.frames[index].function == "main")
     callers = [Frame("app", n, f"level_{n // CALLERS}", "solver.c", n + 1) for n in range(CALLERS * DEPTH)]
+    one_kept = 1, leak.bytes, 1, leak.bytes
+    cohorts = [Cohort("idle", 2, 1, 1, *one_kept), Cohort("used", 1, 2, 1, *one_kept)]
     accounts = []
     for number in range(count):
         path = [base + level * CALLERS + number // CALLERS**level % CALLERS for level in range(DEPTH)]
-        births = (Moment(launches=number), Moment(launches=count + number))
-        periods = [Period(at, n, n * leak.bytes, n + 1, 1, leak.bytes) for n, at in enumerate(births)]
         stack = [*account.stack[: user + 1], *path, *account.stack[user + 1 :]]
-        accounts.append(replace(account, stack=stack, made=2, periods=periods, peak_count=2, peak_bytes=2 * leak.bytes))
+        accounts.append(replace(account, stack=stack, made=2, cohorts=cohorts, peak_count=2, peak_bytes=2 * leak.bytes))
     total = 2 * count * leak.bytes
     return replace(
         book,

@@ -93,6 +93,12 @@ def _link(thing: object) -> str | None:
     return "graph" if is_graph_node(kind) else None
 
 
+def _declares_a_bound(container: Any) -> bool:
+    if issubclass(type(container), deque):
+        return deque.maxlen.__get__(container) is not None
+    return _link(container) == "cache" and container.cache_info().maxsize is not None
+
+
 def _shared_start(chains: Sequence[Chain]) -> Chain:
     """The longest start that most of the chains share. In a linked list, that ends at the first link."""
     total, depth = len(chains), 0
@@ -150,9 +156,8 @@ def _holder(
     chains: Sequence[Chain], old: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
 ) -> dict[str, object]:
     """The `old` chains choose it, and all of them are counted."""
-    start = _nameable(
-        _shared_start(old or chains) or _shared_start(chains) or (() if piles else _up_to_the_tensor(chains[0]))
-    )
+    shared = _shared_start(old or chains) or _shared_start(chains)
+    start = _nameable(shared or (() if piles and len(chains) > 1 else _up_to_the_tensor(chains[0])))
     inside = [list(map(id, chain[: len(start)])) == list(map(id, start)) for chain in chains]
     usual = list(compress(chains, inside))[sum(inside) // 2]
     direct = set(map(id, gc.get_referents(*start[-1:])))  # the newest may have been reached by a shorter way
@@ -162,6 +167,7 @@ def _holder(
         is_garbage = id(usual[0]) not in roots and in_cycle(usual[0], barriers)
         return {**holder, "through": "cycle", "container": type(usual[0]).__name__} if is_garbage else {}
     holder["container"] = type(start[-1]).__name__
+    holder["bounded"] = _declares_a_bound(start[-1])
     if not holder["through"] and any(type(thing) is CellType for thing in start):
         holder["through"] = "closure"
     holder["package"] = _sole_package(usual, roots.get(id(start[0])))

@@ -54,11 +54,13 @@ class _Surveyor:
         for array in reversed(self._client.live_arrays()):
             key = id(array)
             if library.leakcov_jax_found(key) and key in known and not afresh:
-                buffer = known[key]
+                buffer = _buffer_of(array) if known[key] == key else known[key]
             else:
                 buffer = _buffer_of(array)
                 is_own = buffer not in charged and array.sharding.memory_kind in ("device", None)
                 library.leakcov_jax_measured(key, array.on_device_size_in_bytes() if is_own else 0)
+            if buffer != key and buffer not in charged:
+                library.leakcov_jax_placed(key, buffer)
             self._buffers[key] = buffer
             charged.add(buffer)
 

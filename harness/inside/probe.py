@@ -33,6 +33,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "jax_begin_survey": (None,),
     "jax_found": (c_bool, c_uint64),
     "jax_measured": (None, c_uint64, c_int64),
+    "jax_placed": (None, c_uint64, c_uint64),
     "jax_end_survey": (None,),
 }
 

@@ -8,7 +8,7 @@ from ..model.records import ALLOCATIONS, DEVICE_METER
 from ..model.results import ItemClass
 from ..model.statements import Line
 from .memory.trends import busiest_account
-from .truth import Process, Truth
+from .truth import Process, Truth, largest_first
 
 
 def unexplained_bytes(truth: Truth) -> int:
@@ -69,6 +69,16 @@ def _unseen_pools(truth: Truth, threshold: int, waived: Collection[Line]) -> Ite
             yield Why.POOL_UNCHECKED(pool=pool)
 
 
+def _unrecorded_use(truth: Truth, waived: Collection[Line]) -> Reason | None:
+    """What was never freed is a leak whatever its use. Any other pile in such a record may be growth."""
+    old = (process for process in truth.processes if not process.book.use_recorded)
+    lines = [line for process in old for line in process.statement.lines]
+    leaks = {line.source for line in lines if line.item_class is ItemClass.LEAK}
+    piles = (line for line in lines if line.item_class is ItemClass.ACCUMULATION and line not in waived)
+    open_piles = [line for line in piles if line.released or line.source not in leaks]
+    return Why.USE_UNRECORDED(lines=largest_first(open_piles)) if open_piles else None
+
+
 def _unjudged_suite(truth: Truth) -> Iterator[Reason]:
     endings = {scope.record.ending for scope in truth.scopes if scope.record.kind == "test"}
     if "failed" in endings and "passed" not in endings:
@@ -95,6 +105,7 @@ def find_doubts(truth: Truth, threshold: int, waived: Collection[Line]) -> list[
         *([gone] if gone else _unknown_allocators(truth)),
         *_unseen_pools(truth, threshold, waived),
         *_unclassed(truth, threshold),
+        *filter(None, [_unrecorded_use(truth, waived)]),
     ]
 
 

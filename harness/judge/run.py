@@ -98,7 +98,9 @@ class _Judge:
         unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
         notes = [*unsaid, *find_notes(truth)]
         death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
-        return Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes, suppressed=suppressed)
+        ruling = Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes)
+        ruling.suppressed, ruling.own_peaks = suppressed, truth.own_peaks
+        return ruling
 
     def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
         result, truth, answer = ruling.result, trial.truth, trial.answer

@@ -65,6 +65,7 @@ class Truth:
     unexplained: int | None = None
     peak_bytes: int | None = None
     peak: list[Share] = field(default_factory=list)
+    own_peaks: list[Share] = field(default_factory=list)
     meter: Literal["device", "process", "outside"] | None = None
     gpu: str | None = None
     timeline: list[Sample] = field(default_factory=list)
@@ -128,8 +129,13 @@ class Truth:
 
 
 def largest_first(lines: Iterable[Line]) -> list[Line]:
-    """With overhead last."""
-    return sorted(lines, key=lambda n: (n.item_class is ItemClass.OVERHEAD, -n.bytes, n.item_class, n.origin.path))
+    """With what grows first, however small it is, and overhead last."""
+
+    def order(line: Line) -> tuple[object, ...]:
+        is_overhead = line.item_class is ItemClass.OVERHEAD
+        return not line.grows, is_overhead, -line.bytes, line.item_class, line.origin.path
+
+    return sorted(lines, key=order)
 
 
 def _detached(book: Book) -> Reason | None:
@@ -187,6 +193,9 @@ def _sum_up(truth: Truth) -> None:
         together = _at_the_peak(processes)
         truth.peak_bytes = sum(process.book.peak_bytes or 0 for process in together)
         truth.peak = sorted((share for each in together for share in each.statement.peak), key=lambda s: -s.bytes)
+    truth.own_peaks = sorted(
+        (share for each in processes for share in each.statement.own_peaks), key=lambda s: -s.bytes
+    )
     truth.charted = max(
         processes, key=lambda p: (not p.is_death_test, abs(p.statement.measured or 0), len(p.book.checkpoints))
     )
@@ -211,9 +220,12 @@ def _meant_to_die(found: Statement) -> Statement:
 
     def excused(line: Line) -> Line:
         parts = tuple(part._replace(is_leak=False) for part in line.parts)
-        return line if line.item_class in _SHOWN_BY_SIZE else replace(line, item_class=ItemClass.LIVE, parts=parts)
+        if line.item_class in _SHOWN_BY_SIZE:
+            return line
+        return replace(line, item_class=ItemClass.LIVE, trend=None, parts=parts)
 
-    return replace(found, lines=tuple(map(excused, found.lines)))
+    held = (line for line in found.lines if line.item_class is not ItemClass.ACCUMULATION)
+    return replace(found, lines=tuple(map(excused, held)))
 
 
 def _process(book: Book, number: int, books: Sequence[Book], meter: int | None, record: PassRecord) -> Process:

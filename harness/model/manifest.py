@@ -21,7 +21,7 @@ ATTEMPTS = 3
 """How often a case is run under a tool that crashes on it."""
 
 FAIL_ON = ("leak", "growth", "handle", "peak", "memory-error", "missed", "partial", "false-alarm")
-MAY_FAIL_ON = (*FAIL_ON, "device-growth", "host-growth", "retained", "unexplained", "blind-spot")
+MAY_FAIL_ON = (*FAIL_ON, "accumulation", "device-growth", "host-growth", "retained", "unexplained", "blind-spot")
 
 
 def attempts_under(tool: ToolBuild) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct
 
 PASS_FORMAT = 1
-BOOK_FORMAT = 2
+BOOK_FORMAT = 3
 
 Count = Annotated[int, Meta(ge=0, le=1 << 62)]
 Signed = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
@@ -47,33 +47,44 @@ class Moment(Struct, frozen=True, array_like=True, gc=False):
     launches: Count = 0
     copies: Count = 0
     waits: Count = 0
+    births: Count = 0
+    """The allocations of the whole process so far."""
 
     @property
     def calls(self) -> int:
         return self.launches + self.copies + self.waits
 
 
-class Period(Struct, frozen=True, array_like=True, gc=False):
-    """Some consecutive steps of one account. A step is a birth after work, or after a pause."""
-
-    began: Moment
-    low_count: Count = 0
-    low_bytes: Signed = 0
-    """The least that the account held."""
-    high_count: Count = 0
-    kept_count: Count = 0
-    kept_bytes: Signed = 0
-    """Born in this period, and never released."""
-    let_go_count: Count = 0
-    let_go_bytes: Signed = 0
-    """Born in this period, and released after the account's last birth."""
+Use = Literal["idle", "used", "unknown"]
+"""Whether a block was used after its account's last birth."""
 
 
-class Burst(Struct, frozen=True, array_like=True, gc=False):
-    """A run of releases with no launch or copy in between."""
+class Cohort(Struct, frozen=True, array_like=True, gc=False):
+    """Blocks of about one age and of the same use, which their account held when it last allocated.
 
-    count: Count
+    No cohort straddles a power of two times the account's longest life.
+    """
+
+    use: Use
+    age: Count
+    """Of the oldest, in the account's own births. The newest block has age 1."""
+    generation: Count
+    """The longest chain that ends in one of them. In a chain, each block was last used before the next was made,
+    and there was work between the two births."""
+    steps: Count
+    """How many were the first after some work. Idle blocks are counted among themselves."""
+    objects: Count
+    bytes: Signed
+    kept_objects: Count
+    kept_bytes: Signed
+    """The part that was never released."""
+
+
+class High(Struct, frozen=True, array_like=True, gc=False):
+    """A moment at which an account held more than ever before."""
+
     at: Moment
+    bytes: Signed
 
 
 class Holder(Struct, frozen=True, omit_defaults=True):
@@ -88,6 +99,8 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     function: str = ""
     package: str = ""
     """The one whose objects alone lead to them, if there is one."""
+    bounded: bool = False
+    """It declares a limit, as `deque(maxlen)` and `lru_cache(maxsize)` do."""
 
 
 class Pool(Struct, frozen=True, omit_defaults=True):
@@ -122,13 +135,21 @@ class Account(Struct, omit_defaults=True, gc=False):
     freed: Count = 0
     smallest: Count = 0
     largest: Count = 0
-    periods: list[Period] = []
-    young_since: Moment | None = None
-    """What was born earlier has lived over twice as long as anything that it released while it was in use."""
-    release: Burst | None = None
-    """The largest since its last birth."""
-    read: Count = 0
-    """How many of its blocks were copied from after its last birth."""
+    steps: Count = 0
+    """Births with work since the one before."""
+    outgrown: Count = 0
+    """Births that were larger than any before."""
+    first: Moment = Moment()
+    last: Moment = Moment()
+    """Of its births."""
+    most_at_once: Count = 0
+    most_bytes: Signed = 0
+    longest_life: Count = 0
+    """In its own births, of what it released before the last of them."""
+    cohorts: list[Cohort] = []
+    """Oldest first."""
+    highs: list[High] = []
+    """Evenly thinned, and always with the last."""
     peak_count: Signed = 0
     peak_bytes: Signed = 0
     """What it held at the peak of its pool or process."""
@@ -147,10 +168,6 @@ class Account(Struct, omit_defaults=True, gc=False):
     """The bytes that it still holds from each range."""
     levels: list[tuple[Count, Signed]] = []
     """Each sample at which it held something else than before: microseconds and bytes."""
-
-    @property
-    def most_at_once(self) -> int:
-        return max((period.high_count for period in self.periods), default=0)
 
 
 class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -312,6 +329,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     checkpoints: list[Checkpoint] = []
     marks: list[Mark] = []
     scopes: list[Scope] = []
+    use_recorded: bool = True
+    """False where an earlier release made the record."""
 
     def __post_init__(self) -> None:
         entries: list[Holding | Checkpoint | Mark] = [*self.holdings, *self.checkpoints, *self.marks]

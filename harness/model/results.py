@@ -45,6 +45,7 @@ class ItemClass(StrEnum):
     HANDLE = "handle"
     RETAINED = "retained"
     GROWTH = "growth"
+    ACCUMULATION = "accumulation"
     OVERHEAD = "overhead"
     LIVE = "live"
 
@@ -91,6 +92,8 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     blocks: int | None = None
     """Where a library call made several blocks each time."""
     rate: str | None = None
+    generations: int | None = None
+    """The longest chain of its blocks in which each was last used before the next was made."""
     cause: str = ""
     remedy: str = ""
     stack: str | None = None
@@ -107,7 +110,7 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
 
 
 class PeakShare(Struct, kw_only=True, omit_defaults=True):
-    """What one path held at the peak."""
+    """What one path held at a peak."""
 
     bytes: int
     count: int
@@ -199,6 +202,8 @@ class Result(Struct, kw_only=True):
     peak_bytes: int | None = None
     items: list[Item] = []
     peak_paths: list[PeakShare] = []
+    site_peaks: list[PeakShare] = []
+    """The most that each of the largest paths ever held, whenever that was."""
     pools: list[PoolUse] = []
     scopes: list[ScopeResult] = []
     notes: list[str] = []

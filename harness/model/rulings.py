@@ -63,6 +63,7 @@ class Ruling:
     blamed: Sequence[Line] = ()
     """The lines for which the program's check fails."""
     suppressed: dict[Line, str] = field(default_factory=dict)
+    own_peaks: Sequence[Share] = ()
     """The reason that a user's rule gives for each line that it waives."""
     allowed: set[Line] = field(default_factory=set)
     """The lines that its tests' own max_leak covers."""

@@ -19,7 +19,10 @@ Cause = (
 )  # fmt: skip
 """A kind of block or handle stands for one that was never given back."""
 
-Unit = Literal["launch", "copy", "wait", "second", "cycle", "call"]
+Unit = Literal["step", "second", "cycle", "call"]
+
+Trend = Literal["abandoned", "bounded", "used", "unknown", "unrecorded"]
+"""Why a site holds more and more. The first is growth, and the others are accumulation."""
 
 
 class Rate(NamedTuple):
@@ -78,6 +81,11 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     count: int = 1
     space: Space = "device"
     rate: Rate | None = None
+    trend: Trend | None = None
+    generations: int | None = None
+    """Of blocks that were never used again."""
+    still_rising: bool = False
+    """When memory ran out, or the program was stopped."""
     released: bool = False
     """It piled up and was given back when the work was over, or was given back after its test had ended."""
     blocks: int | None = None
@@ -98,6 +106,11 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     unconfirmed: bool = False
     range: str = ""
     """The NVTX range in which it was made."""
+
+    @property
+    def grows(self) -> bool:
+        """A longer run would lose more: it is growth, is lost at every step, or was cut short while it rose."""
+        return self.item_class is ItemClass.GROWTH or self.trend == "abandoned" or self.still_rising
 
     @property
     def source(self) -> tuple[object, ...]:
@@ -179,6 +192,8 @@ class Statement(Struct, frozen=True):
     measured: int | None
     unexplained: int | None
     peak: tuple[Share, ...]
+    own_peaks: tuple[Share, ...]
+    """The most that each path ever held."""
     host_warming: Line | None
     """A rise of host memory that cannot be told from warming up."""
     origins: tuple[Origin, ...]

@@ -4,7 +4,7 @@ import ctypes
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,21 @@ from ..model.records import (
     BOOK_FORMAT,
     Account,
     Book,
-    Burst,
     Checkpoint,
     Cycles,
     Device,
     Frame,
+    High,
     Holder,
     Mark,
     Moment,
-    Period,
     Pool,
     Room,
     Scope,
 )
-from .backlog import book_backlog
 from .chunks import Chunks, text
-from .holdings import Gatherer, is_released
+from .cohorts import cohorts_of
+from .holdings import Gatherer, is_live, named_in
 from .layout import CONSTANTS, STRUCTURES, names
 from .scopes import fill_scopes, kept_by_range, read_ranges
 
@@ -40,19 +39,7 @@ _TICK_MICROSECONDS = (1 << CONSTANTS["LEVEL_TICK_BITS"]) // 1000
 
 
 def _moment(raw: Any) -> Moment:
-    return Moment(raw.ns // 1000, raw.launches, raw.copies, raw.waits)
-
-
-def _period(raw: Any) -> Period:
-    low, kept, let_go = raw.low, raw.kept, raw.let_go
-    return Period(
-        _moment(raw.began), low.count, low.bytes, raw.high, kept.count, kept.bytes, let_go.count, let_go.bytes
-    )
-
-
-def _repeats(period: Period, earlier: Period) -> bool:
-    same_levels = (period.low_count, period.high_count) == (earlier.low_count, earlier.high_count)
-    return same_levels and not period.kept_count and not period.let_go_count
+    return Moment(raw.ns // 1000, raw.launches, raw.copies, raw.waits, raw.births)
 
 
 def _peak_time(level: Any, header: Any) -> int | None:
@@ -91,20 +78,9 @@ class _Reader:
         frames = struct.iter_unpack(f"{_FRAME_BYTES}s", self._data[start:end])
         return [self._known[packed] if packed in self._known else self._frame(packed) for (packed,) in frames]
 
-    def _periods(self, raw: Any) -> list[Period]:
-        """One that only repeats the one before it is left out."""
-        count = ((raw.steps - 1) >> raw.shift) + 1 if raw.steps > 0 else 0
-        periods: list[Period] = []
-        for period in map(_period, self._array("period", raw.periods, min(count, CONSTANTS["MAX_PERIODS"]))):
-            if not periods or not _repeats(period, periods[-1]):
-                periods.append(period)
-        return periods
-
-    def _young_since(self, raw: Any) -> Moment | None:
-        first_young = (raw.steps - 2 * raw.longest_life) >> raw.shift
-        if not raw.longest_life or first_young <= 0:
-            return None
-        return _moment(self._array("period", raw.periods, first_young + 1)[first_young].began)
+    def _highs(self, raw: Any) -> list[High]:
+        count = min(((raw.rises - 1) >> raw.high_shift) + 1, CONSTANTS["MAX_HIGHS"]) if raw.highs else 0
+        return [High(_moment(high.at), high.bytes) for high in self._array("high", raw.highs, count)]
 
     def _levels(self, raw: Any) -> list[tuple[int, int]]:
         """After its last sample, it held what it holds now."""
@@ -141,10 +117,14 @@ class _Reader:
                 freed=raw.freed,
                 smallest=raw.smallest,
                 largest=raw.largest,
-                periods=self._periods(raw),
-                young_since=self._young_since(raw),
-                release=Burst(raw.largest_burst, _moment(raw.largest_burst_at)) if raw.largest_burst else None,
-                read=raw.read,
+                steps=raw.steps,
+                outgrown=raw.outgrown,
+                first=_moment(raw.first),
+                last=_moment(raw.last),
+                most_at_once=raw.most.count,
+                most_bytes=raw.most.bytes,
+                longest_life=raw.longest_life,
+                highs=self._highs(raw),
                 peak_count=at_peak.count,
                 peak_bytes=at_peak.bytes,
                 booked=(raw.booked[0], raw.booked[1]),
@@ -204,7 +184,7 @@ class _Reader:
         gatherer, holders = Gatherer(book.accounts, self._accounts, self._header.ledger_only), self._holders()
 
         def live() -> Iterable[Any]:
-            return filterfalse(is_released, entries())
+            return filter(is_live, entries())
 
         book.holdings, book.page_bytes = gatherer.holdings(live()), gatherer.page_bytes(live())
         for index, holder in holders[0]:
@@ -213,6 +193,16 @@ class _Reader:
             book.accounts[self._accounts[position]].kept_in = kept
         fill_scopes(scopes, self._chunks, entries(), gatherer, holders)
         book.scopes = [*scopes.values(), *self._ranges.values()]
+
+    def read_cohorts(self) -> None:
+        held: dict[int, list[Any]] = defaultdict(list)
+        for entry in self._chunks.entries():
+            account = self._book.accounts[self._accounts[entry.account]]
+            if is_live(entry) or entry.released == account.made:
+                held[entry.account].append(entry)
+        for position, entries in held.items():
+            account = self._book.accounts[self._accounts[position]]
+            account.cohorts = cohorts_of(entries, account, self._header)
 
     def read_meters(self) -> None:
         book, each = self._book, self._chunks.each
@@ -255,9 +245,9 @@ def _from_header(header: Any) -> Book:
 def _end(header: Any, book: Book) -> Moment:
     """Its time is when leakcov stopped the process, or else the process's last sign of life."""
     signs = [point.at for point in book.checkpoints[-1:]]
-    signs += [account.periods[-1].began for account in book.accounts if account.periods]
+    signs += [account.last for account in book.accounts]
     times = [(header.frozen_ns - header.started_ns) // 1000, 0, *(sign.microseconds for sign in signs)]
-    return Moment(max(times), header.launches, header.copies, header.waits)
+    return Moment(max(times), header.launches, header.copies, header.waits, header.births)
 
 
 def read_book(path: Path, header: Any, scopes: Mapping[int, Scope]) -> Book:
@@ -268,10 +258,11 @@ def read_book(path: Path, header: Any, scopes: Mapping[int, Scope]) -> Book:
     try:
         book = _from_header(header)
         chunks = Chunks(bytearray(path.read_bytes()), header.used)
-        book_backlog(chunks, header.started_ns)
         reader = _Reader(chunks, header, book)
         reader.read_accounts((start for start, _ in chunks.spans["account"]), chunks.entries, scopes)
         reader.read_meters()
+        if not header.ledger_only:
+            reader.read_cohorts()
         book.end = _end(header, book)
     except (struct.error, LookupError, ValueError, OverflowError):
         return unreadable
@@ -283,6 +274,6 @@ def read_one_scope(path: Path, header: Any, line: int, scope: Scope) -> Book:
     book, chunks = _from_header(header), Chunks(bytearray(path.read_bytes()), header.used)
     positions = {position for position, raw in chunks.each("scope").items() if raw.line == line}
     entries = [entry for entry in chunks.entries() if entry.scope in positions]
-    accounts = sorted({entry.account for entry in entries})
+    accounts = sorted({named_in(entry) for entry in entries} | {entry.account for entry in entries})
     _Reader(chunks, header, book).read_accounts(accounts, lambda: entries, {line: scope})
     return book

@@ -29,11 +29,6 @@ class Chunks:
             self.spans[_TYPES[kind]].append((at + _HEAD.size, at + size))
             at += size
 
-    def extend(self, size: int) -> int:
-        """Adds zeroed room, and returns its position. No structure in the data may be in use meanwhile."""
-        self.data.extend(bytes(size))
-        return len(self.data) - size
-
     def at(self, name: str, position: int) -> Any:
         return STRUCTURES[name].from_buffer(self.data, position)
 

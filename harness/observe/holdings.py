@@ -18,9 +18,21 @@ class _Alike(NamedTuple):
     state: int
 
 
-def is_released(entry: Any) -> bool:
-    """Such an entry is in the file only because its test had ended first."""
+_LIVE = CONSTANTS["LIVE"], CONSTANTS["TORN_DOWN"]
+
+
+def is_live(entry: Any) -> bool:
+    return entry.state in _LIVE
+
+
+def is_released_late(entry: Any) -> bool:
+    """After its test had ended."""
     return bool(entry.state == CONSTANTS["RELEASED_LATE"])
+
+
+def named_in(entry: Any) -> int:
+    """The position of the account that its holding belongs to."""
+    return int(entry.label or entry.account)
 
 
 class Gatherer:
@@ -64,7 +76,7 @@ class Gatherer:
     def holdings(self, entries: Iterable[Any]) -> list[Holding]:
         found: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for entry in entries:
-            found[entry.account, entry.bytes, entry.device, entry.traits, entry.state].append(entry.key)
+            found[named_in(entry), entry.bytes, entry.device, entry.traits, entry.state].append(entry.key)
         keys = {_Alike(*alike): addresses for alike, addresses in sorted(found.items())}
         carved = self._carved(keys)
         return [self._holding(alike, addresses, carved[alike]) for alike, addresses in keys.items()]

@@ -20,7 +20,7 @@ def _constants(source: str) -> dict[str, int]:
     constants = {}
     for body in re.findall(r"enum \w* ?\{(.*?)\}", source, re.DOTALL):
         value = -1
-        for name, given in re.findall(r"([A-Z_]+)(?: = (\w+))?", body):
+        for name, given in re.findall(r"([A-Z_]+)(?: = (-?\w+))?", body):
             constants[name] = value = int(given, 0) if given else value + 1
     return constants
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.records import RANGE_SEPARATOR, Holder, Scope
 from .chunks import Chunks, text
-from .holdings import Gatherer, is_released
+from .holdings import Gatherer, is_live, is_released_late, named_in
 
 
 def read_ranges(chunks: Chunks) -> dict[int, Scope]:
@@ -26,7 +26,7 @@ def kept_by_range(entries: Iterable[Any], ranges: Mapping[int, Scope]) -> dict[i
     kept: dict[int, Counter[str]] = defaultdict(Counter)
     for entry in entries if ranges else ():
         if entry.range:
-            kept[entry.account][ranges[entry.range].name] += entry.bytes
+            kept[named_in(entry)][ranges[entry.range].name] += entry.bytes
     return {account: sizes.most_common() for account, sizes in kept.items()}
 
 
@@ -47,5 +47,5 @@ def fill_scopes(
             scope.peak_bytes, scope.sampled = max(raw.peak, raw.level), bool(raw.guessed)
             scope.holders = holders.get(position, [])
             if theirs := born_in.get(position):
-                scope.holdings = gatherer.holdings(entry for entry in theirs if not is_released(entry))
-                scope.released_late = gatherer.holdings(filter(is_released, theirs))
+                scope.holdings = gatherer.holdings(filter(is_live, theirs))
+                scope.released_late = gatherer.holdings(filter(is_released_late, theirs))

@@ -24,7 +24,7 @@ from .scratch import headers
 SYMBOL_SECONDS = 120
 
 _OURS = re.compile(r"/lib(leakcov[\w-]*|cuda)\.so[^/]*$")
-_OUR_PYTHON = re.compile(r"^<shim>$|/(harness|leakcov(-\w+)?)/inside/\w+\.py$")
+_OUR_PYTHON = re.compile(r"/(harness|leakcov(-\w+)?)/inside/\w+\.py$")
 # Nothing is learnt from the names in these, and some take seconds to load.
 _OPAQUE = re.compile(
     r"/(python[\d.]*|lib(python[\d.]*|torch\w*|c10\w*|c|pthread|stdc\+\+|LLVM)\.so[^/]*|ld-[^/]*)$"

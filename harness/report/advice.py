@@ -1,12 +1,13 @@
 """What each line of a statement is, and what to do about it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from ..model.records import ALLOCATIONS
 from ..model.results import InvalidAccess, ItemClass
-from ..model.statements import Line
-from ..model.units import size
+from ..model.statements import Line, Trend
+from ..model.units import plural, size
 from .paths import brief_path
 from .pools import held_by, pile_remedy
 
@@ -51,7 +52,7 @@ _ADVICE: dict[str, tuple[str, str]] = {
     "device-heap": ("the arena for malloc in kernels stays reserved", "lower cudaLimitMallocHeapSize"),
     "driver-cache": ("the driver keeps memory from objects that were destroyed", "create fewer of them at a time"),
     "cycle": ("memory is lost each time that one is created and destroyed", "create one and reuse it"),
-    "cache": ("live blocks pile up as the program runs", "bound the collection, or free blocks when done with them"),
+    "cache": ("", "bound the collection, or free blocks when done with them"),
     "host-growth": ("private host memory rises as the program runs; the site is the call that it was most often in",
                     "look for a host allocation in that loop, with heaptrack or LeakSanitizer"),
     "unexplained-growth": ("device memory rises with no call to explain it", "look at what the loop at this site does"),
@@ -64,7 +65,23 @@ _ADVICE: dict[str, tuple[str, str]] = {
 }  # fmt: skip
 
 _UNITS = {"call": "launch, copy or wait"}
-_FAULTS = {ItemClass.LEAK: "leaked", ItemClass.GROWTH: "of growth", ItemClass.HANDLE: "held by handles"}
+_FAULTS = {
+    ItemClass.LEAK: "leaked",
+    ItemClass.GROWTH: "of growth",
+    ItemClass.ACCUMULATION: "of accumulation",
+    ItemClass.HANDLE: "held by handles",
+}
+_TRENDS: dict[Trend, str] = {
+    "abandoned": "never used again once later ones were made",
+    "bounded": "not used again, but within a bound",
+    "used": "more and more, and still in use",
+    "unknown": "more and more, whose use could not be seen",
+    "unrecorded": "more and more, whose use was not recorded",
+}
+_NOUNS = {"cache": "block", "library-object": "object", "graph-exec": "graph executable", "library": "module"}
+_COMPARE_RUNS = (
+    "one run cannot tell this from a basis or a cache that has a limit; `leakcov diff` of a short and a long run can"
+)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -87,14 +104,35 @@ def _advice(line: Line) -> tuple[str, str]:
     return _THROUGH_LIBRARY.get(line.origin.library or "", _ADVICE[line.cause])
 
 
-def _is_pile_of_objects(line: Line) -> bool:
-    return line.item_class is ItemClass.GROWTH and not line.cause.endswith(("growth", "cache", "cycle"))
+def _is_pile(line: Line) -> bool:
+    return line.trend is not None and line.item_class in (ItemClass.GROWTH, ItemClass.ACCUMULATION)
+
+
+def _noun(line: Line) -> str:
+    if line.cause == "tensor":
+        return line.origin.api
+    return "block" if line.cause in ALLOCATIONS else _NOUNS.get(line.cause, line.cause.replace("-", " "))
+
+
+def _pile_cause(line: Line) -> str:
+    """Such as "400 tensors, never used after the step that made them"."""
+    assert line.trend
+    is_one_for_each_step = line.trend == "abandoned" and line.rate and (line.generations or 0) >= line.rate.steps
+    fate = "never used after the step that made them" if is_one_for_each_step else _TRENDS[line.trend]
+    owner = f" of {line.origin.owner}'s" if line.origin.owner else ""
+    cause = f"{plural(line.count, _noun(line))}{owner}, {fate}"
+    if line.still_rising:
+        return f"{cause}; the line's memory was still rising when the program was stopped or ran out"
+    is_tidied_up = line.released and line.item_class is ItemClass.GROWTH
+    return f"{cause}; they were given back only after the loop" if is_tidied_up else cause
 
 
 def cause_of(line: Line) -> str:
     owner, cause = line.origin.owner, _advice(line)[0]
     if line.item_class is ItemClass.LIVE:
         return "this was live when its process was stopped on purpose"
+    if _is_pile(line):
+        return _pile_cause(line)
     if line.cause == "local-memory":
         unnamed = "a kernel" if "Launch" in line.origin.api else "the stack limit"
         who = f"kernel {line.label}" if line.label else unnamed
@@ -103,19 +141,13 @@ def cause_of(line: Line) -> str:
         return f"{owner}'s pool: {size(line.in_use)} of it is a working set, and the rest is kept for reuse"
     if line.item_class is ItemClass.RETAINED and owner and line.parts and line.cause != "code":
         return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
-    if owner and line.cause == "cache":
-        cause = f"{owner} keeps asking for more, so the program is keeping what it makes"
-    elif line.cause == "tensor" and line.item_class is ItemClass.RETAINED:
+    if line.cause == "tensor" and line.item_class is ItemClass.RETAINED:
         return f"{line.origin.pool} keeps this for itself"
-    elif line.cause == "tensor" and line.item_class is ItemClass.LEAK:
+    if line.cause == "tensor":
         cause = f"a test's {line.origin.api}s were still alive after its teardown and a collection"
-    elif line.cause == "tensor":
-        cause = f"{line.origin.api}s pile up in {line.origin.pool}'s pool as the program runs"
-    elif _is_pile_of_objects(line):
-        cause = "live objects pile up as the program runs"
-    if line.released and line.item_class is not ItemClass.GROWTH:
-        return f"{cause}; it was given back only after the test had ended"
-    return cause + ("; they are given back only when the work is over" if line.released else "")
+    if line.trend:
+        return f"lost at every step: {cause}"
+    return f"{cause}; it was given back only after the test had ended" if line.released else cause
 
 
 def remedy_of(line: Line) -> str:
@@ -123,33 +155,69 @@ def remedy_of(line: Line) -> str:
     remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
     if line.item_class is ItemClass.LIVE:
         return ""
+    if line.item_class is ItemClass.ACCUMULATION and not line.still_rising:
+        return "" if line.trend == "bounded" else _COMPARE_RUNS
     if line.cause == "tensor":
         return "" if line.item_class is ItemClass.RETAINED else pile_remedy(line)
     if line.origin.owner and line.item_class is ItemClass.RETAINED and line.parts:
         return switch
-    if line.origin.owner and line.rate and not line.cause.endswith("growth"):
+    if line.origin.owner and _is_pile(line):
         return "; ".join(filter(None, ("drop the references that pile up at this line", switch)))
-    return f"{remedy} as soon as it is done with, or reuse one" if _is_pile_of_objects(line) else remedy
+    if _is_pile(line) and line.cause != "cache":
+        return f"{remedy} as soon as it is done with, or reuse one"
+    return remedy
 
 
 def rate_of(line: Line) -> str | None:
+    """Handles that cost nothing on the GPU are counted."""
+    if line.rate and line.trend and not line.rate.bytes:
+        return f"{line.count / line.rate.steps:.3g} per {line.rate.unit}"
     return _per(*line.rate) if line.rate else None
 
 
+def _source(line: Line) -> str:
+    origin, holder = line.origin, held_by(line)
+    source = f"{origin.pool}'s {origin.api}s" if line.cause == "tensor" else origin.called
+    where = f" at {brief_path(origin.path)}" if origin.path else ""
+    where += f" in the range {line.range}" if line.range else ""
+    where += f" ({rate_of(line)})" if line.trend and line.rate else ""
+    return f"{source}{where}" + (f", held by {holder}" if holder else "")
+
+
+def _fault(line: Line, any_grows: bool) -> str:
+    if line.item_class is ItemClass.GROWTH and line.space == "host":
+        return "of host growth"
+    if line.still_rising:
+        return "still rising"
+    if line.trend and not _is_pile(line):
+        return "lost at every step"
+    if any_grows and line.item_class is ItemClass.LEAK and line.cause != "tensor":
+        return "left at exit"
+    return _FAULTS.get(line.item_class, line.item_class)
+
+
+def _amount(lines: Sequence[Line]) -> str:
+    total = sum(line.bytes for line in lines)
+    return size(total) if total else plural(sum(line.count for line in lines), _noun(lines[0]))
+
+
 def describe_faults(lines: Sequence[Line]) -> str:
-    """The lines come largest first."""
-    totals: Counter[str] = Counter()
+    """The lines come with what grows first, and then the largest."""
+    any_grows = any(line.trend for line in lines)
+    kinds: dict[str, list[Line]] = defaultdict(list)
     for line in lines:
-        on_host = line.item_class is ItemClass.GROWTH and line.space == "host"
-        totals["of host growth" if on_host else _FAULTS.get(line.item_class, line.item_class)] += line.bytes
+        kinds[_fault(line, any_grows)].append(line)
     # The site of host growth only locates a loop, so any other line says more.
     first = next((line for line in lines if line.cause != "host-growth"), lines[0])
-    origin, holder = first.origin, held_by(first)
-    source = f"{origin.pool}'s {origin.api}s" if first.cause == "tensor" else origin.called
-    where = f" at {brief_path(origin.path)}" if origin.path else ""
-    where += f" in the range {first.range}" if first.range else ""
-    amounts = ", ".join(f"{size(total)} {words}" for words, total in totals.items())
-    return f"{amounts}; most from {source}{where}" + (f", held by {holder}" if holder else "")
+    amounts = ", ".join(f"{_amount(theirs)} {words}" for words, theirs in kinds.items())
+    is_largest = all(line.bytes <= first.bytes for line in lines if line.cause != "host-growth")
+    return f"{amounts}; {'most' if is_largest else 'the first'} from {_source(first)}"
+
+
+def describe_accumulation(lines: Sequence[Line]) -> str:
+    """The lines come largest first."""
+    others = f", and {plural(len(lines) - 1, 'other line')} too" if len(lines) > 1 else ""
+    return f"{size(lines[0].bytes)} accumulates from {_source(lines[0])}{others}"
 
 
 def access_line(access: InvalidAccess) -> str:

@@ -16,6 +16,7 @@ SAMPLED_NOISE = 0.25
 MAX_CHANGED_PATHS = 50
 
 _COMPARED = (ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH, ItemClass.RETAINED)
+_PILES = (ItemClass.LEAK, ItemClass.GROWTH)
 _SAMPLED = ("host-growth", "unexplained-growth", "contended")
 _EXACT = ALLOCATIONS | {"cache", "ipc"}
 
@@ -75,8 +76,42 @@ def _item_changes(old: Result, new: Result) -> list[str]:
             changes.append(_change(f"{name}:", sizes[0][key], sizes[1][key]))
         elif counts[0][key] != counts[1][key]:
             changes.append(f"{name}: {counts[0][key]:,} -> {counts[1][key]:,} objects")
+    return changes
+
+
+def _own_peaks(result: Result) -> Counter[tuple[str, tuple[str, ...]]]:
+    peaks: Counter[tuple[str, tuple[str, ...]]] = Counter()
+    for share in result.site_peaks:
+        peaks[share.call, share.path] += share.bytes
+    return peaks
+
+
+def _peak_changes(old: Result, new: Result) -> list[str]:
+    """Each site's own peak, for the sites that both runs list. One that is bounded has the same in a longer run."""
+    before, after = _own_peaks(old), _own_peaks(new)
+    itemised = {item.path for item in (*old.items, *new.items) if item.item_class in _PILES}
+    shared = (key for key in before if key in after and key[1] not in itemised)
+    moved = (key for key in shared if abs(after[key] - before[key]) > max(PAGE, PEAK_NOISE * before[key]))
+    rising = {item.path for item in (*old.items, *new.items) if item.item_class is ItemClass.ACCUMULATION}
+    return [
+        _change(
+            f"{'accumulation from' if path in rising else 'peak of'} {call} at {full_path(path)}:",
+            before[call, path],
+            after[call, path],
+        )
+        for call, path in sorted(moved, key=lambda key: -abs(after[key] - before[key]))
+    ]
+
+
+def _site_changes(old: Result, new: Result) -> list[str]:
+    changes = [*_item_changes(old, new), *_peak_changes(old, new)]
     more = len(changes) - MAX_CHANGED_PATHS
-    return changes[:MAX_CHANGED_PATHS] + [f"and {more:,} more paths"] * (more > 0)
+    return [*changes[:MAX_CHANGED_PATHS], f"and {more:,} more paths"] if more > 0 else changes
+
+
+def _leaked(result: Result) -> int | None:
+    """Without what a framework's cache never freed."""
+    return None if result.leaked_bytes is None else result.total(ItemClass.LEAK)
 
 
 def _changes(old: Result, new: Result) -> Iterator[str]:
@@ -86,7 +121,7 @@ def _changes(old: Result, new: Result) -> Iterator[str]:
             yield f"{name} {was} -> {now}"
     for name, before, after in (
         ("reported", old.reported_bytes, new.reported_bytes),
-        ("leaked", old.leaked_bytes, new.leaked_bytes),
+        ("leaked", _leaked(old), _leaked(new)),
     ):
         if before != after:
             yield _change(name, before, after)
@@ -114,7 +149,7 @@ def differences(before: Report, after: Report) -> list[str]:
             result, side = (old[key], "first") if key in old else (new[key], "second")
             lines.append(f"{name}: only in the {side} run ({result.finding or result.program})")
             continue
-        figures, paths = "; ".join(_changes(old[key], new[key])), _item_changes(old[key], new[key])
+        figures, paths = "; ".join(_changes(old[key], new[key])), _site_changes(old[key], new[key])
         if figures or paths:
             lines.append("\n  ".join([f"{name}: {figures}".rstrip(), *paths]))
     return lines

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..model.results import Item, ItemClass, Result
+from ..model.results import LOST, Item, ItemClass, Result
 from ..model.units import plural, size
 from .paths import Branch, caller_lines, full_path, shared_steps
 
@@ -82,15 +82,17 @@ class ItemGroup:
         return list(caller_lines(self._branches, depth, most)) if paths_part else []
 
 
-def _order(group: ItemGroup) -> tuple[bool, bool, int]:
-    return not group.first.blamed, group.first.item_class is ItemClass.OVERHEAD, -group.bytes
+def _order(group: ItemGroup) -> tuple[bool, bool, bool, int]:
+    first = group.first
+    grows = first.rate is not None and (first.blamed or first.item_class in LOST)
+    return not first.blamed, not grows, first.item_class is ItemClass.OVERHEAD, -group.bytes
 
 
 def group_items(items: Iterable[Item]) -> list[ItemGroup]:
-    """What is blamed comes first, and overhead last. Otherwise the largest come first."""
+    """What is blamed comes first, and of that what grows. Overhead comes last."""
     groups: dict[object, list[Item]] = defaultdict(list)
     for item in items:
-        what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released
+        what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released, not item.rate
         groups[what, item.site, item.process, item.waived, item.range].append(item)
     return sorted(map(ItemGroup, groups.values()), key=_order)
 

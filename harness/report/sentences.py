@@ -11,7 +11,7 @@ from typing import Any
 from ..model.reasons import Reason, Why
 from ..model.statements import Origin
 from ..model.units import plural, size
-from .advice import cause_of, describe_accesses, describe_faults, rate_of
+from .advice import cause_of, describe_accesses, describe_accumulation, describe_faults, rate_of
 from .paths import brief_path
 from .pools import describe_fragmentation, describe_opaque, describe_shortage, opaque_remedy
 
@@ -124,8 +124,13 @@ SENTENCES = {
     Why.PROCESS_FAILED: "the process {process} {failure}",
     Why.FAULTS: "{lines:faults}",
     Why.MEMORY_ERRORS: "the tool found {errors:accesses}",
-    Why.NOTHING_LEAKED: "nothing leaked, and nothing grew",
-    Why.NOTHING_GREW: "nothing grew; {live:size} was live when it was stopped",
+    Why.NOTHING_LEAKED: "nothing leaked",
+    Why.NOTHING_LOST_YET: "nothing leaked; {live:size} was live when it was stopped",
+    Why.BUT_ACCUMULATES: "{reason}; but {lines:accumulation}",
+    Why.USE_UNRECORDED: (
+        "{lines:accumulation}; the release that made this run did not record use, so run it again to tell whether"
+        " that is growth"
+    ),
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
     Why.OPAQUE_POOL: "{pool:opaque}",
     Why.POOL_UNCHECKED: "{pool:opaque}; {pool:opaque-remedy}",
@@ -207,6 +212,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "rate": lambda line: rate_of(line) or "",
     "cause": lambda line: cause_of(line).partition(":")[0],
     "faults": describe_faults,
+    "accumulation": describe_accumulation,
     "accesses": describe_accesses,
     "opaque": describe_opaque,
     "opaque-remedy": opaque_remedy,

@@ -1,15 +1,9 @@
 """What an audit's page opens with: one verdict on all its results, and the line to fix."""
 
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
-from ..model.results import Check, ItemClass, Outcome, Report, Result, Sample, Subject
-from ..model.units import MIB, size
+from ..model.results import Check, ItemClass, Outcome, Report, Result, Subject
 from .items import ItemGroup, group_items
-
-LEAST_CLIMB = 8 * MIB
-LEAST_STEPS = 4
 
 _FAILURES: dict[Subject, str] = {
     "program": "The program loses GPU memory",
@@ -57,24 +51,15 @@ def opening_of(report: Report) -> Opening:
             return Opening(Outcome.SKIPPED, "Nothing leaked where leakcov can see", check.message, result)
     if not on_programs:
         return Opening(Outcome.ERROR, unchecked, "nothing ran")
-    return Opening(Outcome.PASSED, "Nothing leaked", on_programs[0][1].message if len(on_programs) == 1 else "")
+    accumulates = any(result.total(ItemClass.ACCUMULATION) for result in report.results)
+    headline = "Nothing leaked, but memory accumulates" if accumulates else "Nothing leaked"
+    return Opening(Outcome.PASSED, headline, on_programs[0][1].message if len(on_programs) == 1 else "")
 
 
-def _climb(samples: Sequence[Sample]) -> int:
-    """By how much the meter rose after the first quarter of the run, if it did so in several steps."""
-    levels = [sample.measured_bytes or sample.ledger_bytes or 0 for sample in samples[len(samples) // 4 :]]
-    rises = sum(later > earlier for earlier, later in pairwise(levels))
-    return max(levels) - levels[0] if rises >= LEAST_STEPS else 0
-
-
-def why_it_climbs(result: Result, samples: Sequence[Sample]) -> str:
+def why_it_climbs(result: Result) -> str:
     """For a chart that rises under a verdict that blames nothing."""
-    if (climb := _climb(samples)) < LEAST_CLIMB or any(item.blamed for item in result.items):
+    rising = [item for item in result.items if item.item_class is ItemClass.ACCUMULATION]
+    if not rising or any(item.blamed for item in result.items):
         return ""
-    held = [item for item in result.items if item.item_class is not ItemClass.OVERHEAD and item.space != "host"]
-    largest = max(held, key=lambda item: item.bytes, default=None)
-    if largest and 2 * largest.bytes >= climb:
-        why = f"{size(largest.bytes)} is classed as {largest.item_class}: {largest.cause}"
-    else:
-        why = "It was used and released while the work went on, or it is bounded, so it is a working set"
-    return f"Memory rises by {size(climb)} here, and none of that is blamed. {why}."
+    first = group_items(rising)[0]
+    return f"Memory rises here, and none of that is blamed. The most is {first.headline}: {first.advice}."

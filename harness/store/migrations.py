@@ -1,180 +1,27 @@
-"""Reads older formats into today's types. Only the process record has had more than one.
-
-Format 1 kept a site's live bytes over time, but not when its survivors were born, what each handle
-cost, or the peak. Births are inferred from the bytes; the other two stay unknown.
-"""
+"""Reads what earlier releases stored into today's types. Only the process record has had more than one format."""
 
 from collections.abc import Callable
-from itertools import accumulate, pairwise
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ..model.manifest import Manifest
-from ..model.records import (
-    ALLOCATIONS,
-    BOOK_FORMAT,
-    MAPPINGS,
-    Account,
-    Book,
-    Burst,
-    Checkpoint,
-    Count,
-    Holding,
-    Kind,
-    Moment,
-    Pair,
-    Period,
-    Signed,
-)
+from ..model.records import BOOK_FORMAT, Book
+from .book_format_1 import to_format_2
+from .book_format_2 import to_format_3
 from .privacy import write_masked
 
 
-class _Step(Struct, array_like=True):
-    work: Count
-    launches: Count
-    bytes: Signed
-
-
-class _Site(Struct):
-    api: str
-    cause: str = ""
-    kind: Kind = "none"
-    stack: list[Count] = []
-    python_stack: list[Count] = []
-    detail: str = ""
-    made: Count = 0
-    freed: Count = 0
-    smallest: Count = 0
-    largest: Count = 0
-    peak: _Step | None = None
-    held_until: Count | None = None
-    history: list[_Step] = []
-    """The least live bytes just after a birth, for equal runs of births."""
-    booked: Pair = (0, 0)
-    local_bytes: Signed = 0
-    stack_bytes: Count = 0
-    heap_bytes: Count = 0
-
-
-class _Holding(Struct):
-    site: Count
-    kind: Kind
-    bytes: Count
-    count: Count
-    device: int = 0
-    on_host: bool = False
-    torn_down: bool = False
-
-
-class _Point(Struct, array_like=True):
-    microseconds: Count
-    work: Count
-    measured: Pair
-    ledger_bytes: Signed
-    host_private: Signed
-    host_data: Signed
-    site: Count | None
-
-
-class _Record(Struct):
-    """The keys that changed. The others mean what they did."""
-
-    work: Count = 0
-    launches: Count = 0
-    sites: list[_Site] = []
-    holdings: list[_Holding] = []
-    timeline: list[_Point] = []
-
-
-def _moment(work: int, launches: int, microseconds: int = 0) -> Moment:
-    """The old clock of work counted launches, copies and waits together."""
-    others = max(work - launches, 0)
-    return Moment(microseconds, launches, others - others // 2, others // 2)
-
-
-def _shares(total: int, weights: list[int]) -> list[int]:
-    whole = sum(weights) or 1
-    return [after - before for before, after in pairwise([0, *(total * w // whole for w in accumulate(weights))])]
-
-
-def _births(site: _Site, levels: list[int]) -> list[int]:
-    """Bytes of the last pile, by the run of births that added them.
-
-    A level that stopped rising while births went on is a bounded pile, whose survivors are the youngest.
-    """
-    floors = [*accumulate(reversed(levels), min)][::-1]
-    has_levelled_off = site.freed > 0 and floors[-1] == floors[3 * len(floors) // 4 - 1]
-    if has_levelled_off:
-        return [0] * (len(floors) - 1) + floors[-1:]
-    return [after - before for before, after in pairwise([0, *floors])]
-
-
-def _periods(site: _Site, kept_count: int, kept_bytes: int) -> list[Period]:
-    if not site.history or not site.peak:
-        return [Period(Moment(), kept_count=kept_count, kept_bytes=kept_bytes)] if site.made else []
-    steps = [*site.history, *([site.peak] if site.peak.work >= site.history[-1].work else [])]
-    levels = [max(step.bytes, 0) for step in steps]
-    births, block = _births(site, levels), max(site.largest, 1)
-    let_go_bytes = max(levels[-1] - kept_bytes, 0)
-    let_go_count = min(-(-let_go_bytes // block), site.freed)
-    columns = [_shares(total, births) for total in (kept_count, kept_bytes, let_go_count, let_go_bytes)]
-    return [
-        Period(_moment(step.work, step.launches), max(level // block - 1, 0), level, level // block, *born)
-        for step, level, *born in zip(steps, levels, *columns, strict=True)
-    ]
-
-
-def _release(site: _Site, periods: list[Period], record: _Record) -> Burst | None:
-    """Only the first release after the peak was timed, and only by the clock of work."""
-    count = sum(period.let_go_count for period in periods)
-    if not count or site.held_until is None:
-        return None
-    work_left = record.work - site.held_until
-    went_on = work_left >= max(count // 2, 2)
-    return Burst(count, Moment() if went_on else _moment(record.work, record.launches))
-
-
-def _account(site: _Site, held: list[_Holding], record: _Record) -> Account:
-    periods = _periods(site, sum(h.count for h in held), sum(h.count * h.bytes for h in held))
-    same = ("api", "cause", "kind", "stack", "python_stack", "made", "freed", "smallest", "largest", "booked")
-    return Account(
-        **{name: getattr(site, name) for name in (*same, "local_bytes", "stack_bytes", "heap_bytes")},
-        on_host=site.kind in ("pinned", "registered") or any(holding.on_host for holding in held),
-        stackless=not site.stack and not site.python_stack,
-        label=site.detail,
-        periods=periods,
-        release=_release(site, periods, record),
-    )
-
-
-def _holding(old: _Holding) -> Holding:
-    is_handle = old.kind not in (*ALLOCATIONS, *MAPPINGS, "acc-mapping", "event")
-    return Holding(old.site, old.kind, old.bytes, old.count, old.device, old.on_host, old.torn_down, unpriced=is_handle)
-
-
-def _checkpoint(point: _Point, record: _Record) -> Checkpoint:
-    at = _moment(point.work, point.work * record.launches // max(record.work, 1), point.microseconds)
-    return Checkpoint(at, point.measured, point.ledger_bytes, point.host_private, point.host_data, point.site)
-
-
 def _book_from_1(data: bytes) -> Book:
-    fields, record = msgspec.json.decode(data), msgspec.json.decode(data, type=_Record)
-    held: dict[int, list[_Holding]] = {}
-    for holding in record.holdings:
-        held.setdefault(holding.site, []).append(holding)
-    accounts = [_account(site, held.get(index, []), record) for index, site in enumerate(record.sites)]
-    changed = {
-        "format": BOOK_FORMAT,
-        "end": _moment(record.work, record.launches, record.timeline[-1].microseconds if record.timeline else 0),
-        "accounts_full": any(account.stackless for account in accounts),
-        "accounts": accounts,
-        "holdings": [_holding(holding) for holding in record.holdings],
-        "checkpoints": [_checkpoint(point, record) for point in record.timeline],
-    }
-    return msgspec.convert(fields | msgspec.to_builtins(changed), Book)
+    return msgspec.convert(to_format_3(to_format_2(msgspec.json.decode(data))) | {"format": BOOK_FORMAT}, Book)
+
+
+def _book_from_2(data: bytes) -> Book:
+    return msgspec.convert(to_format_3(msgspec.json.decode(data)) | {"format": BOOK_FORMAT}, Book)
+
+
+BOOK_MIGRATIONS: dict[int, Callable[[bytes], Book]] = {1: _book_from_1, 2: _book_from_2}
 
 
 def mask_old_secrets(manifest: Manifest, records: Path) -> Manifest:
@@ -185,6 +32,3 @@ def mask_old_secrets(manifest: Manifest, records: Path) -> Manifest:
         with path.open("rb") as output:
             write_masked(path, output, secrets)
     return replace(manifest, jobs=[job.without_secrets() for job in manifest.jobs])
-
-
-BOOK_MIGRATIONS: dict[int, Callable[[bytes], Book]] = {1: _book_from_1}

@@ -85,9 +85,9 @@ def test_a_time_out_shows_what_was_live_and_ends_the_whole_tree(leakcov):
 
 def test_fail_on_chooses_what_fails(leakcov):
     assert leakcov.audit(LEAKY, "--fail-on", "growth").status == 0
-    assert leakcov.audit("start(); launch(8192)", tool="honest").status == 0
-    assert leakcov.audit("start(); launch(8192)", "--fail-on", "retained").status == 1
-    assert leakcov.audit("start(); launch(8192)", "--fail-on", "blind-spot", tool="honest").status == 1
+    assert leakcov.audit("start(); launch(stack=8192)", tool="honest").status == 0
+    assert leakcov.audit("start(); launch(stack=8192)", "--fail-on", "retained").status == 1
+    assert leakcov.audit("start(); launch(stack=8192)", "--fail-on", "blind-spot", tool="honest").status == 1
 
 
 def test_drafted_suppressions_waive_the_leak_until_it_grows(leakcov):

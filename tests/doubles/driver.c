@@ -4,15 +4,18 @@
  *
  *   DOUBLE_NO_NVML    NVML gives no figure      DOUBLE_HOST_PIDS  NVML lists a container's host pids
  *   DOUBLE_NEIGHBOUR  another process allocates and frees all the time
+ *   DOUBLE_OLD_DRIVER it gives no sizes of parameters   DOUBLE_BUSY  a reading takes 20 ms
  *   DOUBLE_MIG        the GPU is a MIG instance DOUBLE_MPS        the process is a client of MPS
  */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define MIB (1LL << 20)
@@ -62,6 +65,47 @@ static void drop(void *handle)
         return;
     take(object->context, -object->bytes);
     free(object);
+}
+
+/* A block's address cannot be read, and no two overlap. Its high bits are its slot here, and freed slots are reused. */
+enum { SLOT_BITS = 26, FIRST_SLOT = 1 << 18, MAX_SLOTS = 1 << 20 };
+static struct slot { struct object *object; int next_free, length; } slots[MAX_SLOTS];
+static int slot_count = 1, first_free[2048]; /* by length */
+static pthread_mutex_t slot_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static CUdeviceptr address_for(struct object *object, size_t bytes)
+{
+    pthread_mutex_lock(&slot_lock);
+    int length = 1 + (int)(bytes >> SLOT_BITS) % 2047, slot = first_free[length];
+    if (slot)
+        first_free[length] = slots[slot].next_free;
+    else
+        slot = slot_count, slot_count += length;
+    slots[slot] = (struct slot){object, 0, length};
+    pthread_mutex_unlock(&slot_lock);
+    return (CUdeviceptr)(FIRST_SLOT + slot) << SLOT_BITS;
+}
+
+static struct slot *slot_at(CUdeviceptr address)
+{
+    CUdeviceptr slot = (address >> SLOT_BITS) - FIRST_SLOT;
+    return slot < MAX_SLOTS ? &slots[slot] : NULL;
+}
+
+static struct object *vacate(CUdeviceptr address)
+{
+    struct slot *slot = slot_at(address);
+    pthread_mutex_lock(&slot_lock);
+    struct object *object = slot->object;
+    slot->next_free = first_free[slot->length];
+    first_free[slot->length] = (int)(slot - slots);
+    pthread_mutex_unlock(&slot_lock);
+    return object;
+}
+
+__attribute__((visibility("hidden"))) CUdeviceptr block_of(size_t bytes)
+{
+    return address_for(make(0, NULL), bytes);
 }
 
 static long long pages(long long bytes)
@@ -135,6 +179,7 @@ CALL(cuCtxCreate_v4, (CUcontext *out, CUctxCreateParams *p, unsigned f, CUdevice
 CALL(cuCtxDestroy_v2, (CUcontext context), close_context(context))
 CALL(cuCtxSetLimit, (CUlimit which, size_t value), set_stack(value))
 CALL(cuMemGetInfo_v2, (size_t *available, size_t *total),
+     if (getenv("DOUBLE_BUSY")) usleep(20000);
      if (current) *available = (*total = TOTAL) - GET(used[current->device]) - neighbour();
      else result = CUDA_ERROR_INVALID_CONTEXT)
 
@@ -163,6 +208,21 @@ static void run(CUfunction function)
     }
 }
 
+/* Every kernel takes an int, and then a structure of eight words. */
+enum { ARGUMENT_WORDS = 8 };
+
+static CUresult parameter(bool is_such_a_handle, size_t index, size_t *offset, size_t *size)
+{
+    if (getenv("DOUBLE_OLD_DRIVER"))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *offset = 8 * index, *size = index ? 8 * ARGUMENT_WORDS : sizeof(int);
+    return !is_such_a_handle ? CUDA_ERROR_INVALID_HANDLE : index > 1 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+static bool is_kernel(void *code) { return (size_t)code >= MIB && code == &((CUkernel)code)->library->kernel; }
+CUresult cuKernelGetParamInfo(CUkernel code, size_t i, size_t *at, size_t *size) { return parameter(is_kernel(code), i, at, size); }
+CUresult cuFuncGetParamInfo(CUfunction code, size_t i, size_t *at, size_t *size) { return parameter(!is_kernel(code), i, at, size); }
+
 /* Any other function's handle is the size of its stack. */
 CALL(cuLaunchKernel, (CUfunction f, unsigned a, unsigned b, unsigned c, unsigned x, unsigned y, unsigned z,
                       unsigned shared, CUstream stream, void **arguments, void **extra), run(f))
@@ -170,22 +230,25 @@ CALL(cuLaunchKernel, (CUfunction f, unsigned a, unsigned b, unsigned c, unsigned
 /* Memory. An odd pointer is not one of ours. */
 
 CALL(cuMemAlloc_v2, (CUdeviceptr *out, size_t bytes),
-     if (bytes > (size_t)TOTAL) result = CUDA_ERROR_OUT_OF_MEMORY;
-     else *out = bytes ? (CUdeviceptr)make(pages(bytes), current) : 0)
+     if (bytes > (size_t)(TOTAL - GET(used[current ? current->device : 0]))) result = CUDA_ERROR_OUT_OF_MEMORY;
+     else *out = bytes ? address_for(make(pages(bytes), current), bytes) : 0)
 CALL(cuMemAllocPitch_v2, (CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element),
-     *pitch = (width + 511) / 512 * 512; *out = (CUdeviceptr)make(pages(*pitch * height), current))
-CALL(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned f), *out = (CUdeviceptr)make(0, current))
-CALL(cuMemHostAlloc, (void **out, size_t bytes, unsigned f), *out = make(0, current))
+     *pitch = (width + 511) / 512 * 512; *out = address_for(make(pages(*pitch * height), current), *pitch * height))
+CALL(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned f), *out = block_of(bytes))
+CALL(cuMemHostAlloc, (void **out, size_t bytes, unsigned f),
+     *out = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))
+CALL(cuPointerGetAttributes, (unsigned count, CUpointer_attribute *which, void **values, CUdeviceptr p),
+     if (count) *(unsigned *)values[0] = slot_at(p) ? CU_MEMORYTYPE_DEVICE : 0)
 CALL(cuMemFree_v2, (CUdeviceptr p),
-     if (p & 1 || getenv("DOUBLE_FREES_FAIL")) result = CUDA_ERROR_INVALID_VALUE; else if (p) drop((void *)p))
+     if (p & 1 || getenv("DOUBLE_FREES_FAIL")) result = CUDA_ERROR_INVALID_VALUE; else if (slot_at(p)) drop(vacate(p)))
 CALL(cuArrayCreate_v2, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *d),
      *out = make(pages(d->Width * (d->Height ?: 1) * d->NumChannels * 4 / (d->Format == CU_AD_FORMAT_FLOAT ? 1 : 32)), current))
 CALL(cuArrayDestroy, (CUarray array), drop(array))
 
 CALL(cuMemAllocAsync, (CUdeviceptr *out, size_t bytes, CUstream stream),
-     *out = (CUdeviceptr)make(pages(bytes), NULL); if (bytes >= 2 * MIB) ADD(pooled, pages(bytes)))
+     *out = address_for(make(pages(bytes), NULL), bytes); if (bytes >= 2 * MIB) ADD(pooled, pages(bytes)))
 CALL(cuMemFreeAsync, (CUdeviceptr p, CUstream stream),
-     if (((struct object *)p)->bytes) ADD(pooled, -((struct object *)p)->bytes); drop((void *)p))
+     struct object *object = vacate(p); if (object->bytes) ADD(pooled, -object->bytes); drop(object))
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { *pool = (CUmemoryPool)&pooled; return 0; }
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value) { *(long long *)value = GET(pooled); return 0; }
 
@@ -210,17 +273,44 @@ CUresult cuMemAddressReserve(CUdeviceptr *out, size_t bytes, size_t a, CUdevicep
 CUresult cuMemAddressFree(CUdeviceptr p, size_t bytes) { return 0; }
 CUresult cuMemSetAccess(CUdeviceptr p, size_t bytes, const CUmemAccessDesc *d, size_t count) { return 0; }
 
-/* A graph is a list of allocation nodes. */
-struct CUgraph_st { size_t count; struct CUgraphNode_st { CUDA_MEM_ALLOC_NODE_PARAMS made; } nodes[8]; };
+/* A graph is a list of nodes. */
+struct CUgraphNode_st {
+    CUgraphNodeType type;
+    CUDA_MEM_ALLOC_NODE_PARAMS made;
+    CUgraph child;
+    CUDA_MEMCPY3D copy;
+    int number;
+    uint64_t words[ARGUMENT_WORDS];
+    void *parameters[2];
+};
+struct CUgraph_st { size_t count; struct CUgraphNode_st nodes[8]; };
+
+static CUgraphNode add(CUgraph graph, CUgraphNodeType type)
+{
+    graph->nodes[graph->count].type = type;
+    return &graph->nodes[graph->count++];
+}
 
 CALL(cuGraphCreate, (CUgraph *out, unsigned f), *out = calloc(1, sizeof **out))
 CALL(cuGraphAddMemAllocNode, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, size_t n, CUDA_MEM_ALLOC_NODE_PARAMS *made),
-     made->dptr = (CUdeviceptr)make(0, NULL); (*out = &graph->nodes[graph->count++])->made = *made)
+     made->dptr = block_of(made->bytesize); (*out = add(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC))->made = *made)
+CALL(cuGraphAddKernelNode_v2, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, size_t n, const CUDA_KERNEL_NODE_PARAMS *p),
+     memcpy((*out = add(graph, CU_GRAPH_NODE_TYPE_KERNEL))->words, p->kernelParams[1], sizeof (*out)->words))
+CALL(cuGraphKernelNodeGetParams_v2, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *p),
+     node->parameters[0] = &node->number; node->parameters[1] = node->words;
+     *p = (CUDA_KERNEL_NODE_PARAMS){(CUfunction)16, .kernelParams = node->parameters})
+CALL(cuGraphAddMemcpyNode, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, size_t n, const CUDA_MEMCPY3D *copy, CUcontext c),
+     (*out = add(graph, CU_GRAPH_NODE_TYPE_MEMCPY))->copy = *copy)
+CALL(cuGraphMemcpyNodeGetParams, (CUgraphNode node, CUDA_MEMCPY3D *copy), *copy = node->copy)
+CALL(cuGraphAddChildGraphNode, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, size_t n, CUgraph child),
+     (*out = add(graph, CU_GRAPH_NODE_TYPE_GRAPH))->child = child)
+CALL(cuGraphChildGraphNodeGetGraph, (CUgraphNode node, CUgraph *child), *child = node->child)
 CALL(cuGraphAddNode_v2, (CUgraphNode *out, CUgraph graph, const CUgraphNode *d, const CUgraphEdgeData *e, size_t n, CUgraphNodeParams *p),
-     cuGraphAddMemAllocNode(out, graph, d, n, (CUDA_MEM_ALLOC_NODE_PARAMS *)&p->alloc))
+     if (p->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC) *out = add(graph, p->type);
+     else cuGraphAddMemAllocNode(out, graph, d, n, (CUDA_MEM_ALLOC_NODE_PARAMS *)&p->alloc))
 CALL(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
      *count = graph->count; for (size_t i = 0; nodes && i < *count; i++) nodes[i] = &graph->nodes[i])
-CALL(cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type), *type = CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+CALL(cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type), *type = node->type)
 CALL(cuGraphMemAllocNodeGetParams, (CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *made), *made = node->made)
 
 /* Handles. A green context gives nothing back. */

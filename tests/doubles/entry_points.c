@@ -7,16 +7,18 @@
 
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k
 void *make(long long bytes, void *context);
+unsigned long long block_of(unsigned long bytes);
 
 #define SAME(name, other) int other(); int name(WORDS) { return other(a, b, c, d, e, f, g, h, i, j, k); }
 #define SUCCEEDS(name) int name(WORDS) { return 0; }
 #define MAKES(name) int name(WORDS) { *(void **)a = make(0, NULL); return 0; }
+#define BLOCK(name) int name(WORDS) { *(unsigned long long *)a = block_of(1); return 0; }
 #define PTSZ(how, name) how(name) how(name##_ptsz)
 #define PTDS(how, name) how(name) how(name##_ptds)
 
-MAKES(cuMemAllocHost_v2) MAKES(cuArray3DCreate_v2) MAKES(cuMipmappedArrayCreate) MAKES(cuMemPoolCreate)
-MAKES(cuMemGetDefaultMemPool) MAKES(cuMemGetMemPool) PTSZ(MAKES, cuMemAllocFromPoolAsync)
-MAKES(cuIpcOpenMemHandle) MAKES(cuIpcOpenMemHandle_v2) MAKES(cuMemPoolImportPointer) MAKES(cuMulticastCreate)
+MAKES(cuArray3DCreate_v2) MAKES(cuMipmappedArrayCreate) MAKES(cuMemPoolCreate)
+MAKES(cuMemGetDefaultMemPool) MAKES(cuMemGetMemPool) PTSZ(BLOCK, cuMemAllocFromPoolAsync)
+BLOCK(cuIpcOpenMemHandle) BLOCK(cuIpcOpenMemHandle_v2) BLOCK(cuMemPoolImportPointer) MAKES(cuMulticastCreate)
 MAKES(cuMemImportFromShareableHandle) MAKES(cuMemPoolImportFromShareableHandle) MAKES(cuImportExternalMemory)
 MAKES(cuGraphInstantiate) MAKES(cuGraphInstantiate_v2) MAKES(cuGraphInstantiateWithFlags)
 PTSZ(MAKES, cuGraphInstantiateWithParams) MAKES(cuModuleLoad) MAKES(cuModuleLoadDataEx) MAKES(cuModuleLoadFatBinary)
@@ -44,7 +46,22 @@ PTSZ(SUCCEEDS, cuMemcpyDtoDAsync_v2) PTSZ(SUCCEEDS, cuMemcpyPeerAsync) PTSZ(SUCC
 PTSZ(SUCCEEDS, cuMemcpy2DAsync_v2) PTSZ(SUCCEEDS, cuMemcpy3DAsync_v2) PTSZ(SUCCEEDS, cuMemcpy3DPeerAsync)
 PTSZ(SUCCEEDS, cuMemcpyBatchAsync) PTSZ(SUCCEEDS, cuMemcpyBatchAsync_v2) PTSZ(SUCCEEDS, cuMemcpy3DBatchAsync)
 PTSZ(SUCCEEDS, cuMemcpy3DBatchAsync_v2) PTSZ(SUCCEEDS, cuMemsetD8Async) PTSZ(SUCCEEDS, cuMemsetD16Async)
-PTSZ(SUCCEEDS, cuMemsetD32Async) PTSZ(SUCCEEDS, cuMemsetD2D8Async)
+PTSZ(SUCCEEDS, cuMemsetD32Async) PTSZ(SUCCEEDS, cuMemsetD2D8Async) PTSZ(SUCCEEDS, cuMemsetD2D16Async)
+PTSZ(SUCCEEDS, cuMemsetD2D32Async) PTDS(SUCCEEDS, cuMemsetD2D16_v2) PTDS(SUCCEEDS, cuMemsetD2D32_v2)
+PTDS(SUCCEEDS, cuMemcpyDtoA_v2) PTDS(SUCCEEDS, cuMemcpyAtoD_v2) PTDS(SUCCEEDS, cuMemcpyAtoA_v2)
+PTSZ(SUCCEEDS, cuMemcpyHtoAAsync_v2) PTSZ(SUCCEEDS, cuMemcpyAtoHAsync_v2) PTSZ(SUCCEEDS, cuMemBatchDecompressAsync)
+PTSZ(SUCCEEDS, cuMemPrefetchAsync) PTSZ(SUCCEEDS, cuMemPrefetchAsync_v2) SUCCEEDS(cuPointerGetAttribute)
+PTSZ(SUCCEEDS, cuEventRecord) PTSZ(SUCCEEDS, cuEventRecordWithFlags) SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventElapsedTime)
+SUCCEEDS(cuEventElapsedTime_v2) PTSZ(SUCCEEDS, cuStreamWaitEvent) PTSZ(SUCCEEDS, cuStreamQuery)
+PTSZ(SUCCEEDS, cuStreamWaitValue32_v2) PTSZ(SUCCEEDS, cuStreamWaitValue64_v2) PTSZ(SUCCEEDS, cuStreamWriteValue32_v2)
+PTSZ(SUCCEEDS, cuStreamWriteValue64_v2) SUCCEEDS(cuIpcGetMemHandle) SUCCEEDS(cuIpcGetEventHandle)
+SUCCEEDS(cuMemPoolExportPointer) SUCCEEDS(cuMemGetHandleForAddressRange) SUCCEEDS(cuMipmappedArrayGetLevel)
+SUCCEEDS(cuTexRefSetAddress_v2) SUCCEEDS(cuTexRefSetAddress2D_v3) SUCCEEDS(cuTexRefSetArray)
+SUCCEEDS(cuTexRefSetMipmappedArray) SUCCEEDS(cuSurfRefSetArray) SUCCEEDS(cuLaunch) SUCCEEDS(cuLaunchGrid)
+SUCCEEDS(cuLaunchGridAsync) SUCCEEDS(cuLaunchCooperativeKernelMultiDevice) SUCCEEDS(cuGraphExecKernelNodeSetParams)
+SUCCEEDS(cuGraphExecKernelNodeSetParams_v2) SUCCEEDS(cuGraphExecMemcpyNodeSetParams)
+SUCCEEDS(cuGraphExecMemsetNodeSetParams) SUCCEEDS(cuGraphExecChildGraphNodeSetParams) SUCCEEDS(cuGraphExecNodeSetParams)
+SUCCEEDS(cuGraphExecEventWaitNodeSetEvent) SUCCEEDS(cuGraphExecEventRecordNodeSetEvent)
 
 int cuMemGetAddressRange_v2(long *base, long *bytes, long address)
 {
@@ -52,7 +69,7 @@ int cuMemGetAddressRange_v2(long *base, long *bytes, long address)
     return address & 1; /* an odd pointer is not one of ours */
 }
 
-SAME(cuMemAllocAsync_ptsz, cuMemAllocAsync) SAME(cuMemFreeAsync_ptsz, cuMemFreeAsync)
+SAME(cuMemAllocHost_v2, cuMemHostAlloc) SAME(cuMemAllocAsync_ptsz, cuMemAllocAsync) SAME(cuMemFreeAsync_ptsz, cuMemFreeAsync)
 SAME(cuLaunchKernel_ptsz, cuLaunchKernel) SAME(cuLaunchCooperativeKernel, cuLaunchKernel)
 SAME(cuLaunchCooperativeKernel_ptsz, cuLaunchKernel) SAME(cuStreamDestroy, cuStreamDestroy_v2)
 SAME(cuCtxDestroy, cuCtxDestroy_v2) SAME(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)

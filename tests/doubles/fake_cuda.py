@@ -26,9 +26,27 @@ def free(block):
     return cuda.cuMemFree_v2(block)
 
 
-def launch(stack=16):
-    cuda.cuLaunchKernel(c_void_p(stack), 1, 1, 1, 1, 1, 1, 0, None, None, None)
+def words(*things, count=8):
+    """Each is a number, what `made` returned, or a tensor."""
+    numbers = (thing.data_ptr() if hasattr(thing, "data_ptr") else getattr(thing, "value", thing) for thing in things)
+    return (c_uint64 * max(count, len(things)))(*numbers)
 
 
-def copy():
-    cuda.cuMemsetD8_v2(c_uint64(0), 0, c_size_t(0))
+def parameters(*things):
+    """The double's kernels take an int, and then a structure of eight words."""
+    values = ctypes.c_int(), words(*things)
+    pointers = (c_void_p * 2)(*map(ctypes.addressof, values))
+    pointers.values = values
+    return pointers
+
+
+def launch(*things, stack=16, stream=None):
+    cuda.cuLaunchKernel(c_void_p(stack), 1, 1, 1, 1, 1, 1, 0, stream, parameters(*things), None)
+
+
+def copy(block=0):
+    cuda.cuMemsetD8_v2(c_uint64(words(block)[0]), 0, c_size_t(0))
+
+
+def upload(block, *things, offset=0):
+    cuda.cuMemcpyHtoD_v2(c_uint64(words(block)[0] + offset), words(*things), c_size_t(8 * len(things)))

@@ -11,7 +11,7 @@ from harness.judge.policy.suppressions import draft
 from harness.judge.run import judge_run
 from harness.model.waivers import Rule, Suppressions
 from harness.report.wording import draft_reason
-from tests.bookkeeper import MIB, Program
+from tests.books import MIB, Program
 from tests.handmade import at, make_audit
 
 HELPER = at(9, "make_field(int)", "/src/suite.cu")

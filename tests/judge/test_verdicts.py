@@ -13,7 +13,7 @@ from harness.report.markdown import render_summary
 from harness.report.sentences import SENTENCES
 from harness.report.text import explanation, figures, fold
 from harness.store.files import write_json
-from tests.bookkeeper import MIB, Program
+from tests.books import MIB, Program
 from tests.handmade import at, make_audit
 
 TORCH = Frame("/venv/site-packages/torch/lib/libc10_cuda.so", 1)

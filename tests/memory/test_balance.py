@@ -4,7 +4,7 @@ import pytest
 
 from harness.judge.memory.balance import choose_meter
 from harness.model.records import DEVICE_METER, PROCESS_METER, Frame
-from tests.bookkeeper import MIB
+from tests.books import MIB
 
 CUDNN = Frame("/lib/libcudnn.so.9", 1, "cudnnConvolutionForward")
 RUNTIME = Frame("/lib/libcudart.so.13", 1, "cudaLaunchKernel")
@@ -69,7 +69,7 @@ def test_rounding_explains_only_what_pages_can(p, unbooked, rounding):
 
 
 def test_small_blocks_can_hide_in_one_page_at_most(p):
-    p.loop(5, launches=0), p.make(64 * MIB, 11)
+    [p.make() for _ in range(5)], p.make(64 * MIB, 11)
     p.unbooked = -9 * MIB
     assert p.summary()["overhead granularity"] == -2
 

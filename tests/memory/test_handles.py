@@ -3,8 +3,8 @@
 import pytest
 
 from harness.judge.memory.libraries import library_named
-from harness.model.records import Cycles, Frame
-from tests.bookkeeper import MIB
+from harness.model.records import Cycles, Frame, Moment
+from tests.books import MIB
 
 KIB = 1 << 10
 RUNTIME = Frame("/lib/libcudart.so.13", 1, "cudaLaunchKernel")
@@ -50,13 +50,13 @@ def test_handles_that_pile_up_and_are_destroyed_at_the_end_are_growth(p, kind, s
     p.tidy()
     (line,) = p.lines("growth", "handle", "retained")
     assert (line.cause, line.bytes, line.count, line.space) == (kind, 16 * MIB, 16, space)
-    assert line.rate == (15 * MIB, 15, "launch")
+    assert line.rate == (16 * MIB, 16, "step")
 
 
-def test_a_pile_of_handles_must_hold_16_mib(p):
-    p.loop(15, kind="stream")
-    p.tidy()
-    assert p.summary() == {}
+@pytest.mark.parametrize(("count", "grown"), [(500, []), (2000, [(0, 2000)])])
+def test_handles_that_cost_nothing_and_are_destroyed_at_the_end_count_by_their_number(p, count, grown):
+    p.free(*p.loop(count, size=0, kind="event"))
+    assert p.grown() == grown
 
 
 def test_what_the_driver_keeps_of_a_destroyed_pile_is_not_counted_twice(p):
@@ -154,30 +154,26 @@ def test_an_objects_host_memory_has_a_line_of_its_own(p):
     assert [(n.space, n.bytes, n.metered) for n in p.lines("leak")] == [("device", MIB, MIB), ("host", 2 * MIB, 0)]
 
 
+def abandon_plans(p, count):
+    p.loop(count, fft(1), 9, kind="module"), p.loop(count, fft(2), 9, size=8 * MIB)
+
+
 def test_objects_that_pile_up_are_growth_counted_in_objects(p):
-    for _ in range(6):
-        plan(p), p.launch(10)
+    abandon_plans(p, 6)
     p.tidy()
     assert p.grown() == [(54, 6)]
 
 
 def test_a_stopped_process_counts_its_growing_objects_too(p):
-    for _ in range(6):
-        plan(p), p.launch(10)
+    abandon_plans(p, 6)
     assert [(line.item_class, line.count) for line in p.lines("growth", "live", stopped=True)] == [("growth", 6)]
 
 
-@pytest.mark.parametrize(("objects", "summary"), [(15, {}), (16, {"growth library-object": 16})])
-def test_objects_of_handles_alone_must_hold_what_handles_must(p, objects, summary):
-    p.free(*p.loop(objects, fft(1), 9, kind="module"))
-    assert p.summary() == summary
-
-
 @pytest.mark.parametrize(("is_destroyed", "lines"), [(True, []), (False, [("leak", 1)])])
-def test_one_call_that_fills_many_parts_with_copies_makes_one_object_and_no_growth(p, is_destroyed, lines):
+def test_one_call_that_makes_many_parts_makes_one_object_and_no_growth(p, is_destroyed, lines):
     for _ in range(64):
-        p.make(2 * MIB, NCCL, 9, kind="vmm"), p.copy(), p.sleep(0.01)
-    p.make(2 * MIB, Frame(NCCL.module, 2, NCCL.function), 9, kind="vmm")
+        p.make(2 * MIB, NCCL, 9, kind="vmm")
+    p.make(2 * MIB, Frame(NCCL.module, 2, NCCL.function), 9, kind="vmm", first=Moment(microseconds=1))
     if is_destroyed:
         p.tidy()
     assert [(line.item_class, line.count) for line in p.lines("leak", "growth")] == lines
@@ -261,3 +257,11 @@ def test_what_may_be_a_live_handles_is_never_excused_as_contention(p):
     p.make(0, kind="module", unpriced=True, disturbed=1)
     p.unbooked = 30 * MIB
     assert p.summary() == {"unexplained": 30}
+
+
+def test_a_frameworks_blocks_that_are_abandoned_are_growth_beside_its_cache(p):
+    cache = Frame("/venv/site-packages/torch/lib/libc10_cuda.so", 1)
+    p.make(500 * MIB, cache, 3), p.loop(10, cache, 12, size=20 * MIB)
+    growth, kept = p.lines("growth", "retained", "leak")
+    assert (growth.bytes, growth.metered, growth.count, growth.origin.site) == (200 * MIB, 200 * MIB, 10, "app.c:12")
+    assert (kept.item_class, kept.bytes, kept.count, kept.origin.site) == ("retained", 500 * MIB, 1, "app.c:3")

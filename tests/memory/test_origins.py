@@ -5,7 +5,7 @@ import pytest
 from harness.judge.memory.libraries import NVHPC
 from harness.judge.memory.origins import read_origins, source_lines
 from harness.model.records import Frame
-from tests.bookkeeper import MIB
+from tests.books import MIB
 from tests.handmade import at
 
 CUDART = Frame("/bin/app", 1, "cudaMalloc")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.conduct.judging import report_of
 from harness.judge.policy.gate import exit_status
 from harness.model.records import Frame
-from tests.bookkeeper import MIB, Program
+from tests.books import MIB, Program
 from tests.handmade import at, make_audit
 
 LIBRARIES = [(), (), (Frame("/lib/libcufft.so.12", 1, "cufftPlan1d"),), (Frame("/v/site-packages/torch/c10.so", 1),)]
@@ -20,22 +20,19 @@ phases = st.tuples(
     st.sampled_from(KINDS),
     st.sampled_from([4096, 2 * MIB, 64 * MIB]),
     st.sampled_from(LIBRARIES),
-    st.integers(0, 5),
-    st.sampled_from(["at once", "after the phase", "at the end", "never"]),
+    st.sampled_from(["at once", "at the end", "never"]),
 )
 scripts = st.lists(phases, min_size=1, max_size=4)
 
 
 def play(script, wrapper=(), crowded=False):
     program, at_the_end = Program(crowded=crowded), []
-    for line, (steps, kind, size, library, launches, release) in enumerate(script, start=10):
-        for _ in range(steps):
-            things = program.loop(1, *library, *wrapper, line, size=size, kind=kind, launches=launches)
-            program.free(*things * (release == "at once"))
-            at_the_end += things * (release in ("after the phase", "at the end"))
-        if release == "after the phase":
-            program.free(*at_the_end[-steps:])
-            del at_the_end[-steps:]
+    for line, (steps, kind, size, library, release) in enumerate(script, start=10):
+        stack = *library, *wrapper, line
+        if release == "at once":
+            [program.free(program.make(size, *stack, kind=kind)) for _ in range(steps)]
+        else:
+            at_the_end += program.loop(steps, *stack, size=size, kind=kind) * (release == "at the end")
     program.free(*at_the_end)
     return program
 
@@ -67,24 +64,6 @@ def test_each_block_that_was_never_freed_is_in_exactly_one_line(script):
 def test_going_through_a_wrapper_changes_no_line(script, stopped):
     wrapper = at(3, "checked"), at(4, "device_alloc")
     assert play(script, wrapper).summary(stopped=stopped) == play(script).summary(stopped=stopped)
-
-
-@given(st.integers(8, 60), st.integers(2, 4), st.integers(0, 300), st.integers(0, 300), st.booleans())
-def test_splitting_a_pile_among_a_wrappers_callers_changes_no_verdict(steps, callers, before, after, used):
-    def grows(ways):
-        program = Program()
-        program.launch(before)
-        for step in range(steps * callers):
-            program.loop(1, 4, 10 + step % ways, size=4096)
-        program.launch(after)
-        program.tidy()
-        program.launch(used)
-        return bool(program.grown())
-
-    # Near a limit of the rules, a third of a pile may fall on its other side.
-    length = before + steps * callers + after
-    margins = abs((before + steps * callers / 2) / length - 1 / 8), abs(steps * callers / length - 1 / 20)
-    assert grows(callers) == grows(1) or min(margins) < 2 * callers / length
 
 
 def without_stacks(book):

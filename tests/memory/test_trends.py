@@ -4,9 +4,9 @@ from itertools import accumulate
 
 import pytest
 
-from harness.judge.memory.trends import rises_steadily
+from harness.judge.memory.rises import rises
 from harness.model.records import Checkpoint, Frame, Moment
-from tests.bookkeeper import MIB
+from tests.books import MIB
 
 KIB = 1 << 10
 SOLVER = Frame("/lib/libcusolver.so.12", 1, "cusolverDnDsyevd")
@@ -34,9 +34,9 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize(("quarters", "least", "rises"), SHAPES.values(), ids=SHAPES)
-def test_a_steady_rise(quarters, least, rises):
-    assert rises_steadily(series(*quarters), least) == rises
+@pytest.mark.parametrize(("quarters", "least", "answer"), SHAPES.values(), ids=SHAPES)
+def test_a_steady_rise(quarters, least, answer):
+    assert rises(series(*quarters), least) == answer
 
 
 def follow(p, calls, host=lambda share: 0, mapped=None, meter=lambda share: 0, clock="launches"):

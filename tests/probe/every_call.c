@@ -1,6 +1,7 @@
 /* Makes every call of the hook table against the driver double, with the toolkit's own prototypes. Each
  * kind of thing is made twice and given back once, so a wrong argument shows in what is left. Each block's
  * size is its own. The test builds this for both kinds of default stream. */
+#define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
 #include <stdlib.h>
 
@@ -20,15 +21,15 @@ static void *host;
 
 static void blocks(void)
 {
-    static char pages[4];
+    static char pages[512];
     size_t pitch;
     TWICE(cuMemAlloc(&p, 101), cuMemFree(p));
     TWICE(cuMemAllocManaged(&p, 102, 1), cuMemFree(p));
     TWICE(cuMemAllocHost(&host, 103), cuMemFreeHost(host));
     TWICE(cuMemHostAlloc(&host, 104, 0), cuMemFreeHost(host));
     TWICE(cuMemAllocPitch(&p, &pitch, 100, 3, 4), cuMemFree(p));
-    cuMemHostRegister(pages, 105, 0), cuMemHostRegister(pages + 1, 105, 0), cuMemHostUnregister(pages);
-    OLD(cuMemHostRegister, pages + 2, 106L, 0);
+    cuMemHostRegister(pages, 105, 0), cuMemHostRegister(pages + 128, 105, 0), cuMemHostUnregister(pages);
+    OLD(cuMemHostRegister, pages + 256, 106L, 0);
 }
 
 static void arrays(void)
@@ -151,7 +152,7 @@ static void code(void)
     cuLibraryGetModule(&module, library), cuLibraryGetGlobal(&p, NULL, library, "");
     cuLibraryGetManaged(&p, NULL, library, ""), cuLibraryGetKernel(&kernel, library, "");
     cuKernelGetFunction(&function, kernel), cuKernelGetAttribute(&value, 0, kernel, 0);
-    cuKernelSetAttribute(0, 0, kernel, 0), cuLaunchKernelEx(NULL, (CUfunction)kernel, NULL, NULL);
+    cuKernelSetAttribute(0, 0, kernel, 0), cuLaunchKernelEx(&(CUlaunchConfig){0}, (CUfunction)kernel, NULL, NULL);
     cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048);
 }
 
@@ -166,8 +167,8 @@ static void handles(void)
     TWICE(cuStreamCreateWithPriority(&stream, 0, 0), OLD(cuStreamDestroy, stream));
     TWICE(cuEventCreate(&event, 0), cuEventDestroy(event));
     TWICE(cuIpcOpenEventHandle(&event, (CUipcEventHandle){{1}}), OLD(cuEventDestroy, event));
-    TWICE(cuTexObjectCreate(&texture, NULL, NULL, NULL), cuTexObjectDestroy(texture));
-    TWICE(cuSurfObjectCreate(&texture, NULL), cuSurfObjectDestroy(texture));
+    TWICE(cuTexObjectCreate(&texture, &(CUDA_RESOURCE_DESC){0}, NULL, NULL), cuTexObjectDestroy(texture));
+    TWICE(cuSurfObjectCreate(&texture, &(CUDA_RESOURCE_DESC){0}), cuSurfObjectDestroy(texture));
     cuGreenCtxCreate(&green, NULL, 0, 0), cuGreenCtxDestroy(green), cuGreenCtxCreate(&green, NULL, 0, 0);
     cuCtxFromGreenCtx(&context, green), cuGreenCtxStreamCreate(&stream, green, 0, 0);
 }
@@ -193,24 +194,52 @@ static void contexts(void)
     cuCtxSetCurrent(primary);
 }
 
-/* 31 copies, of which 8 wait, and 4 other waits. */
+/* 41 copies, of which 8 wait, and 4 other waits. */
 static void work(void)
 {
     size_t available, total;
+    CUDA_MEMCPY2D flat = {0};
+    CUDA_MEMCPY3D cube = {0};
+    CUDA_MEMCPY3D_PEER peer = {0};
     cuMemGetInfo(&available, &total), cuCtxSynchronize(), cuCtxSynchronize_v2(primary);
     cuStreamSynchronize(NULL), cuEventSynchronize(NULL);
     cuMemcpy(0, 0, 0), cuMemcpyDtoH(NULL, 0, 0), cuMemcpyHtoD(0, NULL, 0), cuMemcpyHtoA(NULL, 0, NULL, 0);
-    cuMemcpyAtoH(NULL, NULL, 0, 0), cuMemcpy2D(NULL), cuMemcpy2DUnaligned(NULL), cuMemcpy3D(NULL);
-    cuMemcpyDtoD(0, 0, 0), cuMemcpyPeer(0, NULL, 0, NULL, 0), cuMemcpy3DPeer(NULL);
+    cuMemcpyAtoH(NULL, NULL, 0, 0), cuMemcpy2D(&flat), cuMemcpy2DUnaligned(&flat), cuMemcpy3D(&cube);
+    cuMemcpyDtoD(0, 0, 0), cuMemcpyPeer(0, NULL, 0, NULL, 0), cuMemcpy3DPeer(&peer);
     cuMemsetD8(0, 0, 0), cuMemsetD16(0, 0, 0), cuMemsetD32(0, 0, 0), cuMemsetD2D8(0, 0, 0, 0, 0);
     cuMemcpyAsync(0, 0, 0, NULL), cuMemcpyDtoHAsync(NULL, 0, 0, NULL), cuMemcpyDtoDAsync(0, 0, 0, NULL);
     cuMemcpyPeerAsync(0, NULL, 0, NULL, 0, NULL), cuMemcpyHtoDAsync(0, NULL, 0, NULL);
-    cuMemcpy2DAsync(NULL, NULL), cuMemcpy3DAsync(NULL, NULL), cuMemcpy3DPeerAsync(NULL, NULL);
+    cuMemcpy2DAsync(&flat, NULL), cuMemcpy3DAsync(&cube, NULL), cuMemcpy3DPeerAsync(&peer, NULL);
     cuMemcpyBatchAsync(NULL, NULL, NULL, 0, NULL, NULL, 0, NULL), cuMemcpy3DBatchAsync(0, NULL, 0, NULL);
-    OLD_PTSZ(cuMemcpyBatchAsync, NULL);
+    OLD_PTSZ(cuMemcpyBatchAsync, NULL, NULL, NULL, 0L);
     OLD_PTSZ(cuMemcpy3DBatchAsync, 0L);
     cuMemsetD8Async(0, 0, 0, NULL), cuMemsetD16Async(0, 0, 0, NULL), cuMemsetD32Async(0, 0, 0, NULL);
-    cuMemsetD2D8Async(0, 0, 0, 0, 0, NULL);
+    cuMemsetD2D8Async(0, 0, 0, 0, 0, NULL), cuMemsetD2D16Async(0, 0, 0, 0, 0, NULL), cuMemsetD2D32Async(0, 0, 0, 0, 0, NULL);
+    cuMemsetD2D16(0, 0, 0, 0, 0), cuMemsetD2D32(0, 0, 0, 0, 0), cuMemBatchDecompressAsync(NULL, 0, 0, NULL, NULL);
+    cuMemcpyDtoA(NULL, 0, 0, 0), cuMemcpyAtoD(0, NULL, 0, 0), cuMemcpyAtoA(NULL, 0, NULL, 0, 0);
+    cuMemcpyHtoAAsync(NULL, 0, NULL, 0, NULL), cuMemcpyAtoHAsync(NULL, NULL, 0, 0, NULL);
+}
+
+/* These make and release nothing. test_uses.py holds what each one names against its prototype. 4 are launches. */
+static void uses(void)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    cuMemPrefetchAsync(0, 0, GPU, 0, NULL), cuPointerGetAttribute(NULL, 0, 0), cuPointerGetAttributes(0, NULL, NULL, 0);
+    OLD_PTSZ(cuMemPrefetchAsync, 0L);
+    cuEventRecord(NULL, NULL), cuEventRecordWithFlags(NULL, NULL, 0), cuEventQuery(NULL), cuEventElapsedTime(NULL, NULL, NULL);
+    OLD(cuEventElapsedTime, NULL, NULL, NULL);
+    cuStreamWaitEvent(NULL, NULL, 0), cuStreamQuery(NULL), cuStreamWaitValue32(NULL, 0, 0, 0);
+    cuStreamWaitValue64(NULL, 0, 0, 0), cuStreamWriteValue32(NULL, 0, 0, 0), cuStreamWriteValue64(NULL, 0, 0, 0);
+    cuIpcGetMemHandle(NULL, 0), cuIpcGetEventHandle(NULL, NULL), cuMemPoolExportPointer(NULL, 0);
+    cuMemGetHandleForAddressRange(NULL, 0, 0, 1, 0), cuMipmappedArrayGetLevel(NULL, NULL, 0);
+    cuTexRefSetAddress(NULL, NULL, 0, 0), cuTexRefSetAddress2D(NULL, NULL, 0, 0), cuTexRefSetArray(NULL, NULL, 0);
+    cuTexRefSetMipmappedArray(NULL, NULL, 0), cuSurfRefSetArray(NULL, NULL, 0);
+    cuLaunch(NULL), cuLaunchGrid(NULL, 1, 1), cuLaunchGridAsync(NULL, 1, 1, NULL), cuLaunchCooperativeKernelMultiDevice(NULL, 0, 0);
+    cuGraphExecKernelNodeSetParams(NULL, NULL, &kernel), cuGraphExecMemcpyNodeSetParams(NULL, NULL, &(CUDA_MEMCPY3D){0}, NULL);
+    OLD(cuGraphExecKernelNodeSetParams, NULL, NULL, &kernel);
+    cuGraphExecMemsetNodeSetParams(NULL, NULL, &(CUDA_MEMSET_NODE_PARAMS){0}, NULL);
+    cuGraphExecChildGraphNodeSetParams(NULL, NULL, NULL), cuGraphExecNodeSetParams(NULL, NULL, &(CUgraphNodeParams){0});
+    cuGraphExecEventWaitNodeSetEvent(NULL, NULL, NULL), cuGraphExecEventRecordNodeSetEvent(NULL, NULL, NULL);
 }
 
 int main(void)
@@ -219,6 +248,6 @@ int main(void)
     cuGetProcAddress("cuInit", (void **)&init, CUDA_VERSION, 0, NULL);
     OLD(cuGetProcAddress, "cuInit", &init, 11030, 0L);
     init(0), cuInit(0), cuDevicePrimaryCtxRetain(&primary, 0), cuCtxSetCurrent(primary);
-    blocks(), arrays(), pools(), virtual_memory(), imports(), graphs(), code(), handles(), contexts(), work();
+    blocks(), arrays(), pools(), virtual_memory(), imports(), graphs(), code(), handles(), contexts(), work(), uses();
     return 0;
 }

@@ -27,7 +27,7 @@ def test_the_peak_has_the_paths_that_held_it_and_can_be_a_budget(leakcov):
 
 
 def test_local_memory_counts_towards_the_peak_and_a_reset_ends_what_was_held(leakcov):
-    body = "for _ in range(3): start(), launch(8192), alloc(2 * MIB), cuda.cuDevicePrimaryCtxRelease_v2(0)"
+    body = "for _ in range(3): start(), launch(stack=8192), alloc(2 * MIB), cuda.cuDevicePrimaryCtxRelease_v2(0)"
     assert leakcov.audit(body).result["peak_bytes"] == 1850 * MIB
 
 
@@ -54,24 +54,9 @@ def test_a_failed_allocation_is_marked(leakcov):
     assert (ran.status, "ran out of memory in cuMemAlloc at app.py:2, asking for 100 GiB" in ran.stderr) == (3, True)
 
 
-@pytest.mark.parametrize(("when", "status"), [("after", 0), ("before", 1)])
-def test_results_that_are_copied_back_after_the_last_one_is_made_were_used(leakcov, when, status):
-    ran = leakcov.audit(f"""
-        start()
-        blocks = []
-        def fetch(block): cuda.cuMemcpyDtoH_v2(None, block, c_size_t(0))
-        for _ in range(200):
-            blocks.append(alloc(2 * MIB)), launch()
-            "{when}" == "before" and fetch(blocks[-1])
-        [fetch(block if "{when}" == "after" else blocks[0]) for block in blocks]
-        [free(block) for block in blocks]
-    """)
-    assert ran.status == status
-
-
 def test_a_server_that_runs_no_kernel_still_grows(leakcov):
     ran = leakcov.audit("start()\nwhile True: alloc(2 * MIB), time.sleep(0.02)", "--duration", "2")
-    assert ([item["rate"][-10:] for item in ran.items("growth")], ran.status) == (["per second"], 1)
+    assert ([item["rate"][-10:] for item in ran.items("accumulation")], ran.status) == (["per second"], 1)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,5 +1,7 @@
 """Growth against one-time costs, with programs that never call cuMemGetInfo."""
 
+import json
+
 import pytest
 
 from tests.support import MIB
@@ -18,29 +20,79 @@ def test_a_cache_that_is_freed_at_exit_is_growth_with_its_rate_and_line(leakcov,
     assert growth["rate"].startswith("2 MiB per")
 
 
-STEADY = {
-    "a working set": "repeat(100, add); repeat(100, launch)",
-    "a working set filled as it is made": "repeat(100, add, copy); launch()",
-    "a working set that kernels fill": "repeat(50, add, launch); repeat(250, launch)",
-    "buffers that are collected as they are freed": "repeat(32, add, copy, launch); repeat(32, copy, drop)",
-    "a ring buffer": "repeat(40, add, launch); repeat(160, add, launch, drop)",
-    "a sawtooth": "repeat(30, lambda: repeat(33, add, launch), lambda: repeat(33, drop))",
-    "two phases": "repeat(2, lambda: repeat(100, add, launch), lambda: repeat(100, drop))",
-}
+def test_what_is_lost_at_every_step_comes_before_what_is_left_at_exit(leakcov):
+    body = "start(); field = alloc(256 * MIB)\nfor _ in range({}): launch(field, alloc(4096))"
+    ran = leakcov.audit(body.format(50))
+    assert [(item["site"], item.get("generations")) for item in ran.items("leak")] == [
+        ("app.py:3", 50),
+        ("app.py:2", None),
+    ]
+    assert "200 KiB lost at every step, 256 MiB left at exit; the first from cuMemAlloc at app.py:3" in ran.stderr
+    narrowed = leakcov("report", "out", "--out", "again", "--fail-on", "growth")
+    assert (narrowed.status, [item["site"] for item in narrowed.items("leak") if item.get("blamed")]) == (
+        1,
+        ["app.py:3"],
+    )
+    assert leakcov.audit(body.format(1), "--fail-on", "growth").status == 0
 
 
-@pytest.mark.parametrize("body", STEADY.values(), ids=STEADY)
-def test_this_is_not_growth(leakcov, body):
-    ran = leakcov.audit(f"""
-        blocks = []
-        def add(): blocks.append(alloc(2 * MIB))
-        def drop(): free(blocks.pop(0))
-        def repeat(count, *steps): [step() for _ in range(count) for step in steps]
-        start()
-        {body}
-        repeat(len(blocks), drop)
+def test_events_that_are_never_destroyed_count_by_their_number(leakcov):
+    ran = leakcov.audit("start()\nfor _ in range(1000): cuda.cuEventRecord(made('cuEventCreate', 0), None), launch()")
+    assert (ran.status, "1,000 events lost at every step" in ran.stderr, ran.items("handle")[0]["rate"]) == (
+        1,
+        True,
+        "1 per step",
+    )
+
+
+BASIS = """
+    start(); basis = []
+    for _ in range({}): basis.append(alloc(2 * MIB)), [*map(launch, basis)]
+    [*map(free, basis)]
+"""
+
+
+def test_accumulation_passes_and_the_verdict_names_it(leakcov):
+    ran = leakcov.audit(BASIS.format(30))
+    assert (ran.status, ran.result["program"]) == (0, "ok")
+    assert "nothing leaked; but 60 MiB accumulates from cuMemAlloc at app.py:3 (2 MiB per step)" in ran.stderr
+    assert "Nothing leaked, but memory accumulates" in (ran.out / "report.html").read_text()
+    strict = ["report", "out", "--out", "again", "--fail-on", "accumulation"]
+    assert leakcov(*strict).status == 1
+    assert leakcov(*strict, "--write-suppressions", "rules.toml").status == 1
+    assert 'class = "accumulation"' in (leakcov.folder / "rules.toml").read_text()
+    assert leakcov(*strict, "--suppressions", "rules.toml").status == 0
+
+
+@pytest.mark.parametrize(
+    ("longer", "said"),
+    [(90, "accumulation from cuMemAlloc at <module> (app.py:3): 60 MiB -> 180 MiB"), (30, "no difference")],
+)
+def test_a_short_and_a_long_run_decide_an_accumulation(leakcov, longer, said):
+    leakcov("audit", "--out", "short", "--", *leakcov.script(BASIS.format(30)))
+    leakcov("audit", "--out", "long", "--", *leakcov.script(BASIS.format(longer)))
+    ran = leakcov("diff", "short", "long")
+    assert (said in ran.stdout, "leaked" in ran.stdout, ran.status) == (True, False, int(longer != 30))
+
+
+def test_what_still_rises_is_why_memory_ran_out(leakcov):
+    ran = leakcov.audit("""
+        start(); bank = alloc(MIB)
+        for size in range(1, 100):
+            if not (longer := alloc(size << 30)): break
+            launch(longer, bank), free(bank); bank = longer
+        free(bank)
     """)
-    assert (ran.items("growth"), ran.status) == ([], 0)
+    assert (ran.status, "The cause is a leak" in ran.stderr) == (1, True), ran.stderr
+    assert [(item["site"], item["blamed"]) for item in ran.items("accumulation")] == [("app.py:4", True)]
+
+
+def test_on_a_busy_gpu_the_meter_prices_only_some_handles(leakcov):
+    body = "start(); streams = [made('cuStreamCreate', 0) for _ in range(2000)]"
+    ran = leakcov.audit(body, env={"DOUBLE_BUSY": "1"})
+    (record,) = ran.out.rglob("process-0.json")
+    assert json.loads(record.read_text())["readings"] < 500
+    assert [(item["count"], item["bytes"]) for item in ran.items("handle")] == [(2000, 4000 * MIB)]
 
 
 def test_objects_that_lose_memory_each_cycle_are_growth(leakcov):
@@ -128,4 +180,4 @@ def test_a_server_that_piles_up_handles_is_growth(leakcov):
 
 def test_a_program_that_grows_until_it_dies_fails(leakcov):
     ran = leakcov.audit("start()\nfor _ in range(30): alloc(1024 * MIB), launch()\nos.abort()")
-    assert (ran.items("leak")[0]["rate"], ran.result["program"], ran.status) == ("1 GiB per launch", "failed", 1)
+    assert (ran.items("leak")[0]["rate"], ran.result["program"], ran.status) == ("1 GiB per step", "failed", 1)

@@ -84,5 +84,5 @@ def test_each_row_has_its_effect_on_the_book(rig, flags):
     assert handles == HANDLES
     assert {held.bytes for held in book.holdings if held.torn_down} == {501}
     assert sorted(held.price // MIB for held in book.holdings if held.price) == [2, 4, 6, 64, 500, 500, 500]
-    assert (book.end.launches, book.end.copies, book.end.waits) == (4, 31, 12)
+    assert (book.end.launches, book.end.copies, book.end.waits) == (8, 41, 12)
     assert [account.api for account in book.accounts if account.cause == "unknown"] == []

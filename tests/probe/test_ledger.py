@@ -107,7 +107,7 @@ def test_local_memory_names_its_kernel_and_stack(leakcov):
     ran = leakcov.audit("""
         start()
         function = made("cuModuleGetFunction", made("cuModuleLoad", None), b"8192")
-        launch(function.value), launch(function.value)
+        launch(stack=function.value), launch(stack=function.value)
     """)
     (item,) = ran.items("retained")
     assert item["bytes"] == 1848 * MIB

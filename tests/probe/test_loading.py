@@ -116,7 +116,7 @@ def test_an_old_driver_keeps_its_missing_calls_missing(leakcov):
     old = build_doubles(leakcov.folder / "old", f"-Wl,--version-script={leakcov.folder / 'old.map'}")
     body = """
         print([hasattr(cuda, name) for name in ("cuGreenCtxCreate", "cuGetProcAddress_v2", "cuCtxCreate_v3")])
-        start(), alloc(2 * MIB), launch(8192)
+        start(), alloc(2 * MIB), launch(stack=8192)
     """
     ran = leakcov.audit(body, env={"LD_LIBRARY_PATH": str(old)})
     assert (ran.stdout, ran.result["leaked_bytes"], ran.result["unexplained_bytes"]) == (

@@ -42,7 +42,6 @@ static void uploads()
 {
     static char frame[256 * KIB];
     Blocks frames;
-    work();
     for (int i = 0; i < 200; i++) {
         frames.push_back(allocate(sizeof frame)); /* uploads */
         CHECK(cudaMemcpy(frames.back(), frame, sizeof frame, cudaMemcpyHostToDevice));
@@ -86,10 +85,10 @@ static void small_everywhere()
 {
     Blocks notes;
     for (int step = 0; step < 40; step++) {
-        notes.push_back(allocate(KIB)); /* small-everywhere */
-        notes.push_back(allocate(KIB)); /* small-everywhere */
+        notes.push_back(allocate(16 * KIB)); /* small-everywhere */
+        notes.push_back(allocate(16 * KIB)); /* small-everywhere */
         work();
-        notes.push_back(allocate(KIB)); /* small-everywhere */
+        notes.push_back(allocate(16 * KIB)); /* small-everywhere */
     }
     release(notes);
 }

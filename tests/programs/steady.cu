@@ -96,10 +96,84 @@ static void in_flight()
         chunks.push_back(allocate(16 * MIB));
         touch<<<1, 32, 0, stream>>>((int *)chunks.back());
     }
-    CHECK(cudaDeviceSynchronize());
-    for (cudaStream_t stream : streams)
-        CHECK(cudaStreamDestroy(stream));
+    for (size_t i = 0; i < streams.size(); i++) {
+        int first;
+        CHECK(cudaMemcpyAsync(&first, chunks[i], sizeof first, cudaMemcpyDeviceToHost, streams[i]));
+        CHECK(cudaStreamSynchronize(streams[i]));
+        CHECK(cudaStreamDestroy(streams[i]));
+    }
     release(chunks);
+}
+
+/* Each kernel finds the tiles through a table on the device. */
+static __global__ void touch_all(int **tiles, int count)
+{
+    for (int i = 0; i < count; i++)
+        tiles[i][threadIdx.x] += 1;
+}
+
+static void table_of_pointers()
+{
+    Blocks tiles;
+    int **table = (int **)allocate(KIB);
+    for (int step = 0; step < 40; step++) {
+        tiles.push_back(allocate(MIB));
+        CHECK(cudaMemcpy(table + step, &tiles.back(), sizeof(void *), cudaMemcpyHostToDevice));
+        touch_all<<<1, 32>>>(table, step + 1);
+    }
+    release(tiles);
+    CHECK(cudaFree(table));
+}
+
+static void replayed_graphs()
+{
+    Blocks states;
+    cudaStream_t stream;
+    std::vector<cudaGraphExec_t> graphs(12);
+    CHECK(cudaStreamCreate(&stream));
+    for (cudaGraphExec_t &executable : graphs) {
+        cudaGraph_t graph;
+        states.push_back(allocate(2 * MIB));
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        touch<<<1, 32, 0, stream>>>((int *)states.back());
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphInstantiate(&executable, graph, 0));
+        CHECK(cudaGraphDestroy(graph));
+    }
+    for (cudaGraphExec_t executable : graphs) {
+        CHECK(cudaGraphLaunch(executable, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        CHECK(cudaGraphExecDestroy(executable));
+    }
+    CHECK(cudaStreamDestroy(stream));
+    release(states);
+}
+
+static __global__ void fetch(cudaTextureObject_t texture, int *total)
+{
+    *total += tex1Dfetch<int>(texture, 0);
+}
+
+static void textures()
+{
+    Blocks images;
+    int *total = (int *)allocate(KIB);
+    std::vector<cudaTextureObject_t> views(12);
+    for (cudaTextureObject_t &view : views) {
+        images.push_back(allocate(2 * MIB));
+        work(images.back());
+        cudaResourceDesc resource = {cudaResourceTypeLinear};
+        resource.res.linear = {images.back(), cudaCreateChannelDesc<int>(), 2 * MIB};
+        cudaTextureDesc plain = {};
+        CHECK(cudaCreateTextureObject(&view, &resource, &plain, nullptr));
+    }
+    for (cudaTextureObject_t view : views)
+        fetch<<<1, 1>>>(view, total);
+    CHECK(cudaDeviceSynchronize());
+    for (cudaTextureObject_t view : views)
+        CHECK(cudaDestroyTextureObject(view));
+    release(images);
+    CHECK(cudaFree(total));
 }
 
 static void *stage(size_t bytes)
@@ -129,7 +203,8 @@ static void second_phase()
         levels.push_back(allocate(4 * MIB));
         work(levels.back());
     }
-    work(nullptr, 1000);
+    for (void *level : levels)
+        work(level, 100);
     release(levels);
 }
 
@@ -174,5 +249,6 @@ int main(int, char **argv)
         {"small-cache", small_cache}, {"attention-cache", attention_cache}, {"copied-back", copied_back},
         {"in-flight", in_flight}, {"pipeline", pipeline}, {"second-phase", second_phase},
         {"bounded-by-threads", bounded_by_threads}, {"steady-server", steady_server},
+        {"table-of-pointers", table_of_pointers}, {"replayed-graphs", replayed_graphs}, {"textures", textures},
     });
 }

@@ -123,6 +123,12 @@ def one_pass():
     KEPT.append(mlp(layers=24)(batch()))
 
 
+def converted_copy():
+    model = mlp(layers=24)
+    KEPT.append({name: weight.half() for name, weight in model.state_dict().items()})
+    train(model, steps=3)
+
+
 def train(model, steps, rows=256):
     optimiser = torch.optim.AdamW(model.parameters())
     KEPT.append(optimiser)

@@ -7,7 +7,6 @@
 
 #include "modules.h"
 #include "python.h"
-#include "spin.h"
 #include "unwinder.h"
 
 /* Beyond this, new stacks share one account for each call: bytes stay exact, but paths are lost. */
@@ -15,24 +14,36 @@
 #define MAX_ACCOUNTS (1 << 17)
 #endif
 
-/* Threads in different lanes get their own copy of an account, and so do not share its lock. */
-enum { BUCKETS = 1 << 15, LANES = 16, MAX_LABEL = 8192 };
+enum { BUCKETS = 1 << 15, MAX_LABEL = 8192 };
 
-static struct account *buckets[BUCKETS];
-static int account_count, thread_count;
+/* An account is found by the hash of its site, and by the cheaper one of each way in which that was reached. */
+static struct link {
+    uint64_t hash;
+    struct account *account;
+    struct link *next;
+} *buckets[BUCKETS];
+static int way_count;
 static pthread_mutex_t insertion = PTHREAD_MUTEX_INITIALIZER;
-static __thread int lane;
 
 static struct account *find(uint64_t hash)
 {
-    struct account *account = LOAD(buckets[hash % BUCKETS]);
-    while (account && account->hash != hash)
-        account = account->next;
-    return account;
+    struct link *link = LOAD(buckets[hash % BUCKETS]);
+    while (link && link->hash != hash)
+        link = link->next;
+    return link ? link->account : NULL;
 }
 
-/* Of `model`, only what tells one account from another is used. */
-static struct account *insert(const struct account *model, const struct frame *frames, const char *label)
+static void add_link(uint64_t hash, struct account *account)
+{
+    struct link *link = find(hash) ? NULL : scratch_add(CHUNK_UNREAD, sizeof *link);
+    if (link) {
+        *link = (struct link){hash, account, buckets[hash % BUCKETS]};
+        STORE(buckets[hash % BUCKETS], link);
+    }
+}
+
+/* Of `model`, only what tells one account from another is used. It can then be found by `way` too. */
+static struct account *insert(const struct account *model, const struct frame *frames, const char *label, uint64_t way)
 {
     size_t frames_size = (size_t)(model->frame_count + model->python_count) * sizeof *frames;
     size_t label_size = strnlen(label, MAX_LABEL);
@@ -42,104 +53,112 @@ static struct account *insert(const struct account *model, const struct frame *f
         *account = *model;
         account->label_size = (int64_t)label_size;
         memcpy(mempcpy(account + 1, frames, frames_size), label, label_size);
-        account->next = buckets[model->hash % BUCKETS];
         STORE(account->ready, 1);
-        STORE(buckets[model->hash % BUCKETS], account);
-        ADD(account_count, 1);
+        add_link(model->hash, account);
     }
+    if (account)
+        add_link(way, account);
+    ADD(way_count, 1);
     pthread_mutex_unlock(&insertion);
     return account;
 }
 
-static struct account model_of(uint64_t hash, const struct use *use, int64_t pool)
+static struct account model_of(uint64_t hash, const struct request *request, int64_t pool)
 {
-    struct account model = {.hash = hash, .traits = use->kind.traits, .pool = pool};
-    snprintf(model.api, sizeof model.api, "%s", use->api);
-    snprintf(model.cause, sizeof model.cause, "%s", use->cause);
-    snprintf(model.kind, sizeof model.kind, "%s", use->kind.name);
+    struct account model = {.hash = hash, .traits = request->kind.traits, .pool = pool};
+    snprintf(model.api, sizeof model.api, "%s", request->api);
+    snprintf(model.cause, sizeof model.cause, "%s", request->cause);
+    snprintf(model.kind, sizeof model.kind, "%s", request->kind.name);
     return model;
 }
 
-/* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
-RARE static struct account *open_account(uint64_t hash, const struct use *use, int64_t pool, const struct stack *native,
-                                         struct python_stack python)
+/* As Python warms up it specialises its code, which changes the instructions and the native frames that one line is
+ * reached through. So a Python site is its lines, and the native frames up to the interpreter. */
+static uint64_t python_site(uint64_t call, const struct frame *frames, int64_t native_count, int64_t python_count)
 {
-    struct account model = model_of(hash, use, pool);
+    uintptr_t address = python_interpreter();
+    struct frame interpreter = {0};
+    if (native_count)
+        modules_locate(&address, 1, &interpreter);
+    uint64_t hash = mix(call, (uint64_t)python_count);
+    for (int64_t i = 0; i < native_count && frames[i].module != interpreter.module; i++)
+        hash = mix(mix(hash, (uint64_t)frames[i].module), (uint64_t)frames[i].offset);
+    for (int64_t i = 0; i < python_count; i++)
+        hash = mix(hash, python_frame_hash(frames[native_count + i]));
+    return hash;
+}
+
+/* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
+RARE static struct account *open_account(uint64_t call, uint64_t way, const struct request *request, int64_t pool,
+                                         const struct stack *native, struct python_stack python)
+{
+    struct account model = model_of(way, request, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
     model.frame_count = native ? native->depth : 0;
     if (native)
         modules_locate(native->returns, native->depth, frames); /* takes the loader's lock: not under ours */
     model.python_count = python_describe(python, frames + model.frame_count);
-    return insert(&model, frames, use->label ?: "");
+    if (model.python_count)
+        model.hash = python_site(call, frames, model.frame_count, model.python_count);
+    return insert(&model, frames, request->label ?: "", way);
 }
 
-/* The account that all further stacks of this use share, once the table is full. */
-RARE static struct account *stackless(uint64_t call, const struct use *use, int64_t pool)
+/* The account that all further stacks of this request share, once the table is full. */
+RARE static struct account *stackless(uint64_t call, const struct request *request, int64_t pool)
 {
     STORE(scratch->accounts_full, 1);
-    struct account model = model_of(call, use, pool);
+    struct account model = model_of(call, request, pool);
     model.stackless = true;
-    return find(call) ?: insert(&model, &(struct frame){0}, "");
+    return find(call) ?: insert(&model, &(struct frame){0}, "", call);
 }
 
-struct account *track_pool_account(struct pool *pool, const struct use *use)
+struct account *track_account(struct pool *pool, const struct request *request)
 {
-    if (!lane)
-        lane = 1 + ADD(thread_count, 1) % LANES;
     struct python_stack python = python_capture();
     const struct stack *native = pool && python.hash ? NULL : unwind();
     int64_t position = scratch_position(pool);
-    uint64_t variant = (uint64_t)position << 16 | (uint64_t)lane << 8 | use->kind.traits;
-    uint64_t call = mix(mix((uintptr_t)use->api, variant), (uintptr_t)use->kind.name);
-    uint64_t hash = mix(mix(native ? native->hash : 0, call), python.hash);
-    if (use->label)
-        hash = mix_text(hash, use->label, strlen(use->label));
-    struct account *account = find(hash);
-    if (!account && LOAD(account_count) < MAX_ACCOUNTS)
-        account = open_account(hash, use, position, native, python);
+    uint64_t variant = (uint64_t)position << 8 | request->kind.traits;
+    uint64_t call = mix(mix((uintptr_t)request->api, variant), (uintptr_t)request->kind.name);
+    uint64_t labelled = request->label ? mix_text(call, request->label, strlen(request->label)) : call;
+    uint64_t way = mix(mix(native ? native->hash : 0, labelled), python.hash);
+    struct account *account = find(way);
+    if (!account && LOAD(way_count) < MAX_ACCOUNTS)
+        account = open_account(labelled, way, request, position, native, python);
     else if (!account)
-        account = stackless(call, use, position);
+        account = stackless(call, request, position);
     python_release(python);
     return account;
 }
 
-struct account *track_account(const struct use *use)
-{
-    return track_pool_account(NULL, use);
-}
-
 /* Labels may take only half of the table, since a program can make up a new one for each block. */
-struct account *accounts_labelled(const struct account *plain, const char *label)
+static struct account *with_label(const struct account *plain, const char *label)
 {
     uint64_t hash = mix_text(mix(plain->hash, 0), label, strlen(label));
     struct account *account = find(hash);
-    if (account || plain->stackless || LOAD(account_count) >= MAX_ACCOUNTS / 2)
+    if (account || plain->stackless || LOAD(way_count) >= MAX_ACCOUNTS / 2)
         return account;
-    struct use use = {plain->api, plain->cause, NULL, {plain->kind, 0, (uint8_t)plain->traits}};
-    struct account model = model_of(hash, &use, plain->pool);
+    struct request request = {plain->api, plain->cause, NULL, {plain->kind, 0, (uint8_t)plain->traits}};
+    struct account model = model_of(hash, &request, plain->pool);
     model.frame_count = plain->frame_count;
     model.python_count = plain->python_count;
-    return insert(&model, (const struct frame *)(plain + 1), label);
+    return insert(&model, (const struct frame *)(plain + 1), label, hash);
+}
+
+/* Only its holding is named. Its history stays with its site, whatever its siblings are called. */
+void track_label(struct entry *entry, const char *label)
+{
+    STORE(entry->label, (uint32_t)scratch_position(with_label(track_account_of(entry), label)));
 }
 
 void accounts_each(void (*visit)(struct account *, void *), void *data)
 {
     for (int i = 0; i < BUCKETS; i++)
-        for (struct account *account = LOAD(buckets[i]); account; account = account->next)
-            visit(account, data);
+        for (struct link *link = LOAD(buckets[i]); link; link = link->next)
+            if (link->hash == link->account->hash)
+                visit(link->account, data);
 }
 
 struct account *track_account_of(const struct entry *entry)
 {
     return scratch_at(entry->account);
-}
-
-void track_lock(struct account *account)
-{
-    spin_lock(&account->lock);
-}
-
-void track_unlock(struct account *account)
-{
-    spin_unlock(&account->lock);
 }

@@ -4,8 +4,6 @@
 
 #include "../track.h"
 
-/* The account with the same use and stack, and this label. NULL if there is no room for it. */
-struct account *accounts_labelled(const struct account *plain, const char *label);
 void accounts_each(void (*visit)(struct account *, void *), void *data);
 
 #endif

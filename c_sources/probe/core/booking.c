@@ -1,10 +1,10 @@
-#include "booking.h"
-
-#include "accounts.h"
+/* Carries each birth, resizing and release to the ledger, the account's history, and the peak. */
+#include "history.h"
 #include "ledger.h"
 #include "levels.h"
-#include "periods.h"
 #include "scopes.h"
+#include "spin.h"
+#include "uses.h"
 
 /* A pool's parts lie in blocks that the process has counted already, so each pool has a peak of its own. */
 struct level {
@@ -43,104 +43,108 @@ static void hold(struct account *account, const struct entry *entry, int64_t cou
     }
 }
 
-static bool count_birth(struct account *account, struct entry *entry, struct moment at)
+/* A released entry goes back to its own account. So what an account held when it last allocated is still in the
+ * file, however the process ends. */
+static struct entry **spares_of(struct account *account, uint8_t traits)
 {
-    if (!periods_born(account, entry, at))
-        return false;
-    scopes_note_range(account, entry);
-    if (!account->made || entry->bytes < account->smallest)
-        account->smallest = entry->bytes;
-    if (entry->bytes > account->largest)
-        account->largest = entry->bytes;
-    STORE(account->made, account->made + 1);
-    return true;
+    return traits & UNLISTED ? &account->spare_unlisted : &account->spare;
 }
 
-struct entry *book_birth(struct entry *fields, struct moment at)
+RARE static struct entry *new_entry(void)
 {
-    struct account *account = track_account_of(fields);
-    scopes_hold(fields, fields->bytes);
-    track_lock(account);
-    bool counted = fields->traits & UNLISTED || count_birth(account, fields, at);
-    hold(account, fields, 1, fields->bytes, at.ns);
-    track_unlock(account);
-    return counted ? ledger_add(fields) : NULL;
+    enum { SLAB = 64 };
+    static int64_t lock;
+    static struct entry *next, *end;
+    spin_lock(&lock);
+    if (next == end && (next = end = scratch_add(CHUNK_ENTRIES, SLAB * sizeof *next)))
+        end += SLAB;
+    struct entry *entry = next ? next++ : NULL;
+    spin_unlock(&lock);
+    return entry;
+}
+
+struct entry *track_made(struct account *account, struct kind kind, struct entry fields)
+{
+    if (!account)
+        return NULL;
+    fields.account = (uint32_t)scratch_position(account);
+    fields.keys = kind.keys;
+    fields.traits = kind.traits;
+    fields.references = 1;
+    fields.used = USE_UNKNOWN;
+    scopes_stamp(account, &fields);
+    scopes_hold(&fields, fields.bytes);
+    struct moment now = rough_moment();
+
+    spin_lock(&account->lock);
+    if (!(kind.traits & UNLISTED)) {
+        scopes_note_range(account, &fields);
+        history_born(account, &fields, now);
+    }
+    hold(account, &fields, 1, fields.bytes, now.ns);
+    struct entry **spares = spares_of(account, kind.traits), *entry = *spares ?: new_entry();
+    if (entry) {
+        *spares = entry->next;
+        *entry = fields;
+        STORE(entry->state, LIVE);
+    }
+    spin_unlock(&account->lock);
+    return entry && ledger_add(entry) ? entry : NULL;
 }
 
 void track_resize(struct entry *entry, int64_t change)
 {
     struct account *account = track_account_of(entry);
-    int64_t now = rough_moment().ns, outdated = 0;
-    track_lock(account);
+    struct moment now = rough_moment();
+    int64_t outdated = 0;
+    spin_lock(&account->lock);
     if (entry->traits & OUTLIVES && !(entry->traits & IN_PEAK)) {
         outdated = entry->bytes;
         entry->traits |= IN_PEAK;
-        hold(account, entry, 1, 0, now);
+        hold(account, entry, 1, 0, now.ns);
     }
     entry->bytes += change - outdated;
     scopes_hold(entry, change - outdated);
     if (!(entry->traits & UNLISTED))
-        periods_resized(account, entry, change - outdated);
-    hold(account, entry, 0, change, now);
-    track_unlock(account);
+        history_resized(account, change - outdated, now);
+    hold(account, entry, 0, change, now.ns);
+    spin_unlock(&account->lock);
 }
 
-void book_read(struct entry *entry)
+void track_released(struct entry *entry)
 {
     struct account *account = track_account_of(entry);
-    track_lock(account);
-    account->read += entry->read_at != (uint32_t)account->made;
-    entry->read_at = (uint32_t)account->made;
-    track_unlock(account);
-}
-
-static void leave_account(struct entry *entry, struct moment at)
-{
-    struct account *account = track_account_of(entry);
-    track_lock(account);
-    if (!(entry->traits & UNLISTED)) {
-        periods_released(account, entry, at);
-        STORE(account->freed, account->freed + 1);
-    }
-    hold(account, entry, -1, -entry->bytes, at.ns);
-    track_unlock(account);
-}
-
-void book_release(struct entry *entry, struct moment at)
-{
-    leave_account(entry, at);
+    uses_end(entry);
+    ledger_forget(entry);
     scopes_hold(entry, -entry->bytes);
-    ledger_remove(entry, scopes_outlived(entry));
-}
+    bool is_late = scopes_outlived(entry);
+    int64_t now = rough_moment().ns;
 
-/* If its birth made the peak, its share of that goes with it. */
-void track_label(struct entry *entry, const char *label)
-{
-    struct account *account = accounts_labelled(track_account_of(entry), label);
-    if (!account)
-        return;
-    struct moment now = rough_moment();
-    leave_account(entry, now);
-    entry->account = (uint32_t)scratch_position(account);
-    track_lock(account);
-    count_birth(account, entry, now);
-    hold(account, entry, 1, entry->bytes, now.ns);
-    track_unlock(account);
-    struct level level = level_of(account);
-    if (entry->traits & IN_PEAK && LOAD(*level.held) == LOAD(*level.peak))
-        ADD(*level.serial, 1);
+    spin_lock(&account->lock);
+    if (!(entry->traits & UNLISTED))
+        history_released(account, entry);
+    hold(account, entry, -1, -entry->bytes, now);
+    STORE(entry->state, is_late ? RELEASED_LATE : RELEASED);
+    if (!is_late) {
+        struct entry **spares = spares_of(account, entry->traits);
+        entry->next = *spares;
+        *spares = entry;
+    }
+    spin_unlock(&account->lock);
 }
 
 static bool ends_with_context(struct entry *entry)
 {
     struct account *account = track_account_of(entry);
-    track_lock(account);
+    spin_lock(&account->lock);
     hold(account, entry, -1, -entry->bytes, rough_moment().ns);
     scopes_hold(entry, -entry->bytes);
     entry->traits &= (uint8_t)~IN_PEAK;
     scopes_hold(entry, entry->bytes); /* it was never released, but is no longer on the device */
     bool ends = !(entry->traits & OUTLIVES);
-    track_unlock(account);
+    spin_unlock(&account->lock);
+    if (ends)
+        uses_end(entry);
     return ends;
 }
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../track.h"
+#include "../suites.h"
 #include "spin.h"
 
 static char path[PATH_MAX];

@@ -8,20 +8,17 @@
 
 #include <stdint.h>
 
-enum { LAYOUT_MAGIC = 0x344b424c, FIRST_CHUNK = 1072 };
-enum { MAX_PERIODS = 64, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
+enum { LAYOUT_MAGIC = 0x354b424c, FIRST_CHUNK = 1072 };
+enum { MAX_HIGHS = 32, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
 enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
-enum { MAX_BACKLOG = 2048 };
-enum { PAUSE_NS = 50000000 }; /* after which a birth is a new step, even with no work in between */
+enum { USE_UNKNOWN = -1 };
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
 enum chunk_type { CHUNK_UNREAD, CHUNK_ENTRIES, CHUNK_ACCOUNT, CHUNK_MODULE, CHUNK_CHECKPOINTS, CHUNK_MARK,
-                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE,
-                  CHUNK_BACKLOG };
-enum event_type { EVENT_BIRTH, EVENT_RELEASE, EVENT_READ };
+                  CHUNK_CAUSE, CHUNK_DEVICE, CHUNK_FUNCTION, CHUNK_POOL, CHUNK_HOLDER, CHUNK_SCOPE, CHUNK_RANGE };
 enum mark_type { MARK_EXIT, MARK_OUT_OF_MEMORY };
-enum state { UNUSED, LIVE, TORN_DOWN, RELEASED_LATE }; /* the last: only after its scope had ended */
+enum state { UNUSED, LIVE, TORN_DOWN, RELEASED, RELEASED_LATE }; /* the last: only after its scope had ended */
 enum doubt { DOUBT_NONE, DOUBT_COUNTER, DOUBT_EVENTS, DOUBT_HOOK };
 
 enum trait {
@@ -40,6 +37,7 @@ struct chunk {
 
 struct moment {
     int64_t ns, launches, copies, waits;
+    int64_t births; /* of the whole process: the clock by which uses and allocations are put in order */
 };
 
 /* Each of the first three cache lines has its own writers, so that they do not slow each other. */
@@ -52,7 +50,9 @@ struct header {
     int64_t pid, parent, used, contexts, accounts_full;
 
     int64_t held_bytes, peak_bytes; /* every thread writes these, so they start a cache line of their own */
-    int64_t peak_ns, padding[13];
+    int64_t births, peak_ns;
+    int64_t unseen_use; /* the births before the last launch whose arguments could not be read */
+    int64_t padding[11];
     int64_t readings;
     int64_t failed[METERS];     /* readings that a meter could not give */
     int64_t total[METERS];      /* change since context creation, summed over lifetimes */
@@ -81,32 +81,40 @@ struct pool {
 /* Where each source's numbers for `keys` begin. */
 enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS };
 
-/* A live block or handle. */
+/* A block or handle. What a launch looks at comes first. */
 struct entry {
-    uint64_t key;
-    int64_t bytes;
-    int64_t step;           /* of its account, at which it was born */
-    uint64_t context;       /* whose teardown ends it; 0 if none does */
-    struct entry *next;
-    struct entry *target, *sibling; /* for the source: what it is a part or a view of */
-    uint32_t account;       /* position */
-    uint32_t read_at;       /* how many its account had made when it was last copied from */
-    uint32_t scope, range;  /* positions of those in which it was born */
-    int32_t references;
+    uint64_t address, extent; /* the words that name it; the extent is 0 while it is not in the index */
+    struct entry *lower, *higher;
+    int64_t used;             /* the process's births before its last use, or USE_UNKNOWN */
+    struct entry *target;     /* what it is a part or a view of, which is used when it is */
+    struct referents *referents;
+    uint32_t account;         /* position */
     uint8_t state, keys, device, traits;
+
+    uint64_t key;
+    struct entry *next;
+    int64_t bytes;
+    int64_t born, nth;        /* the number of its birth in the process, and in its account */
+    int64_t released;         /* its account's births before its release */
+    int64_t work;             /* the launches before its birth; or, if there were none, minus the copies */
+    uint64_t context;         /* whose teardown ends it; 0 if none does */
+
+    struct entry *sibling;    /* these two are the source's own */
+    void *notes;
+    uint32_t scope, range;    /* positions of those in which it was born */
+    uint32_t label;           /* position of the account that names it, if that is not its own */
+    int32_t references;
+    uint8_t in_table;         /* a table of pointers has held its address */
 };
 
 struct tally {
     int64_t count, bytes;
 };
 
-/* Some consecutive steps of one account. */
-struct period {
-    struct moment began;
-    struct tally low;    /* the least that the account held */
-    int64_t high;        /* the most entries that it held */
-    struct tally kept;   /* born in it, and never released */
-    struct tally let_go; /* born in it, and released after the account's last birth */
+/* A moment at which an account held more bytes than ever before. */
+struct high {
+    struct moment at;
+    int64_t bytes;
 };
 
 struct frame {
@@ -120,7 +128,14 @@ struct account {
     int64_t pool; /* position; 0 for the driver */
     int64_t frame_count, python_count, label_size;
     int64_t made, freed, smallest, largest;
-    struct tally live;
+    int64_t steps;              /* births with work since the one before */
+    int64_t outgrown;           /* births that were larger than any before */
+    struct moment first, last;  /* of its births */
+    struct tally live, most;
+    int64_t longest_life;       /* in its own births, of what it released before the last of them */
+    int64_t longest_since;      /* the same, of what it has released since */
+    int64_t highs, rises, high_shift; /* an array's position; an element is the last of 1 << high_shift rises */
+    struct entry *spare, *spare_unlisted; /* released entries, which stay readable until it needs them again */
     struct tally held, at_peak; /* its share of the total; `held` if the serial is old */
     int64_t peak_serial;
 
@@ -129,37 +144,13 @@ struct account {
     /* What it held at the end of each stretch of 1 << level_shift ticks. There is no array while all are 0. */
     int64_t levels, level_count, level_shift;
 
-    int64_t periods, period_room; /* position and capacity */
-    int64_t steps, shift;         /* a period covers 1 << shift steps */
-    struct moment last_step;
-    int64_t let_go_from, let_go_to; /* the periods that have any */
-    int64_t longest_life;           /* in steps, of what was released before its last birth */
-    /* Since its last birth. A burst is a run of releases with no launch or copy in between. */
-    int64_t longest_let_go, read, burst, burst_work, largest_burst;
-    struct moment largest_burst_at;
-
     int64_t booked[METERS];   /* the meters' change during its calls */
     int64_t disturbed;        /* calls during which another thread moved memory */
     int64_t local_bytes, stack_bytes, heap_bytes; /* limits that the call raised or relied on */
     int64_t guess_bytes, guess_until; /* where sizes are learnt late: the last, and the count it serves up to */
 
     uint64_t hash;
-    struct account *next;
     int64_t lock;
-};
-
-struct event {
-    struct moment at;
-    uint64_t key;
-    int64_t bytes;
-    uint32_t owner; /* position of a birth's account, or of a release's pool */
-    uint32_t type;
-};
-
-/* The tensors' events from `booked` up to `count` are not yet in the ledger or the accounts. */
-struct backlog {
-    int64_t count, booked;
-    struct event events[MAX_BACKLOG];
 };
 
 struct checkpoint {

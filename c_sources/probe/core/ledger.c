@@ -2,11 +2,11 @@
 
 #include "spin.h"
 
-enum { SHARDS = 64, FIRST_BUCKETS = 64, SLAB = 64 };
+enum { SHARDS = 64, FIRST_BUCKETS = 64 };
 
 static struct shard {
     _Alignas(128) int64_t lock;
-    struct entry **buckets, *unused;
+    struct entry **buckets;
     size_t bucket_count, count;
     int64_t metered_bytes;
 } shards[SHARDS];
@@ -61,57 +61,46 @@ static struct entry *link_out(struct entry **link)
     return entry;
 }
 
-RARE static bool make_room(struct shard *shard)
+RARE static bool add_buckets(struct shard *shard)
 {
-    if (shard->count >= shard->bucket_count) {
-        size_t old_count = shard->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
-        struct entry **old = shard->buckets, **buckets = scratch_add(CHUNK_UNREAD, count * sizeof *old);
-        if (!buckets)
-            return false;
-        shard->buckets = buckets;
-        shard->bucket_count = count;
-        for (size_t i = 0; i < old_count; i++)
-            while (old[i])
-                link_in(shard, link_out(&old[i]));
-    }
-    if (!shard->unused) {
-        struct entry *slab = scratch_add(CHUNK_ENTRIES, SLAB * sizeof *slab);
-        for (int i = 0; slab && i < SLAB - 1; i++)
-            slab[i].next = &slab[i + 1];
-        shard->unused = slab;
-    }
-    return shard->unused;
+    size_t old_count = shard->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
+    struct entry **old = shard->buckets, **buckets = scratch_add(CHUNK_UNREAD, count * sizeof *old);
+    if (!buckets)
+        return false;
+    shard->buckets = buckets;
+    shard->bucket_count = count;
+    for (size_t i = 0; i < old_count; i++)
+        while (old[i])
+            link_in(shard, link_out(&old[i]));
+    return true;
 }
 
-struct entry *ledger_add(const struct entry *fields)
+bool ledger_add(struct entry *entry)
 {
-    struct shard *shard = lock_shard(fields->keys, fields->key);
-    bool has_room = shard->unused && shard->count < shard->bucket_count;
-    struct entry *entry = has_room || make_room(shard) ? link_out(&shard->unused) : NULL;
-    if (entry) {
-        link_out(link_to(shard, fields->keys, fields->key));
-        *entry = *fields;
+    struct shard *shard = lock_shard(entry->keys, entry->key);
+    bool has_room = shard->count < shard->bucket_count || add_buckets(shard);
+    if (has_room) {
+        link_out(link_to(shard, entry->keys, entry->key));
         link_in(shard, entry);
-        STORE(entry->state, LIVE);
         shard->count++;
         STORE(shard->metered_bytes, shard->metered_bytes + metered_bytes(entry));
     }
     spin_unlock(&shard->lock);
-    return entry;
+    return has_room;
 }
 
-struct entry *ledger_find(int keys, uint64_t key)
+struct entry *track_find(struct kind kind, uint64_t key)
 {
-    struct shard *shard = lock_shard(keys, key);
-    struct entry **link = link_to(shard, keys, key), *entry = link ? *link : NULL;
+    struct shard *shard = lock_shard(kind.keys, key);
+    struct entry **link = link_to(shard, kind.keys, key), *entry = link ? *link : NULL;
     spin_unlock(&shard->lock);
     return entry;
 }
 
-struct entry *ledger_take(int keys, uint64_t key)
+struct entry *track_take(struct kind kind, uint64_t key)
 {
-    struct shard *shard = lock_shard(keys, key);
-    struct entry *entry = link_out(link_to(shard, keys, key));
+    struct shard *shard = lock_shard(kind.keys, key);
+    struct entry *entry = link_out(link_to(shard, kind.keys, key));
     spin_unlock(&shard->lock);
     return entry;
 }
@@ -132,22 +121,17 @@ void track_unlink(struct entry *entry)
     spin_unlock(&shard->lock);
 }
 
-void ledger_remove(struct entry *entry, bool keep)
+void ledger_forget(const struct entry *entry)
 {
     struct shard *shard = lock_shard(entry->keys, entry->key);
-    STORE(entry->state, keep ? RELEASED_LATE : UNUSED);
     STORE(shard->metered_bytes, shard->metered_bytes - metered_bytes(entry));
     shard->count--;
-    if (!keep) {
-        entry->next = shard->unused;
-        shard->unused = entry;
-    }
     spin_unlock(&shard->lock);
 }
 
 enum { ANY_KEYS = -1 };
 
-struct entry *ledger_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
+struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
 {
     struct entry *taken = NULL;
     for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
@@ -188,7 +172,7 @@ static bool tear_down(struct entry *entry, void *data)
 int64_t ledger_tear_down(uint64_t context, bool (*ends)(struct entry *))
 {
     struct teardown teardown = {context, ends, 0};
-    ledger_take_each(ANY_KEYS, tear_down, &teardown);
+    track_take_each(ANY_KEYS, tear_down, &teardown);
     return teardown.bytes;
 }
 

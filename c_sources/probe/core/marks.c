@@ -1,6 +1,5 @@
 /* Named moments: the exit, and each allocator's last failure. */
 #include "accounts.h"
-#include "backlog.h"
 #include "spin.h"
 
 void track_exit(void)
@@ -15,9 +14,9 @@ static void keep_if_large(struct account *account, void *data)
 {
     struct mark *mark = data;
     int64_t pool = ((const struct account *)scratch_at(mark->account))->pool;
-    track_lock(account);
+    spin_lock(&account->lock);
     struct tally held = account->held;
-    track_unlock(account);
+    spin_unlock(&account->lock);
     if (held.bytes <= 0 || (pool && account->pool != pool))
         return;
     struct share *smallest = mark->largest;
@@ -40,7 +39,6 @@ void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_
     static int64_t lock, drivers_last;
     if (!account)
         return;
-    backlog_settle(KEYS_TENSORS);
     struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
     struct mark mark = {
         .type = MARK_OUT_OF_MEMORY, .at = rough_moment(), .bytes = bytes, .account = scratch_position(account),

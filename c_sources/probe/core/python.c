@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../track.h"
 #include "spin.h"
 
 enum { TYPE = 8, LENGTH = 16, STATE = 32, BYTECODE_311 = 184, FUNCTIONS = 1 << 14 };
@@ -34,6 +33,11 @@ static int unread;
 int python_unread(void)
 {
     return LOAD(unread);
+}
+
+uintptr_t python_interpreter(void)
+{
+    return LOAD(layout) ? (uintptr_t)initialized : 0;
 }
 
 static const struct layout *find_layout(int minor)
@@ -169,12 +173,12 @@ static struct {
 static __thread bool is_worker;
 static __thread int waits;
 
-void track_become_worker(void)
+void python_become_worker(void)
 {
     is_worker = true;
 }
 
-void track_await_workers(void)
+void python_await_workers(void)
 {
     if (is_worker || waits++)
         return;
@@ -186,7 +190,7 @@ void track_await_workers(void)
     spin_unlock(&lent.lock);
 }
 
-void track_workers_done(void)
+void python_workers_done(void)
 {
     if (is_worker || --waits)
         return;
@@ -239,12 +243,26 @@ static int64_t function_of(const char *code)
     return position;
 }
 
+uint64_t python_frame_hash(struct frame frame)
+{
+    const char *file = frame.module ? scratch_at(frame.module) : "";
+    const char *name = frame.module ? file + strlen(file) + 1 : "";
+    return mix_text(mix_text((uint64_t)frame.offset, file, strlen(file)), name, strlen(name));
+}
+
+/* Python 3.12 puts one of these before each call that it has not inlined. */
+static bool is_shim(int64_t function)
+{
+    return function && !strcmp(scratch_at(function), "<shim>");
+}
+
 static int describe_from(char *frame, struct frame *frames, int count)
 {
     for (; frame && count < MAX_PYTHON_FRAMES; frame = field(frame, layout->previous)) {
         char *code = code_of(frame, layout);
-        if (code)
-            frames[count++] = (struct frame){function_of(code), line_of(frame, code)};
+        int64_t function = code ? function_of(code) : 0;
+        if (code && !is_shim(function))
+            frames[count++] = (struct frame){function, line_of(frame, code)};
     }
     return count;
 }

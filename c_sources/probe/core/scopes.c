@@ -1,42 +1,12 @@
 #include "scopes.h"
 
-#include <stdio.h>
-
 #include "journal.h"
 #include "spin.h"
-
-static struct range *(*current_range)(void);
-
-void track_watch_ranges(struct range *(*current)(void))
-{
-    STORE(current_range, current);
-}
-
-struct range *track_add_range(const struct range *parent, const char *name)
-{
-    struct range *range = scratch_add(CHUNK_RANGE, sizeof *range);
-    if (range) {
-        *range = (struct range){.parent = scratch_position(parent), .began_ns = rough_moment().ns};
-        snprintf(range->name, sizeof range->name, "%s", name);
-    }
-    return range;
-}
 
 struct scope *track_current_scope(void)
 {
     journal_look();
     return journal_follow();
-}
-
-static struct range *innermost_range(void)
-{
-    struct range *(*current)(void) = LOAD(current_range);
-    return current ? current() : NULL;
-}
-
-bool scopes_may_stamp(void)
-{
-    return track_in_suite() || innermost_range();
 }
 
 /* The first block of any test comes through a new stack, so that is when to look for a journal. */
@@ -45,7 +15,7 @@ void scopes_stamp(const struct account *account, struct entry *entry)
     if (entry->traits & UNLISTED)
         return;
     entry->scope = (uint32_t)scratch_position(LOAD(account->made) ? journal_follow() : track_current_scope());
-    entry->range = (uint32_t)scratch_position(innermost_range());
+    entry->range = (uint32_t)scratch_position(range_current());
 }
 
 /* A range is written after its parent, so of two positions the larger cannot be the ancestor. */

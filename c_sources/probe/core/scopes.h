@@ -2,10 +2,9 @@
 #ifndef LEAKCOV_SCOPES_H
 #define LEAKCOV_SCOPES_H
 
+#include "../suites.h"
 #include "../track.h"
 
-/* False if an entry that the calling thread made now would belong to no test and no range. */
-bool scopes_may_stamp(void);
 /* Stamps an entry that is about to be born. */
 void scopes_stamp(const struct account *account, struct entry *entry);
 /* Call with the account locked, before its birth is counted. */

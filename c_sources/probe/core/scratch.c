@@ -36,7 +36,8 @@ int64_t rough_ns(void)
 struct moment rough_moment(void)
 {
     int64_t ns = rough_ns() - scratch->started_ns;
-    return (struct moment){ns > 0 ? ns : 0, LOAD(scratch->launches), LOAD(scratch->copies), LOAD(scratch->waits)};
+    return (struct moment){ns > 0 ? ns : 0, LOAD(scratch->launches), LOAD(scratch->copies), LOAD(scratch->waits),
+                           LOAD(scratch->births)};
 }
 
 uint64_t mix(uint64_t hash, uint64_t value)

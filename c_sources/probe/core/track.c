@@ -1,4 +1,4 @@
-/* Opens the book, and lets no event or look-up pass those that wait in the backlog. */
+/* Opens the book. */
 #include "../track.h"
 
 #include <fcntl.h>
@@ -8,13 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backlog.h"
 #include "beacon.h"
-#include "booking.h"
 #include "journal.h"
-#include "ledger.h"
 #include "python.h"
-#include "scopes.h"
 
 void track_prepare(void)
 {
@@ -57,47 +53,4 @@ bool track_recording(void)
 {
     struct header *header = LOAD(scratch);
     return header && LOAD(header->status) == STATUS_ATTACHED && !LOAD(header->frozen);
-}
-
-struct entry *track_made(struct account *account, struct kind kind, struct entry fields)
-{
-    if (!account)
-        return NULL;
-    backlog_settle(kind.keys);
-    fields.account = (uint32_t)scratch_position(account);
-    fields.keys = kind.keys;
-    fields.traits = kind.traits;
-    fields.references = 1;
-    scopes_stamp(account, &fields);
-    return book_birth(&fields, rough_moment());
-}
-
-void track_read(struct kind kind, uint64_t key)
-{
-    struct entry *entry = backlog_defer_read(kind.keys, key) ? NULL : ledger_find(kind.keys, key);
-    if (entry)
-        book_read(entry);
-}
-
-struct entry *track_find(struct kind kind, uint64_t key)
-{
-    backlog_settle(kind.keys);
-    return ledger_find(kind.keys, key);
-}
-
-struct entry *track_take(struct kind kind, uint64_t key)
-{
-    backlog_settle(kind.keys);
-    return ledger_take(kind.keys, key);
-}
-
-struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data)
-{
-    backlog_settle(keys);
-    return ledger_take_each(keys, takes, data);
-}
-
-void track_released(struct entry *entry)
-{
-    book_release(entry, rough_moment());
 }

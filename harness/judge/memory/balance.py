@@ -78,7 +78,7 @@ def mappings(book: Book, _: Sequence[Member], left: int) -> Iterator[Line]:
 def exported(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
     """No driver call shows a descriptor being closed, but the meter shows a released allocation staying."""
     export = next((member for member in members if member.account.api.startswith("cuMemExport")), None)
-    released = [account for account, _, _ in members if account.kind == "vmm" and account.freed]
+    released = [account for account, *_ in members if account.kind == "vmm" and account.freed]
     kept = min(left, sum(account.freed * account.largest for account in released))
     if export and kept > 0 and kept >= min(account.smallest for account in released):
         yield Line(ItemClass.HANDLE, "exported", kept, kept, export.origin, unconfirmed=True)
@@ -110,7 +110,7 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
     the_programs = (member for member in members if not member.origin.owner and not is_library_code(member))
     if any(holding.unpriced for member in the_programs for holding in member.holdings):
         return  # the rest may as well be what those handles hold
-    handles = (account for account, _, _ in members if account.cause and account.kind != "event")
+    handles = (account for account, *_ in members if account.cause and account.kind != "event")
     at_once = sum(account.most_at_once for account in handles)
     kept = _within(left, 0, CONTENTION_BYTES + at_once * PAGE)
     busiest = max(disturbed, key=lambda member: member.account.disturbed)

@@ -8,14 +8,12 @@ from msgspec.structs import replace
 
 from ...model.records import ALLOCATIONS, MAPPINGS, PARTS, Account, Holding
 from ...model.results import ItemClass, Space
-from ...model.statements import Line, Rate
-from ...model.units import KIB
-from .growth import Run
+from ...model.statements import Line
+from .growth import GENERATIONS, Pile
 from .libraries import NVHPC, OPENMP, library_named
-from .paths import Member, Path, Piled, by_path, find_growth, grouped
+from .paths import Member, Path, by_path, grouped
 from .pools import Pools
 
-LEAST_GROWTH_BYTES = 64 * KIB
 BLOCK_KINDS = ALLOCATIONS | MAPPINGS | PARTS
 MAX_LABELS = 3
 
@@ -35,7 +33,7 @@ def metered_bytes(holdings: Sequence[Holding]) -> int:
 
 def _labels(path: Path) -> str:
     labels = list(dict.fromkeys(m.account.label for m in path.members if m.account.label and m.holdings))
-    return ", ".join([*labels[:MAX_LABELS], *["..."] * (len(labels) > MAX_LABELS)])
+    return ", ".join([*labels[:MAX_LABELS], "..."] if len(labels) > MAX_LABELS else labels)
 
 
 def _held(path: Path) -> Line:
@@ -55,30 +53,48 @@ def _held(path: Path) -> Line:
     )
 
 
-def _less(held: Line, size: int, objects: int) -> tuple[Line, int]:
-    """What is left of a line once growth has taken its part, and the metered bytes of that part."""
-    metered = min(held.metered, size)
-    rest = replace(held, bytes=held.bytes - size, metered=held.metered - metered, count=max(held.count - objects, 0))
-    return rest, metered
+def pile_line(like: Line, pile: Pile) -> Line:
+    """It has no share of the meter. That stays with the line of what is still held."""
+    return replace(
+        like,
+        item_class=ItemClass.GROWTH if pile.trend == "abandoned" else ItemClass.ACCUMULATION,
+        cause="cache" if like.cause in ALLOCATIONS else like.cause,
+        bytes=pile.bytes,
+        metered=0,
+        count=pile.objects,
+        rate=None if pile.trend == "unrecorded" else pile.rate,
+        trend=pile.trend,
+        generations=pile.generations if pile.generations >= GENERATIONS else None,
+        still_rising=pile.still_rising,
+        released=2 * pile.kept_objects < pile.objects,
+        in_use=None,
+        parts=(),
+    )
 
 
-def with_growth(held: Line, piled: Piled | None, stopped: bool) -> Iterator[Line]:
-    """What was never released keeps its class, and gains a rate. Only a stopped process had no chance to."""
-    cause = "cache" if held.cause in ALLOCATIONS else held.cause
-    growth = replace(held, item_class=ItemClass.GROWTH, cause=cause, parts=()) if piled else held
+def _take_growth(held: Line, pile: Pile, like: Line) -> tuple[Line, Line]:
+    """The growth, and what is left of a line that is no fault in itself."""
+    size = min(pile.kept_bytes, held.bytes)
+    metered, count = min(held.metered, size), max(held.count - pile.kept_objects, 0)
+    rest = replace(held, bytes=held.bytes - size, metered=held.metered - metered, count=count)
+    return replace(pile_line(like, pile), metered=metered), rest
+
+
+def with_pile(held: Line, pile: Pile | None, stopped: bool) -> Iterator[Line]:
+    """What was never released keeps its class, and is lost at every step. Only a stopped process had no chance to."""
     if stopped:
         held = replace(held, item_class=ItemClass.LIVE, parts=tuple(p._replace(is_leak=False) for p in held.parts))
-    if piled and stopped:
-        kept = min(piled.kept_bytes, held.bytes)
-        held, metered = _less(held, kept, piled.kept_objects)
-        size = kept + piled.released_bytes
-        yield replace(growth, bytes=size, metered=metered, count=piled.objects, rate=piled.rate)
-    elif piled:
-        released = piled.objects - piled.kept_objects
-        if 2 * released >= piled.objects:
-            size = piled.released_bytes
-            yield replace(growth, bytes=size, metered=0, count=released, rate=piled.rate, released=True)
-        held = replace(held, rate=piled.rate) if piled.kept_objects > 1 else held
+    if pile and pile.trend != "abandoned":
+        yield pile_line(held, pile)
+    elif pile and stopped:
+        growth, held = _take_growth(held, pile, held)
+        yield growth
+    elif pile:
+        released, is_lost = pile.objects - pile.kept_objects, pile.kept_objects >= GENERATIONS
+        if released >= pile.kept_objects or not is_lost:
+            yield replace(pile_line(held, pile), bytes=pile.bytes - pile.kept_bytes, count=released, released=True)
+        if is_lost:
+            held = replace(held, rate=pile.rate, trend=pile.trend, generations=pile.generations)
     if held.count or held.bytes or held.metered:
         yield held
 
@@ -91,14 +107,6 @@ def _top(paths: Sequence[Path], weights: Mapping[Path, int]) -> Path:
     return max(paths, key=lambda path: (bool(path.origin.path), by_site[path.origin.site], weights[path]))
 
 
-def _cache_growth(paths: Sequence[Path], grown: Mapping[Path, Piled]) -> Piled:
-    piles = [grown[path] for path in paths]
-    pace = max(piles, key=lambda piled: piled.bytes).rate
-    alike = (piled.rate for piled in piles if piled.rate.unit == pace.unit)
-    rate = Rate(round(sum(each.bytes / each.steps for each in alike) * pace.steps), pace.steps, pace.unit)
-    return Piled(rate, *(sum(column) for column in zip(*(piled[1:] for piled in piles), strict=True)))
-
-
 class _Inside(NamedTuple):
     """What is known of a pool's contents."""
 
@@ -108,7 +116,7 @@ class _Inside(NamedTuple):
     in_use: int | None = None
 
 
-def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], inside: _Inside, stopped: bool) -> Iterator[Line]:
+def _cache_lines(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Iterator[Line]:
     """One owner's blocks. They are held, not lost, apart from those that piled up."""
     weights = {path: sum(holding.total for holding in path.holdings) for path in paths}
     top, whole = _top(paths, weights), Path([member for path in paths for member in path.members])
@@ -123,23 +131,13 @@ def _cache_lines(paths: Sequence[Path], grown: Mapping[Path, Piled], inside: _In
         parts=whole.parts(is_leak=inside.lost > 0 and not stopped),
     )
     held = replace(held, bytes=max(held.bytes - inside.lost - inside.piled, 0))
-    if growing := [path for path in paths if path in grown]:
-        piled = _cache_growth(growing, grown)
-        culprit = _top(growing, {path: grown[path].bytes for path in growing})
+    if pile := whole.pile:
+        piled = {path: sum(m.pile.bytes for m in path.members if m.pile) for path in paths}
+        culprit = _top([path for path in paths if piled[path]] or paths, piled)
         culprit = culprit if culprit.origin.path else top  # a framework's own thread has no line of the user's
-        held, metered = _less(held, min(piled.kept_bytes, held.bytes), piled.kept_objects)
-        yield Line(
-            ItemClass.GROWTH,
-            "cache",
-            piled.bytes,
-            metered,
-            culprit.origin,
-            count=piled.objects,
-            space=held.space,
-            rate=piled.rate,
-            released=not piled.kept_bytes,
-            cache_switch=switch,
-        )
+        like = replace(held, origin=culprit.origin, cause="cache")
+        line, held = _take_growth(held, pile, like) if pile.trend == "abandoned" else (pile_line(like, pile), held)
+        yield line
     if held.parts:
         yield held
 
@@ -148,23 +146,20 @@ def _inside(owner: str, members: Sequence[Member], pools: Pools, piles: Sequence
     """A pool's parts have lines of their own, so their bytes are taken from the pool's."""
     parts = (member for member in members if _POOL_OF_PARTS.get(member.account.kind) == owner)
     lost = sum(holding.total for member in parts for holding in member.holdings)
-    piled = sum(line.bytes for line in piles if line.origin.pool == owner and not line.released)
+    grown = (line for line in piles if line.item_class is not ItemClass.ACCUMULATION and not line.released)
+    piled = sum(line.bytes for line in grown if line.origin.pool == owner)
     pool = pools.seen.get(owner)
     return _Inside(lost, piled, max(pool.record.held_bytes - lost - piled, 0) if pool else None)
 
 
-def block_lines(
-    members: Sequence[Member], run: Run, stopped: bool, pools: Pools, piles: Sequence[Line]
-) -> Iterator[Line]:
+def block_lines(members: Sequence[Member], stopped: bool, pools: Pools, piles: Sequence[Line]) -> Iterator[Line]:
     """`piles` are the lines of the tensors that grew."""
-    paths = grouped((member for member in members if not pools.is_backing(member)), by_path)
-    grown = find_growth(paths, run, LEAST_GROWTH_BYTES)
     caches: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-    for path in (*paths, *grouped(filter(pools.is_backing, members), by_path)):
+    for path in grouped(members, by_path):
         if path.origin.owner:
             caches[path.origin.owner, path.members[0].account.on_host].append(path)
-        elif path in grown or path.holdings:
-            yield from with_growth(_held(path), grown.get(path), stopped)
+        elif path.holdings or any(member.pile for member in path.members):
+            yield from with_pile(_held(path), path.pile, stopped)
     for (owner, on_host), owned in caches.items():
         inside = _Inside() if on_host else _inside(owner, members, pools, piles)
-        yield from _cache_lines(owned, grown, inside, stopped)
+        yield from _cache_lines(owned, inside, stopped)

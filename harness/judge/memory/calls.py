@@ -32,7 +32,7 @@ def _local_memory_line(members: Sequence[Member], parts: dict[int, int]) -> Line
     net = sum(parts.values())
     if net < 0:
         return Line(ItemClass.OVERHEAD, "returned", net, net, members[min(parts, key=parts.__getitem__)].origin)
-    account, origin, _ = members[max(parts, key=lambda index: (parts[index] > 0, members[index].account.stack_bytes))]
+    account, origin, *_ = members[max(parts, key=lambda index: (parts[index] > 0, members[index].account.stack_bytes))]
     return Line(
         ItemClass.RETAINED, "local-memory", net, net, origin, label=account.label, stack_bytes=account.stack_bytes
     )
@@ -47,7 +47,7 @@ def take_reserves(members: Sequence[Member], booked: Sequence[int]) -> tuple[lis
     lines = [_local_memory_line(members, parts)] if sum(parts.values()) else []
     for index, part in parts.items():
         rest[index] -= part
-    for index, (account, origin, _) in enumerate(members):
+    for index, (account, origin, *_) in enumerate(members):
         heap = account.heap_bytes
         if heap > DEFAULT_HEAP and rest[index] >= heap - DEFAULT_HEAP and account.cause != "graph":
             taken = min(rest[index], heap)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...model.records import Book, Period
+from ...model.records import Book, Cohort
 from ...model.units import PAGE
 from .libraries import library_named
 from .paths import Member
@@ -19,18 +19,25 @@ def _between_calls(book: Book, meter: int) -> int:
 
 
 def _survivors(member: Member) -> int:
-    return sum(period.kept_count + period.let_go_count for period in member.account.periods)
+    return sum(cohort.objects for cohort in member.account.cohorts)
 
 
-def _dearer(period: Period, each: int) -> Period:
-    kept, let_go = period.kept_bytes + each * period.kept_count, period.let_go_bytes + each * period.let_go_count
-    return replace(period, kept_bytes=kept, let_go_bytes=let_go)
+def _dearer(member: Member, each: int) -> list[Cohort]:
+    return [
+        replace(
+            cohort,
+            bytes=cohort.bytes + each * cohort.objects,
+            kept_bytes=cohort.kept_bytes + each * cohort.kept_objects,
+        )
+        for cohort in member.account.cohorts
+    ]
 
 
 def _repriced(member: Member, each: int) -> Member:
     account, extra = member.account, each * _survivors(member)
-    periods = [_dearer(period, each) for period in account.periods]
-    account = replace(account, periods=periods, booked=(account.booked[0] + extra, account.booked[1] + extra))
+    account = replace(
+        account, cohorts=_dearer(member, each), booked=(account.booked[0] + extra, account.booked[1] + extra)
+    )
     return Member(account, member.origin, [replace(held, price=held.price + each) for held in member.holdings])
 
 
@@ -54,10 +61,10 @@ def _with_disturbed_births(member: Member, meter: int) -> Member:
     priced = account.made - account.disturbed
     if not account.disturbed or priced <= 0:
         return member
-    seen = sum(period.kept_bytes + period.let_go_bytes for period in account.periods)
+    seen = sum(cohort.bytes for cohort in account.cohorts)
     missing = account.booked[meter] * _survivors(member) // priced - seen
     each = max(missing, 0) // max(_survivors(member), 1)
-    return member._replace(account=replace(account, periods=[_dearer(period, each) for period in account.periods]))
+    return member._replace(account=replace(account, cohorts=_dearer(member, each)))
 
 
 def with_estimates(book: Book, members: Sequence[Member], meter: int) -> Sequence[Member]:

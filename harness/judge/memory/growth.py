@@ -1,132 +1,125 @@
-"""Tells a pile that grew as the work went on from one that was set up.
+"""Says of one site whether it grows, accumulates, or holds a working set."""
 
-A pile is laid along a clock that counts work, so that a verdict does not depend on the machine's
-speed. Time serves only for a process that was cut short.
-"""
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
-from operator import attrgetter
-from typing import NamedTuple
+from ...model.records import Account, Book, Cohort, Moment
+from ...model.statements import Rate, Trend
+from ...model.units import MIB
+from .rises import rises
 
-from ...model.records import Book, Moment
-from ...model.statements import Rate, Unit
-from .piles import BRIEF, Cohort
+LEAST_GROWTH_BYTES = MIB
+"""For all growing sites together."""
+GENERATIONS = 3
+"""So many are repetition. Two are a block and its replacement."""
+ACCUMULATING_STEPS = 4
 
-FEW_STEPS = 4
-"""Fewer births than this are not a trend."""
-SEVERAL_STEPS = 8
-"""Needed where the evidence is weaker: after set-up, or in several paths together."""
-MANY_STEPS = 24
-"""So many that they are a loop, however small their share of the work."""
-EARLY = 1 / 8
-"""A pile that is half there by this share of the work is complete early."""
-LATE = 3 / 4
-"""A pile with births after this share of the run is still rising."""
-LAUNCHES_IN_FLIGHT = 4
-"""The most launches for each step of a batch that is queued, and then awaited."""
+_Clock = Literal["launch", "copy", "second"]
 
 
-@dataclass(frozen=True)
-class Run:
-    """When the process worked."""
+class Pile(NamedTuple):
+    """What a site, or a path, added as the work went on."""
 
-    began: Moment
-    end: Moment
-    cut_short: bool
-    """It died, was stopped or ran out of memory, so its piles might have gone on rising."""
-    only_kernels_are_work: bool = False
-
-    @staticmethod
-    def of(book: Book) -> "Run":
-        marks = {mark.name: mark.at for mark in book.marks}
-        began = book.checkpoints[0].at if book.checkpoints else Moment()
-        cut_short = book.stopped or "exit" not in marks or "out-of-memory" in marks
-        return Run(began, marks.get("exit", book.end), cut_short)
-
-
-class Growth(NamedTuple):
+    trend: Trend
     rate: Rate
-    grew: Callable[[Cohort], bool]
-    """False for the cohorts that were set-up."""
+    generations: int
+    objects: int
+    bytes: int
+    kept_objects: int = 0
+    kept_bytes: int = 0
+    """The part that was never released."""
+    still_rising: bool = False
 
 
-class _Clock(NamedTuple):
-    unit: Unit
-    read: Callable[[Moment], int]
-    start: int = 0
-    ticks: int = 1
-    """In one unit."""
+def _generations(cohorts: Sequence[Cohort]) -> int:
+    return max((cohort.generation for cohort in cohorts), default=0)
 
 
-_WORK_CLOCKS = (
-    _Clock("launch", attrgetter("launches")),
-    _Clock("copy", attrgetter("copies")),
-    _Clock("wait", attrgetter("waits")),
-)
+def _old(account: Account) -> list[Cohort]:
+    """A site that released blocks and went on has shown a bound. Only blocks over twice as old are beyond it."""
+    return [cohort for cohort in account.cohorts if cohort.age > 2 * account.longest_life]
 
 
-def _clocks(pile: Sequence[Cohort], run: Run) -> Iterator[_Clock]:
-    """Where kernels follow, the copies that filled a pile were set-up. Without kernels, copies are the work."""
-    for clock in _WORK_CLOCKS[:1] if run.only_kernels_are_work else _WORK_CLOCKS:
-        if clock.read(run.end) > min(clock.read(cohort.born) for cohort in pile):
-            yield clock
-            break
-    start, end = run.began.microseconds, run.end.microseconds
-    still_rising = max(cohort.born.microseconds for cohort in pile) - start > LATE * (end - start)
-    if run.cut_short and still_rising and end > start:
-        yield _Clock("second", attrgetter("microseconds"), start, 1_000_000)
+def _pile(trend: Trend, cohorts: Sequence[Cohort]) -> Pile:
+    objects, size = sum(c.objects for c in cohorts), sum(c.bytes for c in cohorts)
+    kept = sum(c.kept_objects for c in cohorts), sum(c.kept_bytes for c in cohorts)
+    rate = Rate(size, max(sum(c.steps for c in cohorts), 1), "step")
+    return Pile(trend, rate, _generations(cohorts), objects, size, *kept)
 
 
-def _steps(pile: Sequence[Cohort], clock: _Clock) -> int:
-    return len({clock.read(cohort.born) for cohort in pile})
+def _with_the_young(pile: Pile, account: Account) -> Pile:
+    """The young blocks are mixed with the working set, so only as many count as the pile's own pace would add."""
+    young = _pile(pile.trend, [cohort for cohort in account.cohorts if cohort.age <= 2 * account.longest_life])
+    old_births = max(cohort.age for cohort in account.cohorts) - 2 * account.longest_life
+    objects = min(round(pile.objects * 2 * account.longest_life / old_births), young.objects)
+    size = min(objects * pile.bytes // pile.objects, young.bytes)
+    return pile._replace(
+        generations=min(pile.generations + objects, _generations(account.cohorts)),
+        objects=pile.objects + objects,
+        bytes=pile.bytes + size,
+        kept_objects=pile.kept_objects + min(objects, young.kept_objects),
+        kept_bytes=pile.kept_bytes + min(size, young.kept_bytes),
+    )
 
 
-def _halfway(pile: Sequence[Cohort]) -> Moment:
-    """When half of the pile's bytes were there."""
-    totals = list(accumulate(cohort.bytes for cohort in pile))
-    return next((c.born for c, total in zip(pile, totals, strict=True) if 2 * total >= totals[-1]), pile[0].born)
+def growth(account: Account) -> Pile | None:
+    """It allocated again and again, while it held blocks that it never used again.
 
-
-def _is_in_flight(pile: Sequence[Cohort], steps: int) -> bool:
-    """A few buffers, each queued with a kernel or two and no wait in between, cannot be released yet."""
-    first, last = pile[0].born, pile[-1].born
-    queued = last.launches - first.launches
-    return steps < MANY_STEPS and last.waits == first.waits and 0 < queued <= LAUNCHES_IN_FLIGHT * steps
-
-
-def _rate(pile: Sequence[Cohort], clock: _Clock) -> Rate:
-    first, last = clock.read(pile[0].born), clock.read(pile[-1].born)
-    added = sum(cohort.bytes for cohort in pile if clock.read(cohort.born) > first)
-    return Rate(added, (last - first) / clock.ticks, clock.unit)
-
-
-def _along(clock: _Clock, cohorts: Sequence[Cohort], run: Run, least_bytes: int, least_steps: int) -> Growth | None:
-    length = max(clock.read(run.end) - clock.start, 1)
-
-    def share(moment: Moment) -> float:
-        return (clock.read(moment) - clock.start) / length
-
-    pile = sorted(cohorts, key=lambda cohort: clock.read(cohort.born))
-    began_with_set_up = share(_halfway(pile)) <= EARLY
-    if began_with_set_up:
-        pile, least_steps = [cohort for cohort in pile if share(cohort.born) > EARLY], SEVERAL_STEPS
-    steps = _steps(pile, clock)
-    if steps < least_steps or sum(cohort.bytes for cohort in pile) < least_bytes:
+    The pile is those blocks, and the ones that came after them, whose turn had not yet come.
+    """
+    old = _old(account)
+    if _generations(old) < GENERATIONS:
         return None
-
-    tails_off = began_with_set_up and share(_halfway(pile)) <= 2 * EARLY
-    is_brief = share(pile[-1].born) - share(pile[0].born) < BRIEF
-    loops_to_the_end = steps >= MANY_STEPS and share(pile[-1].born) > 1 - BRIEF
-    if tails_off or (is_brief and not loops_to_the_end) or _is_in_flight(pile, steps):
-        return None
-    since = clock.read(pile[0].born)
-    return Growth(_rate(pile, clock), lambda cohort: clock.read(cohort.born) >= since)
+    youngest_idle = min((cohort.age for cohort in old if cohort.use == "idle"), default=0)
+    piled = [cohort for cohort in old if cohort.use == "idle" or cohort.age <= youngest_idle] or old
+    return _with_the_young(_pile("abandoned", piled), account)
 
 
-def growth_of(pile: Sequence[Cohort], run: Run, least_bytes: int, least_steps: int = FEW_STEPS) -> Growth | None:
-    if len(pile) < least_steps:
-        return None
-    found = (_along(clock, pile, run, least_bytes, least_steps) for clock in _clocks(pile, run))
-    return next(filter(None, found), None)
+def _clock(account: Account, book: Book) -> _Clock | None:
+    """A site that allocated with no work in between was setting up, unless the program never got past that."""
+    if account.last.launches > account.first.launches:
+        return "launch"
+    if account.last.copies > account.first.copies and not book.end.launches:
+        return "copy"
+    return "second" if book.stopped else None
+
+
+def _position(moment: Moment, clock: _Clock) -> int:
+    return {"launch": moment.launches, "copy": moment.copies, "second": moment.microseconds}[clock]
+
+
+def _levels(account: Account, clock: _Clock, end: Moment) -> list[tuple[int, int]]:
+    highs = [(_position(high.at, clock), high.bytes) for high in account.highs]
+    return [*highs, (max(_position(end, clock), highs[-1][0]), highs[-1][1])]
+
+
+def _was_cut_short(book: Book) -> bool:
+    """It was stopped, or ran out of memory and launched nothing more."""
+    failures = (mark for mark in book.marks if mark.name == "out-of-memory")
+    return book.stopped or any(mark.at.launches == book.end.launches for mark in failures)
+
+
+def _in_bytes(account: Account, clock: _Clock, trend: Trend) -> Pile:
+    (start, first), *_, (end, last) = _levels(account, clock, account.last)
+    if clock == "second":
+        rate = Rate(last - first, (end - start) / 1e6, "second")
+    else:
+        rate = Rate(last - first, max(account.steps - 1, 1), "step")
+    return _pile(trend, account.cohorts)._replace(rate=rate, objects=account.most_at_once, bytes=last)
+
+
+def accumulation(account: Account, book: Book) -> Pile | None:
+    """It holds more and more, but uses it, or has shown a bound, or its use is unknown."""
+    clock = _clock(account, book) if account.highs else None
+    is_unknown = any(cohort.use == "unknown" for cohort in account.cohorts)
+    trend: Trend = "unrecorded" if not book.use_recorded else "unknown" if is_unknown else "used"
+    if clock and book.use_recorded and _was_cut_short(book) and rises(_levels(account, clock, book.end)):
+        return _in_bytes(account, clock, trend)._replace(still_rising=True)
+    if _generations(account.cohorts) >= GENERATIONS:
+        return _pile("bounded", account.cohorts)
+    if sum(cohort.steps for cohort in _old(account)) >= ACCUMULATING_STEPS:
+        return _with_the_young(_pile(trend, _old(account)), account)
+    end = book.end if clock == "second" else account.last
+    if clock and rises(_levels(account, clock, end), least_steps=GENERATIONS):
+        return _in_bytes(account, clock, trend)
+    return None

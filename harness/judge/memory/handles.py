@@ -8,14 +8,11 @@ from msgspec.structs import replace
 from ...model.records import Account, Book
 from ...model.results import ItemClass
 from ...model.statements import Line
-from ...model.units import MIB
-from .blocks import with_growth
-from .growth import Run
+from .blocks import pile_line, with_pile
 from .libraries import BINDINGS, COMPILED_CODE_BYTES, RUNTIME, library_named
-from .paths import Member, Path, by_path, find_growth, grouped
+from .paths import Member, Path, by_path, grouped
+from .sites import with_piles
 
-LEAST_HANDLE_GROWTH_BYTES = 16 * MIB
-"""The meter moves by pages, so a few streams made in a loop must not count."""
 CODE = "module"
 UNBOUNDED = 1 << 62
 """A fund that pays whatever its handles cost."""
@@ -58,12 +55,12 @@ class Prices:
             # An average stands in only where a reading is missing.
             average = 0 if is_library_code(member) else spent[cause] / max(made[cause], 1)
             wanted = round(sum(h.count * max(h.price, average * h.unpriced) for h in member.holdings if not h.bytes))
-            self._prices[id(member)] = price = max(min(wanted, left.get(cause, 0)), 0)
+            self._prices[id(member.account)] = price = max(min(wanted, left.get(cause, 0)), 0)
             left[cause] = left.get(cause, 0) - price
         self.paid = {cause: funds.get(cause, 0) - rest for cause, rest in left.items()}
 
     def of(self, member: Member) -> int:
-        return self._prices.get(id(member), 0)
+        return self._prices.get(id(member.account), 0)
 
 
 def _held(path: Path, prices: Prices, item_class: ItemClass = ItemClass.HANDLE) -> Line:
@@ -75,21 +72,19 @@ def _dearest_first(members: Sequence[Member], prices: Prices) -> Path:
     return Path(sorted(members, key=prices.of, reverse=True))
 
 
-def _code_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
+def _code_lines(members: Sequence[Member], book: Book, prices: Prices) -> Iterator[Line]:
     """One library's code is overhead up to its bound. Beyond that, it is judged as any handle is."""
     library = library_named(members[0].origin.library)
     whole = _held(_dearest_first(members, prices), prices, ItemClass.OVERHEAD)
-    ever_held = sum(p.kept_bytes + p.let_go_bytes for member in members for p in member.account.periods)
+    ever_held = sum(cohort.bytes for member in members for cohort in member.account.cohorts)
     if max(whole.bytes, ever_held) <= library.code_bytes:
         yield replace(whole, cause="first-use")
         return
-    paths = grouped(members, by_path)
-    grown = find_growth(paths, run, LEAST_HANDLE_GROWTH_BYTES)
-    for path in paths:
-        held = _held(path, prices)
+    for path in grouped(with_piles(members, book), by_path):
+        held, pile = _held(path, prices), path.pile
         # In a suite, each test brings new code to compile.
-        if not book.runner and (path in grown or library.code_bytes == COMPILED_CODE_BYTES):
-            yield from with_growth(held, grown.get(path), book.stopped)
+        if not book.runner and ((pile and pile.trend == "abandoned") or library.code_bytes == COMPILED_CODE_BYTES):
+            yield from with_pile(held, pile, book.stopped)
         elif held.count:
             yield replace(held, item_class=ItemClass.RETAINED, cause="code")
 
@@ -100,23 +95,22 @@ def _is_worth_a_line(held: Line) -> bool:
     return held.bytes > 0 or (is_the_programs and held.cause != "context")
 
 
-def handle_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
+def handle_lines(members: Sequence[Member], book: Book, prices: Prices) -> Iterator[Line]:
     code: dict[str | None, list[Member]] = defaultdict(list)
     others: list[Member] = []
     for member in members:
         (code[member.origin.library] if is_library_code(member) else others).append(member)
     for theirs in code.values():
-        yield from _code_lines(theirs, book, run, prices)
+        yield from _code_lines(theirs, book, prices)
 
-    paths = grouped(others, by_path)
-    grown = find_growth(paths, run, LEAST_HANDLE_GROWTH_BYTES)
     owned: dict[tuple[str, str], list[Member]] = defaultdict(list)
-    for path in paths:
-        if path.origin.owner and path not in grown:
+    for path in grouped(others, by_path):
+        held, pile = _held(path, prices), path.pile
+        if path.origin.owner and not (pile and pile.trend == "abandoned"):
             owned[path.origin.owner, path.members[0].account.kind] += path.members
+            yield from [pile_line(held, pile)] if pile else []
         else:
-            lines = with_growth(_held(path, prices), grown.get(path), book.stopped)
-            yield from filter(_is_worth_a_line, lines)
+            yield from filter(_is_worth_a_line, with_pile(held, pile, book.stopped))
     for (owner, _), theirs in owned.items():
         held = _held(_dearest_first(theirs, prices), prices, ItemClass.RETAINED)
         if held.bytes:

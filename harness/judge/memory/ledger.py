@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ...model.records import Book
 from ...model.statements import Line
 from .blocks import BLOCK_KINDS, block_lines
-from .growth import Run
 from .handles import Prices, handle_lines
 from .objects import is_object_part, object_lines
 from .paths import Member
@@ -16,7 +15,6 @@ def ledger_lines(
     book: Book, members: Sequence[Member], prices: Prices, pools: Pools, tensors: Sequence[Line]
 ) -> list[Line]:
     """`tensors` are the lines whose bytes are to be taken from their pools'."""
-    run = Run.of(book)
     objects, blocks, handles = [], [], []
     for member in members:
         if member.account.kind == "tensor" or member.account.pool not in ("", *pools.seen):
@@ -28,7 +26,7 @@ def ledger_lines(
         elif member.account.kind != "none":
             handles.append(member)
     return [
-        *block_lines(blocks, run, book.stopped, pools, tensors),
-        *object_lines(objects, book, run, prices),
-        *handle_lines(handles, book, run, prices),
+        *block_lines(blocks, book.stopped, pools, tensors),
+        *object_lines(objects, book, prices),
+        *handle_lines(handles, book, prices),
     ]

@@ -1,6 +1,5 @@
 """Lines for a library's objects, such as plans and communicators, counted as the user counts them."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import gcd
@@ -10,12 +9,11 @@ from msgspec.structs import replace
 from ...model.records import ALLOCATIONS, Book
 from ...model.results import ItemClass
 from ...model.statements import Line, Part
-from .blocks import BLOCK_KINDS, LEAST_GROWTH_BYTES, metered_bytes, with_growth
-from .growth import Run
-from .handles import LEAST_HANDLE_GROWTH_BYTES, Prices
+from .blocks import BLOCK_KINDS, metered_bytes, with_pile
+from .growth import Pile
+from .handles import Prices
 from .libraries import Role, library_named
-from .paths import Member, Path, Piled, find_growth, grouped
-from .piles import pile_of
+from .paths import Member, Path, grouped
 
 
 def is_object_part(member: Member) -> bool:
@@ -54,9 +52,9 @@ def _objects(counts: Sequence[int]) -> tuple[int, bool]:
 
 def _is_one_call(members: Sequence[Member]) -> bool:
     """What is made once is made by the first call. If that came after all the rest, that call made the rest too."""
-    accounts = [member.account for member in members if member.account.periods]
-    once = [account.periods[0].began.microseconds for account in accounts if account.made == 1]
-    repeated = [account.periods[-1].began.microseconds for account in accounts if account.made > 1]
+    accounts = [member.account for member in members]
+    once = [account.first.microseconds for account in accounts if account.made == 1]
+    repeated = [account.last.microseconds for account in accounts if account.made > 1]
     return bool(once and repeated) and max(once) > max(repeated)
 
 
@@ -82,12 +80,16 @@ def _held(path: Path, prices: Prices) -> Line:
     )
 
 
-def _in_objects(path: Path, piled: Piled, run: Run) -> Piled:
-    """The pile, with its parts counted as whole objects."""
-    piles = [pile for member in path.members if (pile := pile_of(member.account, run.end))]
-    objects = _objects([sum(cohort.objects for cohort in pile) for pile in piles])[0]
-    kept = objects * piled.kept_objects // max(piled.objects, 1)
-    return piled._replace(objects=objects, kept_objects=objects if 2 * kept > objects else 0)
+def _pile_in_objects(path: Path) -> Pile | None:
+    """Its parts are counted as whole objects. An object is in use if some of its parts are."""
+    if (pile := path.pile) is None:
+        return None
+    parts = [member.pile for member in path.members if member.pile]
+    if any(part.trend == "used" for part in parts):
+        pile = pile._replace(trend="used", generations=0)
+    objects = _objects([part.objects for part in parts])[0]
+    is_kept = 2 * pile.kept_objects > pile.objects
+    return pile._replace(objects=objects, kept_objects=objects if is_kept else 0)
 
 
 def _own_line(members: Sequence[Member]) -> Line:
@@ -99,9 +101,7 @@ def _own_line(members: Sequence[Member]) -> Line:
     )
 
 
-def object_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices) -> Iterator[Line]:
-    """A library fills an object's parts with copies as it makes them, and those are not the program's work."""
-    run = dataclasses.replace(run, only_kernels_are_work=True)
+def object_lines(members: Sequence[Member], book: Book, prices: Prices) -> Iterator[Line]:
     libraries: dict[str | None, list[Member]] = defaultdict(list)
     for member in members:
         libraries[member.origin.library].append(member)
@@ -112,9 +112,5 @@ def object_lines(members: Sequence[Member], book: Book, run: Run, prices: Prices
         taken = {id(member) for member in own}
         rest = (member for member in theirs if id(member) not in taken)
         paths = grouped(rest, lambda member: (member.origin.path, member.origin.call, member.account.on_host))
-        with_blocks = {path for path in paths if any(member.account.kind in ALLOCATIONS for member in path.members)}
-        grown = find_growth((path for path in paths if path in with_blocks), run, LEAST_GROWTH_BYTES)
-        grown |= find_growth((path for path in paths if path not in with_blocks), run, LEAST_HANDLE_GROWTH_BYTES)
         for path in paths:
-            piled = _in_objects(path, grown[path], run) if path in grown else None
-            yield from with_growth(_held(path, prices), piled, book.stopped)
+            yield from with_pile(_held(path, prices), _pile_in_objects(path), book.stopped)

@@ -1,28 +1,47 @@
-"""Gathers accounts into paths, and finds the paths that grew: each alone, and then together."""
+"""Gathers accounts into paths, as the user sees them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ...model.records import Account, Book, Holding, Moment
+from ...model.records import Account, Book, Holder, Holding
 from ...model.statements import Origin, Part, Rate
-from .growth import SEVERAL_STEPS, Growth, Run, growth_of
+from .growth import LEAST_GROWTH_BYTES, Pile
 from .origins import read_origins
-from .piles import Cohort, pile_of
+from .rises import LEAST_RISE_BYTES
 
 
 class Member(NamedTuple):
-    """An account, with what its stack says and what it never gave back."""
+    """An account, with what its stack says, what it never gave back, and what piled up there."""
 
     account: Account
     origin: Origin
     holdings: Sequence[Holding]
+    pile: Pile | None = None
+
+
+def _together(piles: Sequence[Pile]) -> Pile:
+    """It has the trend and the clock of the largest."""
+    largest = max(piles, key=lambda pile: pile.bytes)
+    _, steps, unit = largest.rate
+    each_step = sum(pile.rate.bytes / pile.rate.steps for pile in piles if pile.rate.unit == unit)
+    return Pile(
+        largest.trend,
+        Rate(round(each_step * steps), steps, unit),
+        max(pile.generations for pile in piles),
+        sum(pile.objects for pile in piles),
+        sum(pile.bytes for pile in piles),
+        sum(pile.kept_objects for pile in piles),
+        sum(pile.kept_bytes for pile in piles),
+        any(pile.still_rising for pile in piles),
+    )
 
 
 class Path(Struct, frozen=True, eq=False):
-    """Accounts that the user sees as one: other threads, or other ways through a library, from the same lines."""
+    """Accounts that the user sees as one: other ways through a library, from the same lines."""
 
     members: Sequence[Member]
 
@@ -37,19 +56,24 @@ class Path(Struct, frozen=True, eq=False):
     def parts(self, is_leak: bool) -> tuple[Part, ...]:
         return tuple([Part(holding, each.origin, is_leak) for each in self.members for holding in each.holdings])
 
-
-class Piled(NamedTuple):
-    """What one path added as the work went on."""
-
-    rate: Rate
-    objects: int
-    bytes: int
-    kept_objects: int
-    kept_bytes: int
+    @property
+    def pile(self) -> Pile | None:
+        """Its growth, or else its accumulation, if that is more than a few MiB."""
+        piles = [member.pile for member in self.members if member.pile]
+        if growing := [pile for pile in piles if pile.trend == "abandoned"]:
+            return _together(growing)
+        may_be_growth = any(pile.trend == "unrecorded" for pile in piles)
+        least = LEAST_GROWTH_BYTES if may_be_growth else LEAST_RISE_BYTES
+        return _together(piles) if sum(pile.bytes for pile in piles) >= least else None
 
     @property
-    def released_bytes(self) -> int:
-        return self.bytes - self.kept_bytes
+    def holder(self) -> Holder | None:
+        """The one that holds most of its tensors."""
+        counts: Counter[Holder] = Counter()
+        for member in self.members:
+            if holder := member.account.holder:
+                counts[replace(holder, objects=0)] += holder.objects
+        return next((replace(holder, objects=count) for holder, count in counts.most_common(1)), None)
 
 
 def members_of(book: Book) -> list[Member]:
@@ -70,62 +94,3 @@ def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> lis
 def by_path(member: Member) -> Hashable:
     origin, account = member.origin, member.account
     return origin.path, origin.library, origin.called, origin.owner, account.kind, account.on_host
-
-
-def _piled(pile: Sequence[Cohort], growth: Growth, share: float = 1) -> Piled:
-    _, *columns = zip(*filter(growth.grew, pile), strict=True)
-    rate = growth.rate
-    return Piled(Rate(round(rate.bytes * share), rate.steps, rate.unit), *map(sum, columns))
-
-
-def _repeated(piles: dict[Path, list[Cohort]]) -> Iterable[Path]:
-    """A path that allocated once is a variable, not a pile. A recursion is one path at all its depths.
-
-    A pool's blocks count wherever they were asked for, since any line may happen to exhaust it.
-    """
-    once = {path: tuple(sorted(set(path.origin.path))) for path, pile in piles.items() if len(pile) == 1}
-    births: dict[tuple[str, ...], set[Moment]] = defaultdict(set)
-    for path, lines in once.items():
-        births[lines].add(piles[path][0].born)
-    return (path for path in piles if path.origin.owner or path not in once or len(births[once[path]]) > 1)
-
-
-def _together(piles: dict[Path, list[Cohort]], run: Run, least_bytes: int) -> dict[Path, Piled]:
-    growth = growth_of([cohort for pile in piles.values() for cohort in pile], run, least_bytes, SEVERAL_STEPS)
-    if growth is None:
-        return {}
-    added = Counter({path: sum(c.bytes for c in pile if growth.grew(c)) for path, pile in piles.items()})
-    total = added.total()
-    return {path: _piled(piles[path], growth, added[path] / total) for path in +added}
-
-
-def _pile_of_path(path: Path, run: Run) -> list[Cohort]:
-    """Without what the same line allocated just once, and larger than any step, such as a workspace."""
-    piles = [pile_of(member.account, run.end) for member in path.members]
-    if len(piles) == 1:
-        return piles[0]
-    largest_step = max((cohort.bytes for pile in piles if len(pile) > 1 for cohort in pile), default=None)
-    return [cohort for pile in piles for cohort in pile if largest_step is None or cohort.bytes <= largest_step]
-
-
-def find_growth(paths: Iterable[Path], run: Run, least_bytes: int) -> dict[Path, Piled]:
-    found: dict[Path, Piled] = {}
-    small: dict[Path, list[Cohort]] = {}
-    for path in paths:
-        pile = _pile_of_path(path, run)
-        if growth := growth_of(pile, run, least_bytes):
-            found[path] = _piled(pile, growth)
-        elif pile and (path.origin.owner or not _is_set_up(pile, run)):
-            small[path] = pile
-
-    groups: dict[Hashable, dict[Path, list[Cohort]]] = defaultdict(dict)
-    for path in _repeated(small):
-        groups[path.origin.owner, path.members[0].account.on_host][path] = small[path]
-    for piles in groups.values():
-        found |= _together(piles, run, least_bytes)
-    return found
-
-
-def _is_set_up(pile: Sequence[Cohort], run: Run) -> bool:
-    """It had steps enough to be judged alone, and its shape was not growth, whatever its size."""
-    return len(pile) >= SEVERAL_STEPS and growth_of(pile, run, least_bytes=0) is None

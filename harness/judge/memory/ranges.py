@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from ...model.records import RANGE_SEPARATOR, Book
-from ...model.results import LOST
+from ...model.results import LOST, ItemClass
 from ...model.statements import Line, ScopeState
 from .paths import Member
 
@@ -23,7 +23,7 @@ def _range_of(line: Line, members: Sequence[Member]) -> str:
     """The innermost that qualifies. Of a pile that is gone, only the range of all its births is known."""
     shares: Counter[str] = Counter()
     total = 0
-    for account, _, holdings in members:
+    for account, _, holdings, _ in members:
         born = account.made * account.largest
         total += born if line.released else sum(h.count * (h.bytes + h.price) for h in holdings)
         for name, size in [(account.range, born)] if line.released else account.kept_in:
@@ -39,7 +39,7 @@ def with_ranges(lines: Sequence[Line], book: Book, members: Sequence[Member]) ->
         makers[member.origin.path, member.origin.pool].append(member)
 
     def placed(line: Line) -> Line:
-        is_lost = line.item_class in LOST
+        is_lost = line.item_class in (*LOST, ItemClass.ACCUMULATION)
         theirs = makers[line.origin.path, line.origin.pool] if is_lost and not line.cause.endswith("growth") else ()
         return replace(line, range=name) if (name := _range_of(line, theirs)) else line
 

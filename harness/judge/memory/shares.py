@@ -15,6 +15,19 @@ def _by_path(members: Iterable[Member]) -> Iterator[Share]:
         yield Share(bytes_at_peak(path.members), count, path.origin)
 
 
+def own_peaks(members: Sequence[Member], pools: Pools) -> tuple[Share, ...]:
+    sites = (m for m in members if m.account.most_bytes and m.account.pool in ("", *pools.seen))
+    paths = grouped((member for member in sites if not pools.is_backing(member)), by_path)
+    return tuple(
+        Share(
+            sum(m.account.most_bytes for m in each.members),
+            sum(m.account.most_at_once for m in each.members),
+            each.origin,
+        )
+        for each in paths
+    )
+
+
 def peak_shares(members: Sequence[Member], pools: Pools) -> tuple[Share, ...]:
     """A pool's contents are those at its own peak, so they are used only if they fit its blocks at the process's."""
     shares: list[Share] = []

@@ -36,14 +36,15 @@ def _largest(room: Room, members: Sequence[Member], pools: Pools) -> tuple[Share
 
 
 def _cause(asked: int, room: Room, in_use: int, piled: int, spare: int) -> ShortageCause:
-    """The largest of the causes without which the request would have fitted."""
+    """What still rose, or else the largest of the causes without which the request would have fitted."""
     device_is_full = room.device_total > 0 and room.device_free < max(asked, SIGNIFICANT * room.device_total)
     lacking = asked - room.device_free if device_is_full else asked
     amounts: dict[ShortageCause, int] = {
-        "leak": piled,
         "fragmentation": spare,
         "neighbour": room.neighbours if device_is_full else 0,
     }
+    if piled >= max(SIGNIFICANT * in_use, 1):
+        return "leak"  # whatever else was in the way, it would have filled the memory
     cause = max(amounts, key=amounts.__getitem__)
     explains = amounts[cause] >= max(lacking, SIGNIFICANT * in_use, 1)
     return cause if explains else "working-set"
@@ -61,7 +62,7 @@ def find_shortage(book: Book, members: Sequence[Member], pools: Pools, lines: Se
         return Shortage(mark.bytes, member.origin)
     in_use = room.pool_held if pool else room.process_bytes
     spare = max(room.pool_reserved - room.pool_held, 0) if pool else 0
-    piled = sum(line.bytes for line in lines if line.rate and line.space != "host")
+    piled = sum(line.bytes for line in lines if line.grows and line.space != "host")
     return Shortage(
         mark.bytes,
         member.origin,

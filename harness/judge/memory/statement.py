@@ -11,15 +11,17 @@ from ...model.statements import Line, Origin, ScopeState, Statement
 from . import balance
 from .calls import cycle_line, remainder_lines, take_reserves
 from .estimates import with_estimates
-from .growth import Run
-from .handles import UNBOUNDED, Prices, fund_of
+from .handles import UNBOUNDED, Prices, fund_of, is_library_code
 from .ledger import ledger_lines
 from .libraries import RUNTIME
+from .objects import is_object_part
 from .paths import Member, members_of
 from .pools import Pools
 from .ranges import range_states, with_ranges
-from .shares import peak_shares
+from .set_up import Models
+from .shares import own_peaks, peak_shares
 from .shortage import find_shortage
+from .sites import with_piles
 from .suites import Suite
 from .tensors import state_of, tensor_lines
 from .trends import busiest_account, host_growth, metered_growth
@@ -38,7 +40,7 @@ class _Funds:
         self.unsound = {"import", *(fund_of(member.account) for member in members if member.account.disturbed)}
         self.net: Counter[str] = Counter()
         self._one_off: Counter[str] = Counter()
-        for (account, _, _), amount in zip(members, booked, strict=True):
+        for account, amount in zip((member.account for member in members), booked, strict=True):
             if amount:
                 self.net[fund_of(account)] += amount
                 is_one_off = not account.disturbed and not account.freed and amount > 0
@@ -72,9 +74,18 @@ def _left(measured: int, lines: Sequence[Line]) -> int:
     return measured - sum(line.metered for line in lines)
 
 
+def _members(book: Book, meter: int | None) -> list[Member]:
+    """A pool's contents are judged in place of its blocks, and a library's code only beyond a bound."""
+    members = members_of(book) if meter is None else with_estimates(book, members_of(book), meter)
+    pools = Pools(book, members)
+    seen = (member for member in members if member.account.pool in ("", *pools.seen))
+    sites = [m for m in seen if not pools.is_backing(m) and (is_object_part(m) or not is_library_code(m))]
+    judged = dict(zip(map(id, sites), with_piles(sites, book, Models(members)), strict=True))
+    return [judged.get(id(member), member) for member in members]
+
+
 def _account_lines(book: Book, members: Sequence[Member], prices: Prices, pools: Pools, suite: Suite) -> list[Line]:
-    piles = (line for pool in pools.seen.values() for line in tensor_lines(pool, Run.of(book)))
-    first = [*filter(suite.stands, piles), *suite.unlisted_lines()]
+    first = [*filter(suite.stands, tensor_lines(members, pools)), *suite.unlisted_lines()]
     rest = filter(suite.stands, ledger_lines(book, members, prices, pools, first))
     return with_ranges([*first, *rest], book, members)
 
@@ -138,8 +149,8 @@ def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool
 
 def statement(book: Book, meter: int | None) -> Statement:
     """With no meter, only the ledger speaks."""
-    members = members_of(book) if meter is None else with_estimates(book, members_of(book), meter)
-    booked = [0 if meter is None else account.booked[meter] for account, _, _ in members]
+    members = _members(book, meter)
+    booked = [0 if meter is None else member.account.booked[meter] for member in members]
     reserves, booked = take_reserves(members, booked)
     funds = _Funds(book, members, booked)
     pools = Pools(book, members)
@@ -158,9 +169,10 @@ def statement(book: Book, meter: int | None) -> Statement:
         measured=measured,
         unexplained=unexplained,
         peak=peak_shares(members, pools),
+        own_peaks=own_peaks(members, pools),
         host_warming=None if is_growth else host,
         origins=tuple(member.origin for member in members),
-        pools=(*(state_of(pool, lines, Run.of(book)) for pool in pools.seen.values()), *pools.opaque()),
+        pools=(*(state_of(pool, lines, book) for pool in pools.seen.values()), *pools.opaque()),
         shortage=find_shortage(book, members, pools, lines),
         scopes=(*suite.states, *range_states(book)),
     )

@@ -14,10 +14,15 @@ from .ledger import ledger_lines
 from .libraries import Role, library_named
 from .paths import Member, Path, by_path, grouped
 from .pools import Pools
-from .tensors import holder_of, is_programs_tensor
+from .sites import WORKSPACE
 
 UNHELD_STATE_BYTES = 64 * KIB
 """Less than this, where no Python object holds it, is a framework's state, such as a generator's."""
+
+
+def _is_programs_tensor(member: Member) -> bool:
+    """A workspace is the framework's own."""
+    return member.account.kind == "tensor" and member.account.api != WORKSPACE
 
 
 def _is_kept_by_its_framework(member: Member) -> bool:
@@ -26,7 +31,7 @@ def _is_kept_by_its_framework(member: Member) -> bool:
 
 
 def _tensor_line(path: Path, book: Book) -> Line:
-    size, holder = sum(holding.total for holding in path.holdings), holder_of(path)
+    size, holder = sum(holding.total for holding in path.holdings), path.holder
     is_state = book.runner == "pytest" and holder is None and size < UNHELD_STATE_BYTES
     is_frameworks = is_state or _is_kept_by_its_framework(path.members[0])
     count = sum(holding.count for holding in path.holdings if holding.bytes)
@@ -70,12 +75,11 @@ class Suite:
             held[holding.account].append(holding)
         holders, members = dict(scope.holders), []
         for index, theirs in held.items():
-            account, origin, _ = self._members[index]
-            members.append(
-                Member(replace(account, periods=[], release=None, holder=holders.get(index)), origin, theirs)
-            )
+            member = self._members[index]
+            account = replace(member.account, cohorts=[], highs=[], holder=holders.get(index))
+            members.append(Member(account, member.origin, theirs))
 
-        tensors = (m for m in members if is_programs_tensor(m) and m.account.pool in self._pools.seen)
+        tensors = (m for m in members if _is_programs_tensor(m) and m.account.pool in self._pools.seen)
         paths = grouped(tensors, lambda member: (by_path(member), _is_kept_by_its_framework(member)))
         yield from (line for path in paths if (line := _tensor_line(path, self._book)).bytes)
         prices = Prices(members, [0] * len(members), {member.account.cause: UNBOUNDED for member in members})
@@ -107,7 +111,7 @@ class Suite:
 
     def stands(self, line: Line) -> bool:
         """A line of the whole run gives way where the tests say it better, or show that a pile was one test's own."""
-        if line.item_class is not ItemClass.GROWTH or not self.states:
+        if line.item_class not in (ItemClass.GROWTH, ItemClass.ACCUMULATION) or not self.states:
             return True
         if line.released:
             return line.source in self._outlived

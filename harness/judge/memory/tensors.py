@@ -1,76 +1,47 @@
 """Lines for the tensors in a framework's pool. One that is merely still held is a working set; only a pile counts."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
-from ...model.records import Holder
+from ...model.records import Book
 from ...model.results import ItemClass
 from ...model.statements import Line, PoolState
 from ...model.units import MIB
-from .blocks import LEAST_GROWTH_BYTES
-from .growth import Run
+from .blocks import pile_line
 from .libraries import library_named
-from .models import without_models
-from .paths import Member, Path, by_path, find_growth, grouped
-from .pools import SeenPool
+from .paths import Member, by_path, grouped
+from .pools import Pools, SeenPool
+from .rises import rises
 
-WORKSPACE = "workspace"
 LEAST_FRAGMENTED_BYTES = 16 * MIB
 FRAGMENTED_SHARE = 1 / 4
 """A reserve that passes the most that was ever in use by less than this share is only rounding."""
 
 
-def is_programs_tensor(member: Member) -> bool:
-    """A workspace is the framework's own."""
-    return member.account.kind == "tensor" and member.account.api != WORKSPACE
+def tensor_lines(members: Sequence[Member], pools: Pools) -> Iterator[Line]:
+    tensors = (m for m in members if m.pile and m.account.kind == "tensor" and m.account.pool in pools.seen)
+    for path in grouped(tensors, by_path):
+        if pile := path.pile:
+            yield pile_line(Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, holder=path.holder), pile)
 
 
-def holder_of(path: Path) -> Holder | None:
-    """The one that holds most of the path's tensors."""
-    counts: Counter[Holder] = Counter()
-    for member in path.members:
-        if holder := member.account.holder:
-            counts[replace(holder, objects=0)] += holder.objects
-    return next((replace(holder, objects=count) for holder, count in counts.most_common(1)), None)
-
-
-def tensor_lines(pool: SeenPool, run: Run) -> Iterator[Line]:
-    tensors = list(filter(is_programs_tensor, pool.contents))
-    paths = grouped(without_models(tensors, library_named(pool.record.name), run), by_path)
-    for path, piled in find_growth(paths, run, LEAST_GROWTH_BYTES).items():
-        yield Line(
-            ItemClass.GROWTH,
-            "tensor",
-            piled.bytes,
-            0,
-            path.origin,
-            count=piled.objects,
-            rate=piled.rate,
-            released=2 * piled.kept_objects < piled.objects,
-            holder=holder_of(path),
-        )
-
-
-def _fragmented(pool: SeenPool, run: Run) -> int:
-    """By how much the reserve rose as the work went on, if it ended well above all that was ever in use."""
-    in_use = pool.record.peak_bytes
-    if pool.reserved - in_use < max(LEAST_FRAGMENTED_BYTES, FRAGMENTED_SHARE * in_use):
+def _fragmented(pool: SeenPool, book: Book) -> int:
+    """By how much the reserve passes all that was ever in use, if it rose as the work went on."""
+    spare = pool.reserved - pool.record.peak_bytes
+    if spare < max(LEAST_FRAGMENTED_BYTES, FRAGMENTED_SHARE * pool.record.peak_bytes):
         return 0
-    grown = find_growth(grouped(pool.backing, by_path), run, LEAST_FRAGMENTED_BYTES)
-    return sum(piled.bytes for piled in grown.values())
+    blocks = [(point.at.launches, point.ledger_bytes) for point in book.checkpoints]
+    return spare if rises(blocks, LEAST_FRAGMENTED_BYTES, least_steps=3) else 0
 
 
-def state_of(pool: SeenPool, lines: Sequence[Line], run: Run) -> PoolState:
+def state_of(pool: SeenPool, lines: Sequence[Line], book: Book) -> PoolState:
     record = pool.record
-    has_grown = any(line.rate and line.origin.pool == record.name for line in lines)
+    has_grown = any(line.grows and line.origin.pool == record.name for line in lines)
     return PoolState(
         record.name,
         pool.reserved,
         used=record.held_bytes,
         most_used=record.peak_bytes,
         counter=record.counter,
-        fragmented=0 if has_grown else _fragmented(pool, run),
+        fragmented=0 if has_grown else _fragmented(pool, book),
         defragment=library_named(record.name).defragment,
     )

@@ -1,18 +1,12 @@
 """Growth that no account holds: the meter or host memory rises, though nothing that the book saw piles up."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from ...model.records import Book, Checkpoint, Cycles
 from ...model.statements import Rate, Unit
 from ...model.units import KIB, MIB
-from .growth import MANY_STEPS
-
-LEAST_RISES = 6
-LEAST_METERED_BYTES = 8 * MIB
+from .rises import Series, gains, rises
 
 LEAST_HOST_BYTES = 512 * KIB
 LEAST_HOST_CALLS = 100
@@ -22,8 +16,7 @@ HOST_PROOF_CALLS = 1000
 """A smaller rise than that is told from warming up only by keeping its pace for this many calls."""
 HOST_BYTES_PER_BLOCK = 8 * KIB
 """The driver's own notes on each device block, of which about 3 KiB were measured."""
-
-Series = Sequence[tuple[int, int]]
+MANY_TENSORS = 24
 
 
 class Rise(NamedTuple):
@@ -31,35 +24,10 @@ class Rise(NamedTuple):
     rate: Rate
 
 
-def _gains(series: Series, parts: int) -> list[int]:
-    """What the series gains in each of so many equal parts of its span."""
-    positions = [position for position, _ in series]
-    start, length = positions[0], positions[-1] - positions[0]
-    ends = [series[bisect_right(positions, start + length * part / parts) - 1][1] for part in range(parts + 1)]
-    return [after - before for before, after in pairwise(ends)]
-
-
-def rises_steadily(series: Series, least: int) -> bool:
-    """The series is sorted by position. Its first quarter is left to warming up."""
-    if len(series) < 2:
-        return False
-    _, *quarters = _gains(series, 4)
-    second, third, last = quarters
-    warm = series[0][0] + (series[-1][0] - series[0][0]) / 4
-    changes = [after - before for (_, before), (position, after) in pairwise(series) if position > warm]
-
-    is_large = sum(quarters) >= least * 3 / 4
-    keeps_its_pace = last >= (second + third) / 4
-    is_spread_out = min(second, third) >= last / 8
-    comes_in_steps = sum(change > 0 for change in changes) >= LEAST_RISES
-    seldom_falls = -sum(change for change in changes if change < 0) <= sum(quarters) / 4
-    return is_large and keeps_its_pace and is_spread_out and comes_in_steps and seldom_falls
-
-
 def cycle_growth(cycles: Cycles, meter: int) -> Rise | None:
     """From what a kind of object had cost each time that one was destroyed."""
     floors = cycles.floors[meter]
-    if not rises_steadily(list(enumerate(floors)), LEAST_METERED_BYTES):
+    if not rises(list(enumerate(floors))):
         return None
     cycles_each = 1 << (max(cycles.count - 1, 0) // len(floors)).bit_length()
     gained = floors[-1] - floors[0]
@@ -85,7 +53,7 @@ def metered_growth(book: Book, meter: int) -> Rise | None:
     """Growth of what the meter sees beyond the ledger."""
     points, unit = _while_working(book)
     series = [(position, point.measured[meter] - point.ledger_bytes) for position, point in points.items()]
-    if not rises_steadily(series, LEAST_METERED_BYTES):
+    if not rises(series):
         return None
     (start, first), (end, last) = series[0], series[-1]
     return Rise(last - first, _rate(last - first, end - start, unit))
@@ -94,14 +62,14 @@ def metered_growth(book: Book, meter: int) -> Rise | None:
 def _host_allowance(book: Book) -> int:
     """A pool's many accounts of a few tensors each would add up to an allowance that hides a leak."""
     counts = ((account.most_at_once, account.pool) for account in book.accounts if account.largest)
-    blocks = sum(count for count, pool in counts if not pool or count >= MANY_STEPS)
+    blocks = sum(count for count, pool in counts if not pool or count >= MANY_TENSORS)
     return blocks * HOST_BYTES_PER_BLOCK
 
 
 def _is_beyond_warming_up(series: Series, size: int, has_other_heaps: bool) -> bool:
     if size >= HOST_WARM_UP_BYTES:
         return True
-    _, _, *eighths = _gains(series, 8)
+    _, _, *eighths = gains(series, 8)
     is_straight = min(eighths) >= sum(eighths) / len(eighths) / 2
     return not has_other_heaps and is_straight and series[-1][0] - series[0][0] >= HOST_PROOF_CALLS
 
@@ -114,7 +82,7 @@ def host_growth(book: Book, has_other_heaps: bool) -> tuple[Rise, bool] | None:
     points, unit = _while_working(book)
     series = [(position, point.host_private) for position, point in points.items()]
     allowance = _host_allowance(book)
-    if not rises_steadily(series, LEAST_HOST_BYTES + allowance) or series[-1][0] - series[0][0] < LEAST_HOST_CALLS:
+    if not rises(series, LEAST_HOST_BYTES + allowance) or series[-1][0] - series[0][0] < LEAST_HOST_CALLS:
         return None
     start, end = series[0][0], series[-1][0]
     warm = max(position for position in points if position <= start + (end - start) / 4)

@@ -10,7 +10,7 @@ from ...model.rulings import Decision, Ruling
 from ...model.statements import Line
 from ..doubts import unexplained
 from ..truth import Truth
-from .program import all_clear, faults
+from .program import all_clear, faults, with_accumulation
 
 
 def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
@@ -30,7 +30,7 @@ def failing_lines(ruling: Ruling, policy: Policy, had_no_chance: Callable[[Line]
     left = {line.source for scope in ruling.scopes for line in scope.blamed}
     counted = (line for line in ruling.lines if line not in ruling.suppressed and line not in ruling.allowed)
     return faults(
-        (n for n in counted if n.rate or not had_no_chance(n) or n.source in left), policy.fail_on, policy.threshold
+        (n for n in counted if n.grows or not had_no_chance(n) or n.source in left), policy.fail_on, policy.threshold
     )
 
 
@@ -52,7 +52,8 @@ def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], polic
         if ruling.allowed.issuperset(tolerated):
             return Outcome.SKIPPED, Why.ALLOWED_BY_TESTS(reason=Why.FAULTS(lines=tolerated))
         why = Why.SUPPRESSED if all(line in ruling.suppressed for line in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
-        return Outcome.SKIPPED, why(reason=Why.FAULTS(lines=tolerated))
+        others = (line for line in ruling.lines if line not in tolerated)
+        return Outcome.SKIPPED, with_accumulation(why(reason=Why.FAULTS(lines=tolerated)), others)
     if errors:
         return Outcome.SKIPPED, Why.NOT_COUNTED(reason=errors[0])
     return Outcome.PASSED, all_clear(truth)

@@ -16,19 +16,24 @@ _OVER_THRESHOLD = (ItemClass.HANDLE, ItemClass.RETAINED)
 
 
 def _is_counted(line: Line, fail_on: Collection[str]) -> bool:
-    if line.item_class is ItemClass.GROWTH and ("host-growth" if line.space == "host" else "device-growth") in fail_on:
-        return True
-    return line.item_class in fail_on
+    words = {"growth", "host-growth" if line.space == "host" else "device-growth"} if line.grows else set()
+    return any(word in fail_on for word in (line.item_class, *words))
 
 
 def faults(lines: Iterable[Line], fail_on: Collection[str], threshold: int) -> list[Line]:
-    """Any leak or growth counts; handles and retained memory count once their class passes the threshold.
-
-    A line whose class is unsure is a doubt, and never a fault.
+    """Any leak counts, and all that grows. Other handles and retained memory count once their class passes the
+    threshold. A line whose class is unsure is a doubt, and never a fault.
     """
     counted = [line for line in lines if _is_counted(line, fail_on) and not line.origin.unsure]
     totals = {each: sum(line.bytes for line in counted if line.item_class is each) for each in _OVER_THRESHOLD}
-    return [line for line in counted if line.item_class not in totals or totals[line.item_class] > threshold]
+    too_small = {each for each, total in totals.items() if total <= threshold}
+    return [line for line in counted if line.grows or line.item_class not in too_small]
+
+
+def with_accumulation(reason: Reason, lines: Iterable[Line]) -> Reason:
+    """A verdict that passes names what rose all the same."""
+    rising = [line for line in lines if line.item_class is ItemClass.ACCUMULATION]
+    return Why.BUT_ACCUMULATES(reason=reason, lines=rising) if rising else reason
 
 
 def _total(lines: Iterable[Line], *classes: ItemClass) -> int:
@@ -37,13 +42,13 @@ def _total(lines: Iterable[Line], *classes: ItemClass) -> int:
 
 def all_clear(truth: Truth) -> Reason:
     """It is said only of memory that the book saw, so it names each pool whose contents are hidden."""
-    reason = Why.NOTHING_GREW(live=_total(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
+    reason = Why.NOTHING_LOST_YET(live=_total(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
     pools: Counter[PoolState] = Counter()
     for pool in truth.pools:
         if pool.opacity:
             pools[replace(pool, reserved=0, process=None)] += pool.reserved
     hidden = [Why.OPAQUE_POOL(pool=replace(pool, reserved=held)) for pool, held in pools.most_common()]
-    return Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason
+    return with_accumulation(Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason, truth.lines)
 
 
 def judge_program(
@@ -54,7 +59,7 @@ def judge_program(
         live = _total(lines, ItemClass.LEAK, ItemClass.LIVE)
         why = Why.FAILED_HOLDING if live else Why.PROGRAM_FAILED
         return Verdict.FAILED, why(failure=run.failure, live=live, last_words=last_words, problem=truth.problem)
-    if found := faults((line for line in lines if line.rate or not truth.had_no_chance(line)), FAIL_ON, threshold):
+    if found := faults((line for line in lines if line.grows or not truth.had_no_chance(line)), FAIL_ON, threshold):
         return Verdict.LEAKS, Why.FAULTS(lines=found)
     if truth.failed_children and not truth.problem:
         return Verdict.FAILED, Why.ALL_OF(reasons=truth.failed_children[:MAX_NAMED])

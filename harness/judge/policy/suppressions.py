@@ -69,6 +69,12 @@ def _any_matches(pattern: str | None, names: Callable[[Origin], set[str]], origi
     return not pattern or any(fnmatchcase(name, pattern) for name in names(origin))
 
 
+def _has_class(rule: Rule, line: Line) -> bool:
+    """A rule that accepts growth accepts the lesser finding too."""
+    is_lesser = rule.item_class is ItemClass.GROWTH and line.item_class is ItemClass.ACCUMULATION
+    return is_lesser or rule.item_class in (None, line.item_class)
+
+
 def _as_meant(pattern: str) -> str:
     """A pasted pattern may have spaces around it, or a no-break space, which then matches any one character."""
     return pattern.strip().replace("\N{NO-BREAK SPACE}", "?")
@@ -103,7 +109,7 @@ class _Index:
 
     def _other_keys_match(self, rule: Rule, line: Line) -> bool:
         return (
-            rule.item_class in (None, line.item_class)
+            _has_class(rule, line)
             and _any_matches(rule.site, _sites, line.origin)
             and _any_matches(rule.library and rule.library.lower(), _libraries, line.origin)
             and _any_matches(rule.function, _functions, line.origin)

@@ -31,6 +31,7 @@ _BY_CLASS: dict[ItemClass, FaultKind] = {
     ItemClass.HANDLE: "handles",
     ItemClass.RETAINED: "cache",
     ItemClass.GROWTH: "growth",
+    ItemClass.ACCUMULATION: "growth",
 }
 
 

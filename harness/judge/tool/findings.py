@@ -90,7 +90,7 @@ def _unlisted_parts(truth: Truth, match: Match) -> list[Line]:
 
 
 def _blind_spot(trial: Trial, match: Match, reported: int) -> tuple[Reason, list[Line]] | None:
-    if growth := [line for line in trial.truth.lines if line.item_class is ItemClass.GROWTH]:
+    if growth := [line for line in trial.truth.lines if line.item_class is ItemClass.GROWTH or line.still_rising]:
         return Why.SILENT_ON_GROWTH(reported=reported, first=growth[0], bytes=sum(n.bytes for n in growth)), growth
     if parts := _unlisted_parts(trial.truth, match):
         return Why.SILENT_ON_PARTS(reported=reported, first=parts[0], bytes=sum(n.bytes for n in parts)), parts
@@ -211,6 +211,9 @@ def judge_tool(trial: Trial) -> Judgement:
     doubt = {Sight.BLIND: Why.BLIND(), Sight.UNPROVEN: Why.UNPROVEN()}.get(trial.sight, trial.answer.log.doubt)
     if judgement.finding in PASSING and (doubt or truth.meter is None):
         return Judgement(Finding.INCONCLUSIVE, doubt or Why.NO_METER(), judgement.extra)
+    unrecorded = next((each for each in trial.doubts if each.why is Why.USE_UNRECORDED), None)
+    if judgement.finding is Finding.CLEAN and unrecorded:
+        return Judgement(Finding.INCONCLUSIVE, unrecorded)
     if trial.sight is Sight.BLIND:
         judgement.reason = Why.ALL_OF(reasons=[judgement.reason, Why.BLIND()])
     return judgement

@@ -53,6 +53,7 @@ static void bind(handle_t owner, struct region region, struct entry *allocation)
     if (!binding)
         return;
     ADD(allocation->references, 1);
+    track_lose_sight(allocation); /* it is used under its owner's name */
     pthread_mutex_lock(&lock);
     *binding = (struct binding){owner, region, allocation, bindings};
     STORE(bindings, binding);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "../../core/spin.h"
 #include "decode.h"
 #include "driver.h"
 
@@ -38,19 +39,19 @@ static void reserve(struct call *call, int64_t bytes)
 static void price(struct call *call, int64_t bytes)
 {
     struct account *account = track_account_of(call->payer);
-    track_lock(account);
+    spin_lock(&account->lock);
     if (call->payer->traits & OUTLIVES)
         STORE(call->payer->context, call->context);
-    track_unlock(account);
+    spin_unlock(&account->lock);
     track_resize(call->payer, bytes);
 }
 
 static void mark_unpriced(struct entry *handle)
 {
     struct account *account = track_account_of(handle);
-    track_lock(account);
+    spin_lock(&account->lock);
     handle->traits |= PRICE_UNKNOWN;
-    track_unlock(account);
+    spin_unlock(&account->lock);
 }
 
 void charges_post(struct call *call, const struct charge *charge)
@@ -60,8 +61,8 @@ void charges_post(struct call *call, const struct charge *charge)
         return;
     const struct hook *hook = call->hook;
     if (moved && !call->account && !strcmp(hook->cause, "launch")) {
-        struct use launch = {hook->name, hook->cause, kernel_name(ARGUMENT(call, handle_t, a)), KINDS[KIND_NONE]};
-        call->account = track_account(&launch);
+        struct request launch = {hook->name, hook->cause, kernel_name(ARGUMENT(call, handle_t, a)), KINDS[KIND_NONE]};
+        call->account = track_account(NULL, &launch);
     }
     struct account *account = call_account(call);
     if (!account)
@@ -71,7 +72,7 @@ void charges_post(struct call *call, const struct charge *charge)
     bool has_limits = stack >= 0 && heap >= 0;
     int64_t local = has_limits ? (stack - call->stack_before) * charge->threads : 0;
 
-    track_lock(account);
+    spin_lock(&account->lock);
     for (int m = 0; m < METERS; m++)
         account->booked[m] += charge->booked[m];
     account->disturbed += !charge->exact;
@@ -80,7 +81,7 @@ void charges_post(struct call *call, const struct charge *charge)
         account->stack_bytes = stack;
         account->heap_bytes = heap;
     }
-    track_unlock(account);
+    spin_unlock(&account->lock);
 
     bool took_heap = heap > DEFAULT_HEAP && charge->bytes - local >= heap - DEFAULT_HEAP;
     int64_t for_handle = charge->exact && call->payer && !took_heap ? charge->bytes - local : 0;

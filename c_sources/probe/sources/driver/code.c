@@ -1,17 +1,24 @@
 /* With lazy loading, a module takes its memory when something in it is first used. To charge that
  * to the module, each kernel, function and module that is looked up is tied to what it came from. */
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "decode.h"
 #include "driver.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+struct entry *code_part(handle_t code)
+{
+    struct entry *part = track_find(KINDS[KIND_CODE_PART], code);
+    return part && LOAD(part->target->state) == LIVE ? part : NULL;
+}
+
 static struct entry *whole_of(uint64_t code)
 {
     struct entry *whole = track_find(KINDS[KIND_MODULE], code) ?: track_find(KINDS[KIND_LIBRARY], code);
-    struct entry *part = whole ? NULL : track_find(KINDS[KIND_CODE_PART], code);
-    return part && LOAD(part->target->state) == LIVE ? part->target : whole;
+    struct entry *part = whole ? NULL : code_part(code);
+    return part ? part->target : whole;
 }
 
 void uses_code(struct call *call)
@@ -27,15 +34,18 @@ void launches_code(struct call *call)
     call->payer = whole && whole->keys == KINDS[KIND_LIBRARY].keys ? whole : NULL;
 }
 
-/* A part's `bytes` say whether it is a library's kernel. */
+/* A part's `bytes` say whether it is a library's kernel, which is the only part that outlives its context. */
 static void tie(struct call *call, bool is_kernel)
 {
     uint64_t key = *ARGUMENT(call, uint64_t *, b);
     pthread_mutex_lock(&lock);
     struct entry *whole = whole_of(ARGUMENT(call, uint64_t, a));
     if (whole && whole_of(key) != whole) {
-        struct entry part = {.key = key, .bytes = is_kernel, .target = whole, .sibling = whole->sibling};
-        whole->sibling = track_made(track_account_of(whole), KINDS[KIND_CODE_PART], part) ?: whole->sibling;
+        struct entry part = {.key = key, .bytes = is_kernel, .target = whole, .sibling = whole->sibling,
+                             .context = is_kernel ? 0 : call->context};
+        struct entry *made = track_made(track_account_of(whole), KINDS[KIND_CODE_PART], part);
+        track_place(made, 0, 0);
+        whole->sibling = made ?: whole->sibling;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -67,6 +77,7 @@ void forget_parts(struct entry *whole)
         struct entry *part = whole->sibling;
         whole->sibling = part->sibling;
         track_unlink(part);
+        free(part->notes);
         track_released(part);
     }
     pthread_mutex_unlock(&lock);

@@ -1,14 +1,13 @@
 /* Plain blocks and handles, and what all decoders share. */
 #include "decode.h"
 
-#include "../pools/pool.h"
 #include "driver.h"
 #include "meters.h"
 
 struct account *call_account_as(struct call *call, struct kind kind)
 {
     if (!call->account)
-        call->account = track_account(&(struct use){call->hook->name, call->hook->cause, NULL, kind});
+        call->account = track_account(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind});
     return call->account;
 }
 
@@ -16,6 +15,24 @@ struct account *call_account_as(struct call *call, struct kind kind)
 struct account *call_account(struct call *call)
 {
     return call_account_as(call, KINDS[call->hook->before ? KIND_NONE : call->hook->kind]);
+}
+
+/* A kernel is given a block's address, and a texture's handle. Other handles are named only by calls. */
+static void place(struct entry *entry, enum kind_id id)
+{
+    switch (id) {
+    case KIND_CONTEXT: case KIND_GREEN_CONTEXT: case KIND_POOL: case KIND_EXTERNAL:
+        break; /* these are used without being named */
+    case KIND_VMM: case KIND_IMPORTED: case KIND_STREAM: case KIND_EVENT: case KIND_MODULE: case KIND_LIBRARY:
+    case KIND_GRAPH_EXEC:
+        track_place(entry, 0, 0);
+        break;
+    case KIND_ARRAY: case KIND_MIPMAP: case KIND_TEXTURE: case KIND_SURFACE:
+        track_place(entry, entry->key, 1);
+        break;
+    default:
+        track_place(entry, entry->key, (uint64_t)entry->bytes ?: 1);
+    }
 }
 
 struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_t bytes, bool on_host)
@@ -28,8 +45,10 @@ struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_
         .context = dies_with_context(id) ? call->context : 0,
         .device = (uint8_t)meters_current_device(call->context),
     });
-    if (entry)
-        call->fresh |= LOAD(call->account->made) <= FRESH_CALLS;
+    if (!entry)
+        return NULL;
+    call->fresh |= LOAD(call->account->made) <= FRESH_CALLS;
+    place(entry, id);
     return entry;
 }
 
@@ -55,6 +74,13 @@ void made_handle(struct call *call)
 {
     struct entry *handle = call_made(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), 0, false);
     call->payer = handle && handle->traits & PRICED ? handle : NULL;
+}
+
+void made_texture(struct call *call)
+{
+    made_handle(call);
+    const handle_t *resource = &ARGUMENT(call, struct resource *, b)->address_or_array;
+    track_refer(call->payer, EVERY_PLACE, resource, sizeof *resource);
 }
 
 void made_block(struct call *call)
@@ -90,12 +116,6 @@ void opened_ipc(struct call *call)
 void take(struct call *call)
 {
     call->taken = track_take(KINDS[call->hook->kind], ARGUMENT(call, uint64_t, a));
-}
-
-void copied_from(struct call *call)
-{
-    track_read(KINDS[KIND_DEVICE], ARGUMENT(call, uint64_t, a));
-    track_read(TENSOR, ARGUMENT(call, uint64_t, a));
 }
 
 /* An entry that is still in `taken` when the call ends is put back. */

@@ -23,13 +23,32 @@ void registered(struct call *);   /* address, bytes */
 void opened_ipc(struct call *);   /* where the address is returned */
 void take(struct call *);         /* address or handle; goes before `dropped` */
 void dropped(struct call *);
-void copied_from(struct call *);  /* address */
+void made_texture(struct call *); /* where the handle is returned, resource */
+
+/* naming.c */
+void use_what_it_names(struct call *); /* goes after every call */
+void used_unseen(struct call *);
+void hid_address(struct call *);      /* address or array */
+void hid_event(struct call *);        /* event */
+void copied(struct call *);           /* destination, source, bytes */
+void copied_batch(struct call *);
+void copied_batch_3d(struct call *);
+void use_handle(enum kind_id kind, handle_t handle);
+handle_t named_by(const struct copy_end *end);
+
+/* launches.c */
+void launched(struct call *);             /* a kernel or function, parameters, extra (0 if it has none) */
+void launched_with_config(struct call *); /* the same; the configuration is the first argument */
+/* Shows `visit` each of a launch's parameters. False if their sizes cannot be known. */
+typedef void parameter_visitor(const void *value, size_t size, void *data);
+bool each_parameter(handle_t code, void **parameters, void **extra, parameter_visitor *visit, void *data);
 
 /* code.c */
 void uses_code(struct call *);  /* a module, library, kernel or function */
 void launches_code(struct call *); /* a kernel or function */
 void found_part(struct call *); /* one of those, where a part of it is returned */
 void found_kernel(struct call *); /* a library, where its kernel is returned */
+struct entry *code_part(handle_t code); /* NULL unless its look-up was seen, and it is still loaded */
 void forget_parts(struct entry *whole);
 const char *kernel_name(handle_t code); /* NULL before CUDA 12.3 */
 
@@ -61,7 +80,7 @@ void vmm_released(struct call *);
 void vmm_mapped(struct call *);   /* address, bytes, handle */
 void vmm_unmap(struct call *);    /* address, bytes; goes before `vmm_unmapped` */
 void vmm_unmapped(struct call *);
-void vmm_exported(struct call *);
+void vmm_exported(struct call *); /* handle */
 void vmm_unreference(struct call *, struct entry *allocation);
 
 /* pools.c */
@@ -82,5 +101,17 @@ void graph_updated(struct call *);    /* executable, graph */
 void uses_graph(struct call *);       /* executable */
 void graph_launched(struct call *);   /* executable */
 void graph_dropped(struct call *);    /* executable; goes after `take` */
+
+/* graph_nodes.c */
+/* Shows `visit` each node of the graph, and of its children. False if one of them cannot be read. */
+typedef void node_visitor(handle_t handle, const struct graph_node *node, void *data);
+bool each_node(handle_t graph, node_visitor *visit, void *data);
+/* From now on, each launch of the executable uses what this graph's nodes name. */
+void refer_to_graph(handle_t executable, handle_t graph);
+void set_kernel_node(struct call *); /* executable, node, parameters; and the same for the others */
+void set_copy_node(struct call *);
+void set_fill_node(struct call *);
+void set_child_node(struct call *);
+void set_any_node(struct call *);
 
 #endif

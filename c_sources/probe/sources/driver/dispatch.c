@@ -89,8 +89,11 @@ static int record(const struct slot *slot, const uint64_t *words)
     saved_errno = errno;
 
     /* A process that is being stopped must not seem to have tidied up. */
-    if (result == 0 && hook->after && track_recording())
-        hook->after(&call);
+    if (result == 0 && track_recording()) {
+        use_what_it_names(&call);
+        if (hook->after)
+            hook->after(&call);
+    }
     if (result == RESULT_OUT_OF_MEMORY)
         ran_out(&call);
     if (result && (call.metered || hook->policy == BATCHED))

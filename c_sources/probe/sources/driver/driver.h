@@ -21,6 +21,11 @@
     X(cuGraphGetNodes, handle_t, handle_t *, size_t *) X(cuGraphNodeGetType, handle_t, int *) \
     X(cuGraphMemAllocNodeGetParams, handle_t, struct alloc_node *) X(cuGraphMemFreeNodeGetParams, handle_t, handle_t *) \
     X(cuGraphChildGraphNodeGetGraph, handle_t, handle_t *) \
+    X(cuGraphKernelNodeGetParams_v2, handle_t, struct kernel_node *) \
+    X(cuGraphMemcpyNodeGetParams, handle_t, struct copy_3d *) X(cuGraphMemsetNodeGetParams, handle_t, struct fill_node *) \
+    X(cuGraphEventWaitNodeGetEvent, handle_t, handle_t *) X(cuGraphEventRecordNodeGetEvent, handle_t, handle_t *) \
+    X(cuFuncGetParamInfo, handle_t, size_t, size_t *, size_t *) X(cuKernelGetParamInfo, handle_t, size_t, size_t *, size_t *) \
+    X(cuPointerGetAttributes, unsigned, int *, void **, handle_t) \
     X(cuFuncGetName, const char **, handle_t) X(cuKernelGetName, const char **, handle_t) \
     X(cuGetProcAddress, const char *, void **, int, uint64_t)
 

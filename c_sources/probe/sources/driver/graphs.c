@@ -72,27 +72,13 @@ static void note(struct executable *executable, uint64_t address, int64_t bytes,
         executable->effects[i].bytes = bytes;
 }
 
-static void walk(struct executable *executable, handle_t graph)
+static void note_effect(handle_t handle, const struct graph_node *node, void *executable)
 {
-    size_t count = 0;
-    handle_t *nodes = DRIVER(cuGraphGetNodes, graph, NULL, &count) ? calloc(count, sizeof *nodes) : NULL;
-    if (!nodes || !DRIVER(cuGraphGetNodes, graph, nodes, &count))
-        count = 0;
-    for (size_t i = 0; i < count; i++) {
-        int type;
-        struct alloc_node made;
-        handle_t freed;
-        handle_t child;
-        if (!DRIVER(cuGraphNodeGetType, nodes[i], &type))
-            continue;
-        if (type == NODE_ALLOC && DRIVER(cuGraphMemAllocNodeGetParams, nodes[i], &made))
-            note(executable, made.address, (int64_t)made.bytes, 1);
-        if (type == NODE_FREE && DRIVER(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
-            note(executable, freed, 0, -1);
-        if (type == NODE_CHILD_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
-            walk(executable, child);
-    }
-    free(nodes);
+    (void)handle;
+    if (node->type == NODE_ALLOC)
+        note(executable, node->alloc.address, (int64_t)node->alloc.bytes, 1);
+    if (node->type == NODE_FREE)
+        note(executable, node->freed, 0, -1);
 }
 
 static void forget(uint64_t handle)
@@ -114,7 +100,8 @@ static void learn(uint64_t handle, handle_t graph)
 {
     struct executable found = {.handle = handle};
     forget(handle);
-    walk(&found, graph);
+    refer_to_graph(handle, graph);
+    each_node(graph, note_effect, &found);
     struct executable *kept = found.count ? malloc(sizeof *kept) : NULL;
     if (!kept) {
         free(found.effects);
@@ -164,8 +151,18 @@ void uses_graph(struct call *call)
         call->payer = track_find(KINDS[KIND_GRAPH_EXEC], ARGUMENT(call, uint64_t, a));
 }
 
+static void use_executable(handle_t handle)
+{
+    struct entry *executable = track_find(KINDS[KIND_GRAPH_EXEC], handle);
+    if (executable && LOAD(executable->used) != USE_UNKNOWN)
+        track_use_entry(executable);
+    else
+        track_use_everything();
+}
+
 void graph_launched(struct call *call)
 {
+    use_executable(ARGUMENT(call, handle_t, a));
     if (!LOAD(executables))
         return;
     pthread_mutex_lock(&lock);

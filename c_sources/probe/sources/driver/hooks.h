@@ -36,6 +36,7 @@ struct hook {
     enum kind_id kind;
     void (*before)(struct call *), (*after)(struct call *); /* `after` runs on success only */
     uint8_t a, b, c; /* positions of the arguments that the decoder needs, in its own order */
+    const char *names; /* a letter for each of its first arguments; naming.c has their meanings */
 };
 
 /* One way to a function of the real driver. */
@@ -55,6 +56,7 @@ struct call {
     struct account *account;
     bool per_thread;
     bool metered;
+    bool spared;   /* it would have been metered, but the meter has used up its share of the run */
     bool repeats;  /* only its first use of this object is metered, and that is past */
     bool began_metering; /* it made its device's first context, which is not the program's loss */
     bool fresh;    /* its account is new */

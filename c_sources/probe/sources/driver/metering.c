@@ -18,13 +18,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Alignas(64) uint64_t seen[SETS][WAYS];
 static uint64_t generation;
 static int64_t next_batch_ns, next_reading_ns, checkpoints;
+static int64_t reading_ns;     /* spent in all readings so far */
 static int64_t last_stillness; /* at the last reading; -1 if memory was moving during it */
 
 /* Call with the lock held. Says whether the ledger stood still from the last reading to this one. */
 static struct change take_reading(bool thorough, bool *undisturbed)
 {
     int64_t before = last_stillness, began = turns_stillness();
+    int64_t began_ns = now_ns();
     struct change change = meters_read(thorough || before != began || began < 0);
+    ADD(reading_ns, now_ns() - began_ns);
     last_stillness = !change.unsettled && began == turns_stillness() ? began : -1;
     if (undisturbed)
         *undisturbed = before >= 0 && before == last_stillness;
@@ -57,12 +60,29 @@ static bool first_time(const struct call *call)
     return true;
 }
 
+/* On a busy GPU one reading takes tens of milliseconds. Once the meter has had its share, only the first few handles
+ * of each account are priced, and the judge takes the others to be like them. */
+static bool is_spared(struct call *call)
+{
+    static const int64_t FREE_NS = 4000000000;
+    enum { PARTS_OF_RUN = 20 };
+    if (LOAD(reading_ns) < FREE_NS + (rough_ns() - scratch->started_ns) / PARTS_OF_RUN)
+        return false;
+    if (call->hook->kind == KIND_NONE || strstr(call->hook->cause, "context"))
+        return false;
+    bool makes_handle = !call->hook->before;
+    struct account *account = call_account(call);
+    return account && (!makes_handle || LOAD(account->made) >= FRESH_CALLS);
+}
+
 void metering_decide(struct call *call)
 {
     enum policy policy = call->hook->policy;
     bool is_metered_once = policy == FIRST || policy == LAUNCH;
     call->repeats = is_metered_once && !first_time(call);
     call->metered = (policy == AROUND || is_metered_once) && !call->repeats && !scratch->ledger_only;
+    call->spared = call->metered && is_spared(call);
+    call->metered &= !call->spared;
 }
 
 /* The first few handles of each account are worth holding other threads up for. */
@@ -191,6 +211,8 @@ void metering_after(struct call *call)
         ADD(scratch->waits, 1);
     if (call->metered)
         book(call);
+    if (call->spared)
+        charges_post(call, &(struct charge){.exact = false});
     if (policy == QUIET || scratch->ledger_only)
         return;
     if (!call->metered && (call->fresh || LOAD(scratch->exiting)))

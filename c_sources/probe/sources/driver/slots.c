@@ -23,7 +23,7 @@ enum {
 #include "hooks.def"
 #undef ROW
     HOOK_COUNT,
-    SLOTS = 512,
+    SLOTS = 768,
 };
 
 static const struct hook HOOKS[] = {
@@ -41,7 +41,8 @@ static bool skipped[HOOK_COUNT];
 #define FOR_64(X, n) FOR_8(X, n##0) FOR_8(X, n##1) FOR_8(X, n##2) FOR_8(X, n##3) \
                      FOR_8(X, n##4) FOR_8(X, n##5) FOR_8(X, n##6) FOR_8(X, n##7)
 #define FOR_SLOTS(X) FOR_64(X, 00) FOR_64(X, 01) FOR_64(X, 02) FOR_64(X, 03) \
-                     FOR_64(X, 04) FOR_64(X, 05) FOR_64(X, 06) FOR_64(X, 07) /* in octal */
+                     FOR_64(X, 04) FOR_64(X, 05) FOR_64(X, 06) FOR_64(X, 07) \
+                     FOR_64(X, 010) FOR_64(X, 011) FOR_64(X, 012) FOR_64(X, 013) /* in octal */
 #define DOOR(n) \
     static int door_##n(EACH_WORD(WORD_PARAMETER)) { return dispatch(&slots[n], (uint64_t[]){EACH_WORD(WORD)}); }
 FOR_SLOTS(DOOR)
@@ -163,7 +164,7 @@ void *slots_for_look_up(const char *name, int version, uint64_t flags, void *fun
     if (skipped[row])
         return function;
     const struct hook *hook = &HOOKS[row];
-    bool reads_arguments = hook->before || hook->after;
+    bool reads_arguments = hook->before || hook->after || strpbrk(hook->names, "23");
     bool fits = !reads_arguments || is_known_version(hook, name, version, flags, function);
     return door_to(function, name, fits ? hook : NULL, flags & LOOK_UP_PER_THREAD);
 }

@@ -63,5 +63,6 @@ EARLY const struct hook *unknown_hook(const char *name)
     unknown->hook.policy = BATCHED;
     unknown->hook.cause = "unknown";
     unknown->hook.after = called;
+    unknown->hook.names = "";
     return &unknown->hook;
 }

@@ -68,8 +68,10 @@ void vmm_mapped(struct call *call)
     struct entry mapping = {.key = ARGUMENT(call, uint64_t, a), .bytes = ARGUMENT(call, int64_t, b),
                             .target = allocation};
     struct account *account = allocation ? track_account_of(allocation) : call_account(call);
-    if (!track_made(account, KINDS[KIND_VMM_MAPPING], mapping) || !allocation)
+    struct entry *made = track_made(account, KINDS[KIND_VMM_MAPPING], mapping);
+    if (!made || !allocation)
         return;
+    track_place(made, mapping.key, (uint64_t)mapping.bytes);
     ADD(allocation->references, 1);
     if (!allocation->bytes)
         track_resize(allocation, mapping.bytes); /* an import does not say how large it is */
@@ -97,5 +99,6 @@ void vmm_unmapped(struct call *call)
 /* A descriptor can keep memory that is charged to no process. The account tells the judge so. */
 void vmm_exported(struct call *call)
 {
+    track_lose_sight(track_find(KINDS[KIND_VMM], ARGUMENT(call, handle_t, a)));
     call_account(call);
 }

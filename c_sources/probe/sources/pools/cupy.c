@@ -40,14 +40,13 @@ static void follow_reserve(void *memory)
 
 static void book(void *memory)
 {
-    int64_t bytes = number_in(memory, bytes_name);
-    if (bytes <= 0) {
+    int64_t bytes = number_in(memory, bytes_name), address = number_in(memory, address_name);
+    if (bytes <= 0 || address < 0) {
         pool_doubt(&cupy_source, DOUBT_HOOK);
         return;
     }
-    if (track_in_suite())
-        pool_begins_at((uint64_t)number_in(memory, address_name));
-    pool_made(&cupy_source, pool_account(&cupy_source, cupy_source.part), (uintptr_t)memory, bytes);
+    struct account *account = pool_account(&cupy_source, cupy_source.part);
+    pool_made(&cupy_source, account, (uintptr_t)memory, (uint64_t)address, bytes);
     follow_reserve(memory);
 }
 

@@ -18,7 +18,7 @@ EXPORTED void leakcov_made(const char *name, uint64_t key, int64_t bytes)
 {
     struct pool_source *source = open_named(name);
     if (source)
-        pool_made(source, pool_account(source, source->part), key, bytes);
+        pool_made(source, pool_account(source, source->part), key, key, bytes);
 }
 
 EXPORTED void leakcov_released(const char *name, uint64_t key)
@@ -70,21 +70,26 @@ EXPORTED void leakcov_close_pools(void)
         pools_close();
 }
 
-/* The judge decides what grew. This is a wider net, which spares most correct programs the search for holders. */
-static bool may_have_grown(const struct account *account)
-{
-    enum { LEAST_STEPS = 3, EARLY_PARTS = 8 };
-    int64_t launches = LOAD(scratch->launches);
-    bool is_late = account->last_step.launches >= launches / EARLY_PARTS;
-    const struct pool *pool = scratch_at(account->pool);
-    return !LOAD(pool->doubt) && account->live.count >= LEAST_STEPS && account->steps >= LEAST_STEPS && is_late;
-}
-
 /* It may belong to the working set, since others from its line have lived about as long, and then gone. */
 static bool is_young(const struct entry *entry)
 {
     const struct account *account = track_account_of(entry);
-    return account->steps - entry->step <= 2 * account->longest_life;
+    return account->made - entry->nth < 2 * account->longest_life;
+}
+
+/* The judge decides what grew. This is a wider net, which spares most correct programs the search for holders. */
+static bool may_have_grown(const struct entry *entry)
+{
+    enum { LEAST_RISES = 3, EARLY_PARTS = 8 };
+    const struct account *account = track_account_of(entry);
+    if (account->rises < LEAST_RISES || LOAD(((struct pool *)scratch_at(account->pool))->doubt))
+        return false;
+    const struct high *highs = scratch_at(account->highs);
+    struct moment rose = highs[(account->rises - 1) >> account->high_shift].at;
+    int64_t launches = LOAD(scratch->launches);
+    bool rose_with_work = !launches || rose.launches > account->first.launches;
+    bool is_idle = entry->used < account->last.births;
+    return rose_with_work && (is_idle || rose.launches >= launches / EARLY_PARTS);
 }
 
 struct suspects {
@@ -96,7 +101,7 @@ static bool list_if_suspect(struct entry *entry, void *data)
 {
     struct suspects *suspects = data;
     bool is_left_over = entry->scope == suspects->scope && entry->bytes;
-    if (suspects->scope ? !is_left_over : !may_have_grown(track_account_of(entry)))
+    if (suspects->scope ? !is_left_over : !may_have_grown(entry))
         return false;
     if (suspects->count < suspects->room)
         suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->account, is_young(entry)};

@@ -1,6 +1,6 @@
 /* JAX's arrays, seen as their Python objects are made and destroyed. Such an object is still empty when
  * it is made, so it is booked at the last size that its account had. Now and then harness/inside surveys the
- * live arrays, and the sizes are put right. The GIL guards all this. */
+ * live arrays, which puts the sizes right and gives the addresses. Use is seen from then on. The GIL guards all this. */
 #include <dlfcn.h>
 
 #include "inside.h"
@@ -29,7 +29,18 @@ static void survey_if_due(void)
     restore_error(type, value, traceback);
 }
 
-/* A survey is due whenever an account's count has doubled. */
+/* So that an array which is replaced by ever larger ones is measured all along the run. */
+static bool has_run_grown(void)
+{
+    enum { FIRST_BIRTHS = 16, PARTS = 8 };
+    static int64_t births, next = FIRST_BIRTHS;
+    if (++births < next)
+        return false;
+    next += next / PARTS;
+    return true;
+}
+
+/* A survey is due whenever an account's count has doubled, or the run has grown by an eighth. */
 BUSY_WHOLE static void *on_alloc(void *type, long items)
 {
     survey_if_due();
@@ -40,7 +51,8 @@ BUSY_WHOLE static void *on_alloc(void *type, long items)
     struct account *account = array && pool_open(&jax_source) ? pool_account(&jax_source, jax_source.part) : NULL;
     if (!account)
         return array;
-    pool_made(&jax_source, account, (uintptr_t)array, account->guess_bytes);
+    pool_made(&jax_source, account, (uintptr_t)array, 0, account->guess_bytes);
+    survey_due |= has_run_grown();
     if (account->live.count >= (account->guess_until ?: FIRST_SURVEY)) {
         account->guess_until = 2 * account->live.count;
         survey_due = true;
@@ -55,7 +67,7 @@ BUSY_WHOLE static void on_dealloc(void *array)
     bool may_lead_a_pile = false;
     if (entry) {
         const struct account *account = track_account_of(entry);
-        int64_t age = account->steps - entry->step;
+        int64_t age = account->made - entry->nth + 1;
         may_lead_a_pile = entry->references == NEVER_FOUND && age >= LEAST_AGE && age > 2 * account->longest_life;
         track_released(entry);
     }
@@ -104,6 +116,13 @@ EXPORTED void leakcov_jax_measured(uint64_t array, int64_t bytes)
         track_account_of(entry)->guess_bytes = bytes;
         track_resize(entry, bytes - entry->bytes);
     }
+}
+
+EXPORTED void leakcov_jax_placed(uint64_t array, uint64_t address)
+{
+    struct entry *entry = entry_of(array);
+    if (entry && entry->bytes && entry->address != address)
+        track_place(entry, address, (uint64_t)entry->bytes);
 }
 
 /* An array that was not found holds nothing on the GPU: it was deleted or donated, or it is on the host. */

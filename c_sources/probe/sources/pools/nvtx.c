@@ -89,7 +89,9 @@ static void on_register(void *domain, const struct registration *batch)
     EACH(struct span, span, batch->spans) {
         if (handle)
             *handle++ = span->address;
-        struct entry *region = account && span->bytes ? pool_made(&source, account, span->address, (int64_t)span->bytes) : NULL;
+        if (!account || !span->bytes)
+            continue;
+        struct entry *region = pool_made(&source, account, span->address, span->address, (int64_t)span->bytes);
         if (region)
             STORE(region->context, batch->heap);
     }
@@ -105,8 +107,10 @@ static void on_resize(void *domain, const struct batch *batch)
     (void)domain;
     EACH(struct span, span, batch->list) {
         struct entry *region = region_at(span->address);
-        if (region)
-            track_resize(region, (int64_t)span->bytes - region->bytes);
+        if (!region)
+            continue;
+        track_resize(region, (int64_t)span->bytes - region->bytes);
+        track_place(region, span->address, span->bytes);
     }
 }
 

@@ -75,8 +75,10 @@ static void give_up(void)
 static void create(const struct data_event *event, uint64_t key, uint64_t other_key)
 {
     struct kind kind = event->parent_construct == CONSTRUCT_DECLARE ? DECLARED : MAPPING;
-    struct account *account = track_account(&(struct use){"acc_create", "", event->variable, kind});
+    struct account *account = track_account(NULL, &(struct request){"acc_create", "", event->variable, kind});
     struct entry *mapping = track_made(account, kind, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
+    if (event->device_address)
+        track_place(mapping, (uintptr_t)event->device_address, event->bytes);
     if (mapping && other_key)
         mapping->target = track_made(account, ALIAS, (struct entry){.key = other_key, .target = mapping});
 }
@@ -117,8 +119,9 @@ static void *on_malloc(size_t bytes)
     void *block = real_malloc(bytes);
     if (block && track_recording() && !LOAD(events_are_unpaired) && !is_in_runtime(__builtin_return_address(0))) {
         release((uintptr_t)block);
-        struct account *account = track_account(&(struct use){"acc_malloc", "", NULL, MAPPING});
-        track_made(account, MAPPING, (struct entry){.key = (uintptr_t)block, .bytes = (int64_t)bytes});
+        struct account *account = track_account(NULL, &(struct request){"acc_malloc", "", NULL, MAPPING});
+        struct entry fields = {.key = (uintptr_t)block, .bytes = (int64_t)bytes};
+        track_place(track_made(account, MAPPING, fields), fields.key, bytes);
     }
     return block;
 }

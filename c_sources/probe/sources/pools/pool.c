@@ -38,22 +38,24 @@ struct pool *pool_open(struct pool_source *source)
 
 struct account *pool_account(const struct pool_source *source, const char *part)
 {
-    return track_pool_account(source->pool, &(struct use){part, "", NULL, *source->kind});
+    return track_account(source->pool, &(struct request){part, "", NULL, *source->kind});
 }
 
-void pool_begins_at(uint64_t address)
-{
-    track_disown(track_find(KINDS[KIND_DEVICE], address));
-}
-
-struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, int64_t bytes)
+struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
+                        int64_t bytes)
 {
     bool missed_its_release = track_find(*source->kind, key);
-    if (missed_its_release)
+    if (missed_its_release) {
         pool_doubt(source, DOUBT_EVENTS);
+        return NULL;
+    }
+    /* A block that a tensor begins at backs the pool, and it is the tensor that a test answers for. */
     if (source->kind == &TENSOR && track_in_suite())
-        pool_begins_at(key);
-    return missed_its_release ? NULL : track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
+        track_disown(track_find(KINDS[KIND_DEVICE], address));
+    struct entry *entry = track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
+    if (address)
+        track_place(entry, address, (uint64_t)bytes);
+    return entry;
 }
 
 bool pool_released(const struct pool_source *source, uint64_t key)

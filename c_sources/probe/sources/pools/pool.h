@@ -2,6 +2,7 @@
 #ifndef LEAKCOV_POOL_H
 #define LEAKCOV_POOL_H
 
+#include "../../suites.h"
 #include "../../track.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -19,10 +20,9 @@ struct pool_source {
 /* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded. */
 struct pool *pool_open(struct pool_source *source);
 struct account *pool_account(const struct pool_source *source, const char *part);
-struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, int64_t bytes);
-/* A block that a tensor begins at backs the pool, and it is the tensor that a test answers for.
- * `pool_made` sees to this itself where the key is the address. */
-void pool_begins_at(uint64_t address);
+/* The address is 0 where it is not known yet. */
+struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
+                        int64_t bytes);
 /* False if the key is not known. */
 bool pool_released(const struct pool_source *source, uint64_t key);
 void pool_reserved(const struct pool_source *source, int64_t bytes);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../core/python.h"
 #include "detours.h"
 #include "pool.h"
 
@@ -32,25 +33,9 @@ static struct vector (*real_execute)(void *, void *, void *, bool, bool, bool, v
 static void made(void *address, int64_t bytes)
 {
     struct account *account = pool_account(&source, making_workspace ? "workspace" : source.part);
-    struct entry *entry = pool_made(&source, account, (uintptr_t)address, bytes);
+    struct entry *entry = pool_made(&source, account, (uintptr_t)address, (uintptr_t)address, bytes);
     if (making_workspace)
         track_disown(entry);
-}
-
-static bool can_wait(uint64_t address, int64_t change)
-{
-    if (change <= 0)
-        return track_defer_release(source.pool, address);
-    struct use use = {source.part, "", NULL, TENSOR};
-    return !making_workspace && track_defer_birth(source.pool, &use, address, change);
-}
-
-__attribute__((noinline)) static void book_now(void *address, int64_t change)
-{
-    if (change > 0)
-        made(address, change);
-    else if (!pool_released(&source, (uintptr_t)address))
-        pool_doubt(&source, DOUBT_EVENTS);
 }
 
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
@@ -72,8 +57,10 @@ static void on_report(void *address, int64_t change, size_t allocated, size_t re
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
-        if (!USUALLY(can_wait((uintptr_t)address, change)))
-            book_now(address, change);
+        if (change > 0)
+            made(address, change);
+        else if (!pool_released(&source, (uintptr_t)address))
+            pool_doubt(&source, DOUBT_EVENTS);
     }
     real_report(address, change, allocated, reserved, device);
 }
@@ -150,21 +137,21 @@ static void *on_blas_workspace(uintptr_t argument)
 /* Gradients are made on autograd's own threads, while the thread that called `backward` waits. */
 static void on_thread_init(void *engine, int device, void *queue, bool counted)
 {
-    track_become_worker();
+    python_become_worker();
     real_thread_init(engine, device, queue, counted);
 }
 
 static void executed(const int *unused)
 {
     (void)unused;
-    track_workers_done();
+    python_workers_done();
 }
 
 static struct vector on_execute(void *engine, void *roots, void *inputs, bool keep, bool create, bool accumulate,
                                 void *outputs)
 {
     __attribute__((cleanup(executed))) int waiting = 0;
-    track_await_workers();
+    python_await_workers();
     return real_execute(engine, roots, inputs, keep, create, accumulate, outputs);
 }
 

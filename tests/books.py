@@ -1,22 +1,23 @@
-"""Writes hand-made books from a script of events, as the probe would. None of this is a measurement."""
+"""Builds hand-made books, to test how the meter is shared out. None of this is a measurement.
+
+A test states which blocks were abandoned. How the probe finds that out is tested on the probe itself.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from harness.judge.memory.statement import statement
 from harness.model.records import (
+    BOOK_FORMAT,
     PROCESS_METER,
     Account,
     Book,
-    Burst,
     Checkpoint,
+    Cohort,
     Device,
     Holding,
     Mark,
     Moment,
-    Period,
 )
 from tests.handmade import at
 
@@ -30,7 +31,6 @@ APIS = {"module": "cuModuleLoad", "library": "cuLibraryLoadData", "stream": "cuS
 @dataclass(eq=False)
 class Thing:
     account: int
-    period: int
     size: int
     unpriced: bool = False
     torn_down: bool = False
@@ -48,24 +48,7 @@ class Program:
     crowded: bool = False
     """Other threads disturb the reading of every handle but an account's first."""
     _numbers: dict = field(default_factory=dict)
-    _bursts: dict = field(default_factory=dict)
-
-    def _tick(self, **steps):
-        self.now = replace(self.now, **{name: getattr(self.now, name) + step for name, step in steps.items()})
-
-    def launch(self, count=1, wait=True):
-        self._tick(launches=count, waits=int(wait))
-
-    def copy(self, count=1, of=None):
-        self._tick(copies=count)
-        if of:
-            self.accounts[of.account].read += 1
-
-    def wait(self):
-        self._tick(waits=1)
-
-    def sleep(self, seconds):
-        self._tick(microseconds=round(seconds * 1e6))
+    _abandoned: list = field(default_factory=list)
 
     def account(self, *stack, kind="none", cause=None, api=None, **fields):
         """A number in the stack is a line of app.c."""
@@ -88,56 +71,38 @@ class Program:
         """A metered call that makes no handle."""
         self._book(self.account(*stack, cause=cause, **fields), amount)
 
-    def _add(self, thing, **amounts):
-        periods = self.accounts[thing.account].periods
-        period = periods[thing.period]
-        periods[thing.period] = replace(period, **{name: getattr(period, name) + n for name, n in amounts.items()})
-
     def make(self, size=MIB, *stack, kind="device", unpriced=False, **fields):
         """For a handle, the size is its price."""
         number = self.account(*stack, kind=kind, **fields)
         account = self.accounts[number]
-        held = account.made - account.freed
-        if account.release:
-            account.periods = [replace(period, let_go_count=0, let_go_bytes=0) for period in account.periods]
-        account.release, account.read, self._bursts[number] = None, 0, (None, 0)
-        if not account.periods or account.periods[-1].began != self.now:
-            account.periods = [*account.periods, Period(self.now, low_count=held)]
-        last = account.periods[-1]
-        account.periods[-1] = replace(
-            last, low_count=min(last.low_count, held), high_count=max(last.high_count, held + 1)
-        )
         disturbed = self.crowded and account.made > 0 and bool(account.cause) and kind != "ipc"
         unpriced = unpriced or disturbed
-        thing = Thing(number, len(account.periods) - 1, size * (not unpriced), unpriced, unbooked=size * disturbed)
+        thing = Thing(number, size * (not unpriced), unpriced, unbooked=size * disturbed)
         self.unbooked += thing.unbooked
         account.disturbed += disturbed
-        self._add(thing, kept_count=1, kept_bytes=thing.size)
         if account.cause and kind != "ipc":
             self._book(number, size - thing.unbooked)
         else:
             account.smallest, account.largest = min(account.smallest or size, size), max(account.largest, size)
         account.made += 1
+        account.most_at_once = max(account.most_at_once, account.made - account.freed)
         self.live.append(thing)
         return thing
 
     def free(self, *things, returns=True):
         for thing in things:
-            account, work = self.accounts[thing.account], self.now.launches + self.now.copies
+            account = self.accounts[thing.account]
             self.live.remove(thing)
-            self._add(thing, kept_count=-1, kept_bytes=-thing.size, let_go_count=1, let_go_bytes=thing.size)
             account.freed += 1
-            since, count = self._bursts[thing.account]
-            self._bursts[thing.account] = work, count = work, count + 1 if since == work else 1
-            if count >= (account.release.count if account.release else 0):
-                account.release = Burst(count, self.now)
             if account.cause and account.kind != "ipc" and returns:
                 self.unbooked -= thing.unbooked
                 self.call(account.cause, -thing.size, 99, api="cuDestroy")
 
-    def loop(self, steps, *stack, size=MIB, launches=1, **fields):
-        """Each step makes one thing, and then works."""
-        return [(self.make(size, *stack, **fields), self.launch(launches))[0] for _ in range(steps)]
+    def loop(self, steps, *stack, size=MIB, **fields):
+        """Each step makes one thing, and abandons it."""
+        things = [self.make(size, *stack, **fields) for _ in range(steps)]
+        self._abandoned += things
+        return things
 
     def tidy(self):
         self.free(*self.live)
@@ -146,6 +111,11 @@ class Program:
         account = self.accounts[thing[0]]
         size, price = (0, thing[1]) if account.cause and account.kind != "ipc" else (thing[1], 0)
         return Holding(thing[0], account.kind, size, count, 0, account.on_host, thing[3], price, thing[2])
+
+    def _pile(self, account):
+        sizes = [thing.size for thing in self._abandoned if thing.account == account]
+        kept = [thing.size for thing in self._abandoned if thing.account == account and thing in self.live]
+        return Cohort("idle", len(sizes), len(sizes), len(sizes), len(sizes), sum(sizes), len(kept), sum(kept))
 
     def book(self, exits=True, **fields):
         counts = Counter((thing.account, thing.size, thing.unpriced, thing.torn_down) for thing in self.live)
@@ -162,8 +132,10 @@ class Program:
             "marks": [Mark("exit", self.now)] if exits and not fields.get("stopped") else [],
             "devices": [Device(0, "GPU-0", "Hand-made")],
         }
+        for number in {thing.account for thing in self._abandoned}:
+            self.accounts[number].cohorts = [self._pile(number)]
         parts = {"frames": list(self.frames), "accounts": self.accounts, "holdings": holdings}
-        return Book(format=2, pid=1, program="/bin/app", status="attached", **parts, **defaults | fields)
+        return Book(format=BOOK_FORMAT, pid=1, program="/bin/app", status="attached", **parts, **defaults | fields)
 
     def statement(self, meter=PROCESS_METER, **fields):
         return statement(self.book(**fields), meter)

@@ -1,16 +1,15 @@
-/* NVTX's ranges. Names that differ only in their numbers are one name, so a million steps are one range, and
- * the tables here have a fixed size. The declarations follow nvToolsExt.h. */
+/* The ranges that a program is in. Names that differ only in their numbers are one name, so a million steps are
+ * one range, and the tables here have a fixed size. */
 #include <ctype.h>
 #include <string.h>
-#include <wchar.h>
 
-#include "../core/spin.h"
+#include "../suites.h"
 #include "../track.h"
+#include "spin.h"
 
 enum { MAX_NAMES = 1024, MAX_NODES = 2048, SLOTS = 4096, MAX_DEPTH = 8 };
-enum { NOT_TRACKED = -2 }; /* what a push or a pop returns with no tool */
 
-struct name {
+struct range_name {
     char text[MAX_RANGE_NAME];
     bool varies;
 };
@@ -18,7 +17,7 @@ struct name {
 /* A name under a parent. */
 struct node {
     struct node *parent;
-    struct name *name;
+    struct range_name *name;
     struct range *record;
     int64_t open; /* of those that were started, and not pushed */
 };
@@ -29,7 +28,7 @@ struct table {
 };
 
 static struct table name_table, node_table;
-static struct name names[MAX_NAMES];
+static struct range_name names[MAX_NAMES];
 static struct node nodes[MAX_NODES], *started;
 static int64_t lock;
 static __thread struct node *pushed[MAX_DEPTH];
@@ -67,7 +66,7 @@ static void *insert(struct table *table, uint64_t hash, const void *model, size_
     return value;
 }
 
-static struct name *name_of(const char *text)
+struct range_name *range_named(const char *text)
 {
     if (!text)
         return NULL;
@@ -77,9 +76,9 @@ static struct name *name_of(const char *text)
         if (!isdigit((unsigned char)text[size]))
             hash = hash * 31 + (unsigned char)text[size];
     hash = mix(hash, 1);
-    struct name *name = look_up(&name_table, hash);
+    struct range_name *name = look_up(&name_table, hash);
     if (!name) {
-        struct name model = {0};
+        struct range_name model = {0};
         memcpy(model.text, text, size);
         name = insert(&name_table, hash, &model, sizeof model, names, MAX_NAMES);
     }
@@ -88,39 +87,24 @@ static struct name *name_of(const char *text)
     return name;
 }
 
-static struct name *name_of_wide(const wchar_t *text)
-{
-    char narrow[MAX_RANGE_NAME] = "";
-    for (size_t i = 0; text && text[i] && i < MAX_RANGE_NAME - 1; i++)
-        narrow[i] = (uint32_t)text[i] < 128 ? (char)text[i] : '?';
-    return text ? name_of(narrow) : NULL;
-}
-
-struct attributes {
-    char others[32];
-    int32_t type;
-    void *message;
-};
-
-static struct name *name_in(const struct attributes *attributes)
-{
-    enum { ASCII = 1, WIDE, REGISTERED };
-    switch (attributes ? attributes->type : 0) {
-    case ASCII: return name_of(attributes->message);
-    case WIDE: return name_of_wide(attributes->message);
-    case REGISTERED: return attributes->message;
-    default: return NULL;
-    }
-}
-
 /* A range with no name, or one too many, counts as its parent. */
-static struct node *node_under(struct node *parent, struct name *name)
+static struct node *node_under(struct node *parent, struct range_name *name)
 {
     if (!name)
         return parent;
     uint64_t hash = mix(mix(0, (uintptr_t)parent), (uintptr_t)name);
     struct node model = {.parent = parent, .name = name};
     return look_up(&node_table, hash) ?: insert(&node_table, hash, &model, sizeof model, nodes, MAX_NODES) ?: parent;
+}
+
+static struct range *add_record(const struct range *parent, const char *name)
+{
+    struct range *range = scratch_add(CHUNK_RANGE, sizeof *range);
+    if (range) {
+        *range = (struct range){.parent = scratch_position(parent), .began_ns = rough_moment().ns};
+        memcpy(range->name, name, sizeof range->name);
+    }
+    return range;
 }
 
 /* A range may begin before the book is opened. */
@@ -132,7 +116,7 @@ static struct range *record_of(struct node *node)
         struct range *parent = record_of(node->parent);
         spin_lock(&lock);
         if (!node->record)
-            STORE(node->record, track_add_range(parent, node->name->text));
+            STORE(node->record, add_record(parent, node->name->text));
         spin_unlock(&lock);
     }
     struct range *record = LOAD(node->record);
@@ -154,24 +138,22 @@ static struct node *innermost_pushed(void)
     return depth ? pushed[(depth < MAX_DEPTH ? depth : MAX_DEPTH) - 1] : NULL;
 }
 
-static struct range *current(void)
+struct range *range_current(void)
 {
     return record_of(innermost_pushed() ?: LOAD(started));
 }
 
-static int push(struct name *name)
+void range_push(struct range_name *name)
 {
     if (depth < MAX_DEPTH)
         record_of(pushed[depth] = node_under(innermost_pushed(), name));
     depth++;
-    return NOT_TRACKED;
 }
 
-static int pop(void)
+void range_pop(void)
 {
     if (depth && --depth < MAX_DEPTH)
         note_end(pushed[depth]);
-    return NOT_TRACKED;
 }
 
 static uint64_t number_of(const struct node *node)
@@ -185,7 +167,7 @@ static struct node *numbered(uint64_t number)
 }
 
 /* A started range holds for every thread. Its id also names the one that held before it. */
-static uint64_t start(struct name *name)
+uint64_t range_start(struct range_name *name)
 {
     struct node *node = node_under(NULL, name);
     if (!node)
@@ -195,7 +177,7 @@ static uint64_t start(struct name *name)
     return number_of(__atomic_exchange_n(&started, node, __ATOMIC_ACQ_REL)) << 32 | number_of(node);
 }
 
-static void end(uint64_t id)
+void range_end(uint64_t id)
 {
     struct node *node = numbered((uint32_t)id), *before = numbered(id >> 32);
     if (!node)
@@ -203,61 +185,4 @@ static void end(uint64_t id)
     note_end(node);
     if (ADD(node->open, -1) <= 0 && LOAD(started) == node)
         STORE(started, before && LOAD(before->open) > 0 ? before : NULL);
-}
-
-#define FORMS(verb, result) \
-    static result verb##_narrow(const char *text) { return verb(name_of(text)); } \
-    static result verb##_wide(const wchar_t *text) { return verb(name_of_wide(text)); } \
-    static result verb##_full(const struct attributes *all) { return verb(name_in(all)); } \
-    static result verb##_in_domain(void *domain, const struct attributes *all) { return (void)domain, verb(name_in(all)); }
-
-FORMS(push, int)
-FORMS(start, uint64_t)
-
-static void end_in_domain(void *domain, uint64_t id)
-{
-    (void)domain;
-    end(id);
-}
-
-static struct name *register_narrow(void *domain, const char *text)
-{
-    (void)domain;
-    return name_of(text);
-}
-
-static struct name *register_wide(void *domain, const wchar_t *text)
-{
-    (void)domain;
-    return name_of_wide(text);
-}
-
-struct exports {
-    size_t size;
-    int (*functions_of)(int module, void ****table, unsigned *count);
-};
-
-static void fill(const struct exports *exports, int module, void *const *calls, size_t count)
-{
-    void ***table;
-    unsigned room;
-    if (!exports->functions_of(module, &table, &room))
-        return;
-    for (size_t i = 0; i < count && i < room; i++)
-        if (calls[i] && table[i])
-            *table[i] = calls[i];
-}
-
-__attribute__((visibility("default"))) int leakcov_nvtx_ranges(const struct exports *(*export_table)(uint32_t))
-{
-    enum { CALLBACKS = 1, CORE = 1, DOMAINS = 5 };
-    void *const core[] = {[4] = start_full, start_narrow, start_wide, end, push_full, push_narrow, push_wide, pop};
-    void *const domains[] = {[2] = start_in_domain, end_in_domain, push_in_domain, pop, [10] = register_narrow, register_wide};
-    const struct exports *exports = export_table(CALLBACKS);
-    if (!exports)
-        return 0;
-    fill(exports, CORE, core, COUNT_OF(core));
-    fill(exports, DOMAINS, domains, COUNT_OF(domains));
-    track_watch_ranges(current);
-    return 1;
 }

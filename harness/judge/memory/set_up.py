@@ -1,0 +1,68 @@
+"""Tells a model's tensors from a pile. Both come from one line with kernels in between, and may never be used again.
+
+But a model's come one for each layer, while nothing else repeats. A pile's come one for each step of a loop.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from ...model.records import Moment
+from .libraries import library_named
+from .paths import Member
+
+
+@lru_cache(maxsize=1 << 14)
+def _matches(pattern: str, file: str, function: str) -> bool:
+    return bool(re.search(pattern, f"{file}:{function}"))
+
+
+def _is_made_in(pattern: str, member: Member) -> bool:
+    return any(_matches(pattern, frame.file, frame.function) for frame in member.origin.frames)
+
+
+def _sets_up(member: Member) -> bool:
+    return _is_made_in(library_named(member.account.pool).set_up_frame, member)
+
+
+def _is_in_a_model(member: Member) -> bool:
+    return _sets_up(member) or _is_made_in(library_named(member.account.pool).pass_frame, member)
+
+
+def _order(moment: Moment) -> tuple[int, ...]:
+    return moment.births, moment.launches, moment.microseconds
+
+
+class Models:
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._members = [member for member in members if member.account.made]
+
+    @cached_property
+    def _tensors(self) -> list[tuple[Member, bool]]:
+        return [(member, _sets_up(member)) for member in self._members if member.account.kind == "tensor"]
+
+    def _weights(self, began: tuple[int, ...]) -> int:
+        """The tensors that a framework set up, and all others that were there before."""
+        theirs = (each.account for each, sets_up in self._tensors if sets_up or _order(each.account.last) < began)
+        return sum(account.most_at_once for account in theirs)
+
+    def is_one_pass(self, member: Member) -> bool:
+        """Through a model's layers, or through its weights to convert them."""
+        account = member.account
+        began, ended = _order(account.first), _order(account.last)
+        if account.kind != "tensor" or account.made > (weights := self._weights(began)):
+            return False
+        beside = [
+            other
+            for other in self._members
+            if began <= _order(other.account.first) <= ended or began <= _order(other.account.last) <= ended
+        ]
+        births = account.last.births - account.first.births + 1
+        is_in_a_longer_loop = births - sum(other.account.made for other in beside) >= account.made
+        tensors = [other for other in beside if other.account.kind == "tensor" and other is not member]
+        if is_in_a_longer_loop or any(other.account.made > weights for other in tensors):
+            return False
+        if _is_in_a_model(member):
+            return all(map(_is_in_a_model, tensors))
+        copies_weights = account.smallest != account.largest
+        return copies_weights and all(other.origin.path[-1:] == member.origin.path[-1:] for other in tensors)
