@@ -68,4 +68,4 @@ def _with_disturbed_births(member: Member, meter: int) -> Member:
 
 
 def with_estimates(book: Book, members: Sequence[Member], meter: int) -> Sequence[Member]:
-    return [_with_disturbed_births(member, meter) for member in _with_private_calls(book, members, meter)]
+    return _with_private_calls(book, [_with_disturbed_births(member, meter) for member in members], meter)

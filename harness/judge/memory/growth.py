@@ -29,6 +29,8 @@ class Pile(NamedTuple):
     kept_bytes: int = 0
     """The part that was never released."""
     still_rising: bool = False
+    rose: bool = False
+    """Its level kept rising for as long as it allocated."""
 
 
 def _generations(cohorts: Sequence[Cohort]) -> int:
@@ -104,8 +106,10 @@ def _in_bytes(account: Account, clock: _Clock, trend: Trend) -> Pile:
     if clock == "second":
         rate = Rate(last - first, (end - start) / 1e6, "second")
     else:
-        rate = Rate(last - first, max(account.steps - 1, 1), "step")
-    return _pile(trend, account.cohorts)._replace(rate=rate, objects=account.most_at_once, bytes=last)
+        each_step = (end - _position(account.first, clock)) / max(account.steps - 1, 1)
+        rate = Rate(last - first, (end - start) / each_step, "step")
+    held = _pile(trend, account.cohorts)
+    return held._replace(rate=rate, generations=0, objects=account.most_at_once, bytes=last)
 
 
 def accumulation(account: Account, book: Book) -> Pile | None:
@@ -113,13 +117,19 @@ def accumulation(account: Account, book: Book) -> Pile | None:
     clock = _clock(account, book) if account.highs else None
     is_unknown = any(cohort.use == "unknown" for cohort in account.cohorts)
     trend: Trend = "unrecorded" if not book.use_recorded else "unknown" if is_unknown else "used"
-    if clock and book.use_recorded and _was_cut_short(book) and rises(_levels(account, clock, book.end)):
-        return _in_bytes(account, clock, trend)._replace(still_rising=True)
-    if _generations(account.cohorts) >= GENERATIONS:
-        return _pile("bounded", account.cohorts)
+    rose = still_rising = False
+    if clock:
+        to_the_end = _levels(account, clock, book.end)
+        still_rising = book.use_recorded and _was_cut_short(book) and rises(to_the_end)
+        own_span = to_the_end if clock == "second" else _levels(account, clock, account.last)
+        rose = still_rising or rises(own_span, least_steps=GENERATIONS)
+
     if sum(cohort.steps for cohort in _old(account)) >= ACCUMULATING_STEPS:
-        return _with_the_young(_pile(trend, _old(account)), account)
-    end = book.end if clock == "second" else account.last
-    if clock and rises(_levels(account, clock, end), least_steps=GENERATIONS):
-        return _in_bytes(account, clock, trend)
-    return None
+        pile = _with_the_young(_pile(trend, _old(account)), account)
+    elif clock and rose:
+        pile = _in_bytes(account, clock, trend)
+    elif _generations(account.cohorts) >= GENERATIONS:
+        pile = _pile("bounded", account.cohorts)
+    else:
+        return None
+    return pile._replace(rose=rose, still_rising=still_rising)

@@ -10,10 +10,10 @@ from ...model.records import ALLOCATIONS, Book
 from ...model.results import ItemClass
 from ...model.statements import Line, Part
 from .blocks import BLOCK_KINDS, metered_bytes, with_pile
-from .growth import Pile
+from .growth import LEAST_GROWTH_BYTES, Pile
 from .handles import Prices
 from .libraries import Role, library_named
-from .paths import Member, Path, grouped
+from .paths import Member, Path, grouped, together
 
 
 def is_object_part(member: Member) -> bool:
@@ -80,16 +80,23 @@ def _held(path: Path, prices: Prices) -> Line:
     )
 
 
-def _pile_in_objects(path: Path) -> Pile | None:
-    """Its parts are counted as whole objects. An object is in use if some of its parts are."""
-    if (pile := path.pile) is None:
+def _pile_in_objects(path: Path, is_in_use: bool) -> Pile | None:
+    """Its parts are counted as whole objects, and share their fate."""
+    if (leading := path.pile) is None:
         return None
     parts = [member.pile for member in path.members if member.pile]
-    if any(part.trend == "used" for part in parts):
+    pile = together(parts)._replace(trend=leading.trend)
+    if is_in_use:
         pile = pile._replace(trend="used", generations=0)
     objects = _objects([part.objects for part in parts])[0]
-    is_kept = 2 * pile.kept_objects > pile.objects
-    return pile._replace(objects=objects, kept_objects=objects if is_kept else 0)
+    pile = pile._replace(objects=objects, kept_objects=objects if 2 * pile.kept_objects > pile.objects else 0)
+    return pile if pile.trend == "abandoned" or pile.bytes >= LEAST_GROWTH_BYTES else None
+
+
+def _in_use(members: Sequence[Member]) -> set[object]:
+    """An object is in use if one of its blocks is. Its handles say nothing, since destroying it waits on them."""
+    blocks = (member for member in members if member.account.kind in ALLOCATIONS)
+    return {member.origin.source for member in blocks if member.pile and member.pile.trend == "used"}
 
 
 def _own_line(members: Sequence[Member]) -> Line:
@@ -112,5 +119,7 @@ def object_lines(members: Sequence[Member], book: Book, prices: Prices) -> Itera
         taken = {id(member) for member in own}
         rest = (member for member in theirs if id(member) not in taken)
         paths = grouped(rest, lambda member: (member.origin.path, member.origin.call, member.account.on_host))
+        in_use = _in_use(theirs)
         for path in paths:
-            yield from with_pile(_held(path, prices), _pile_in_objects(path), book.stopped)
+            pile = _pile_in_objects(path, path.origin.source in in_use)
+            yield from with_pile(_held(path, prices), pile, book.stopped)

@@ -23,14 +23,13 @@ class Member(NamedTuple):
     pile: Pile | None = None
 
 
-def _together(piles: Sequence[Pile]) -> Pile:
+def together(piles: Sequence[Pile]) -> Pile:
     """It has the trend and the clock of the largest."""
     largest = max(piles, key=lambda pile: pile.bytes)
-    _, steps, unit = largest.rate
-    each_step = sum(pile.rate.bytes / pile.rate.steps for pile in piles if pile.rate.unit == unit)
+    rates = [pile.rate for pile in piles if pile.rate.unit == largest.rate.unit]
     return Pile(
         largest.trend,
-        Rate(round(each_step * steps), steps, unit),
+        Rate(sum(rate.bytes for rate in rates), max(rate.steps for rate in rates), largest.rate.unit),
         max(pile.generations for pile in piles),
         sum(pile.objects for pile in piles),
         sum(pile.bytes for pile in piles),
@@ -57,23 +56,30 @@ class Path(Struct, frozen=True, eq=False):
         return tuple([Part(holding, each.origin, is_leak) for each in self.members for holding in each.holdings])
 
     @property
+    def piled(self) -> list[Member]:
+        """Those that grow, or else those that accumulate."""
+        piled = [member for member in self.members if member.pile]
+        return [member for member in piled if member.pile and member.pile.trend == "abandoned"] or piled
+
+    @property
     def pile(self) -> Pile | None:
-        """Its growth, or else its accumulation, if that is more than a few MiB."""
-        piles = [member.pile for member in self.members if member.pile]
-        if growing := [pile for pile in piles if pile.trend == "abandoned"]:
-            return _together(growing)
-        may_be_growth = any(pile.trend == "unrecorded" for pile in piles)
-        least = LEAST_GROWTH_BYTES if may_be_growth else LEAST_RISE_BYTES
-        return _together(piles) if sum(pile.bytes for pile in piles) >= least else None
+        """Accumulation of a few MiB is not worth a line."""
+        if not (piles := [member.pile for member in self.piled if member.pile]):
+            return None
+        pile = together(piles)
+        least = {"abandoned": 0, "unrecorded": LEAST_GROWTH_BYTES}.get(pile.trend, LEAST_RISE_BYTES)
+        return pile if pile.bytes >= least else None
 
     @property
     def holder(self) -> Holder | None:
-        """The one that holds most of its tensors."""
+        """The one that holds most of its bytes."""
         counts: Counter[Holder] = Counter()
-        for member in self.members:
-            if holder := member.account.holder:
-                counts[replace(holder, objects=0)] += holder.objects
-        return next((replace(holder, objects=count) for holder, count in counts.most_common(1)), None)
+        sizes: Counter[Holder] = Counter()
+        for account in (member.account for member in self.piled or self.members):
+            if account.holder:
+                counts[replace(account.holder, objects=0)] += account.holder.objects
+                sizes[replace(account.holder, objects=0)] += account.holder.objects * account.largest
+        return next((replace(holder, objects=counts[holder]) for holder, _ in sizes.most_common(1)), None)
 
 
 def members_of(book: Book) -> list[Member]:

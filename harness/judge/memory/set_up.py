@@ -4,10 +4,11 @@ But a model's come one for each layer, while nothing else repeats. A pile's come
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
-from ...model.records import Moment
+from ...model.records import Account, Moment
+from .growth import Pile
 from .libraries import library_named
 from .paths import Member
 
@@ -25,8 +26,12 @@ def _sets_up(member: Member) -> bool:
     return _is_made_in(library_named(member.account.pool).set_up_frame, member)
 
 
+def _is_in_a_pass(member: Member) -> bool:
+    return _is_made_in(library_named(member.account.pool).pass_frame, member)
+
+
 def _is_in_a_model(member: Member) -> bool:
-    return _sets_up(member) or _is_made_in(library_named(member.account.pool).pass_frame, member)
+    return _sets_up(member) or _is_in_a_pass(member)
 
 
 def _order(moment: Moment) -> tuple[int, ...]:
@@ -46,23 +51,37 @@ class Models:
         theirs = (each.account for each, sets_up in self._tensors if sets_up or _order(each.account.last) < began)
         return sum(account.most_at_once for account in theirs)
 
-    def is_one_pass(self, member: Member) -> bool:
+    def _beside(self, account: Account, weights: int) -> Iterator[Member]:
+        """The sites that began or ended while this one allocated, and the rest of its own pass."""
+        began, ended = _order(account.first), _order(account.last)
+        for other in self._members:
+            first, last = _order(other.account.first), _order(other.account.last)
+            if last < began or first > ended:
+                continue
+            may_be_of_its_pass = other.account.made <= weights and (not other.account.pool or _is_in_a_model(other))
+            if began <= first or last <= ended or may_be_of_its_pass:
+                yield other
+
+    def _is_one_pass(self, member: Member, weights: int) -> bool:
         """Through a model's layers, or through its weights to convert them."""
         account = member.account
-        began, ended = _order(account.first), _order(account.last)
-        if account.kind != "tensor" or account.made > (weights := self._weights(began)):
-            return False
-        beside = [
-            other
-            for other in self._members
-            if began <= _order(other.account.first) <= ended or began <= _order(other.account.last) <= ended
-        ]
+        beside = list(self._beside(account, weights))
         births = account.last.births - account.first.births + 1
         is_in_a_longer_loop = births - sum(other.account.made for other in beside) >= account.made
-        tensors = [other for other in beside if other.account.kind == "tensor" and other is not member]
+        tensors = [other for other in beside if other.account.kind == "tensor"]
         if is_in_a_longer_loop or any(other.account.made > weights for other in tensors):
             return False
         if _is_in_a_model(member):
             return all(map(_is_in_a_model, tensors))
-        copies_weights = account.smallest != account.largest
-        return copies_weights and all(other.origin.path[-1:] == member.origin.path[-1:] for other in tensors)
+        has_sizes_of_its_own = account.smallest != account.largest
+        return has_sizes_of_its_own and all(other.origin.path[-1:] == member.origin.path[-1:] for other in tensors)
+
+    def explains(self, member: Member, pile: Pile) -> bool:
+        """It is one pass, or else the working set of a model that runs again and again."""
+        if member.account.kind != "tensor":
+            return False
+        weights = self._weights(_order(member.account.first))
+        is_steady = pile.trend != "abandoned" and not pile.rose
+        if is_steady and pile.objects <= 2 * weights and _is_in_a_pass(member):
+            return True
+        return member.account.made <= weights and self._is_one_pass(member, weights)

@@ -30,7 +30,7 @@ def _pile_of(member: Member, book: Book) -> Pile | None:
     rising = accumulation(member.account, book)
     if rising and rising.still_rising:
         return rising
-    return pile._replace(trend="bounded") if pile else rising
+    return pile._replace(trend="bounded", rose=True) if pile else rising
 
 
 def _is_lost_at_every_step(member: Member, pile: Pile, book: Book) -> bool:
@@ -41,7 +41,7 @@ def _is_lost_at_every_step(member: Member, pile: Pile, book: Book) -> bool:
 
 def with_piles(members: Sequence[Member], book: Book, models: Models | None = None) -> list[Member]:
     found = [(member, _pile_of(member, book)) for member in members]
-    found = [(member, None if pile and models and models.is_one_pass(member) else pile) for member, pile in found]
+    found = [(member, None if pile and models and models.explains(member, pile) else pile) for member, pile in found]
     growing = [(member, pile) for member, pile in found if pile and pile.trend == "abandoned"]
     small = [(member, pile) for member, pile in growing if not _is_lost_at_every_step(member, pile, book)]
     total = sum(max(pile.bytes, pile.objects * LEAST_HANDLE_BYTES * bool(m.account.cause)) for m, pile in small)

@@ -7,6 +7,7 @@ from ...model.results import ItemClass
 from ...model.statements import Line, PoolState
 from ...model.units import MIB
 from .blocks import pile_line
+from .growth import GENERATIONS
 from .libraries import library_named
 from .paths import Member, by_path, grouped
 from .pools import Pools, SeenPool
@@ -21,7 +22,10 @@ def tensor_lines(members: Sequence[Member], pools: Pools) -> Iterator[Line]:
     tensors = (m for m in members if m.pile and m.account.kind == "tensor" and m.account.pool in pools.seen)
     for path in grouped(tensors, by_path):
         if pile := path.pile:
-            yield pile_line(Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, holder=path.holder), pile)
+            holder = path.holder
+            holds_a_leftover = holder is not None and holder.objects == 1 and pile.objects >= GENERATIONS
+            like = Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, holder=None if holds_a_leftover else holder)
+            yield pile_line(like, pile)
 
 
 def _fragmented(pool: SeenPool, book: Book) -> int:
