@@ -121,5 +121,7 @@ def object_lines(members: Sequence[Member], book: Book, prices: Prices) -> Itera
         paths = grouped(rest, lambda member: (member.origin.path, member.origin.call, member.account.on_host))
         in_use = _in_use(theirs)
         for path in paths:
-            pile = _pile_in_objects(path, path.origin.source in in_use)
+            # A library fills an object's parts with copies as it makes them, and those are not the program's work.
+            may_repeat = book.end.launches and not _is_one_call(path.members)
+            pile = _pile_in_objects(path, path.origin.source in in_use) if may_repeat else None
             yield from with_pile(_held(path, prices), pile, book.stopped)

@@ -212,7 +212,8 @@ def judge_tool(trial: Trial) -> Judgement:
     if judgement.finding in PASSING and (doubt or truth.meter is None):
         return Judgement(Finding.INCONCLUSIVE, doubt or Why.NO_METER(), judgement.extra)
     unrecorded = next((each for each in trial.doubts if each.why is Why.USE_UNRECORDED), None)
-    if judgement.finding is Finding.CLEAN and unrecorded:
+    has_leaks = any(line.item_class is ItemClass.LEAK for line in truth.lines)
+    if judgement.finding in PASSING and unrecorded and not has_leaks:
         return Judgement(Finding.INCONCLUSIVE, unrecorded)
     if trial.sight is Sight.BLIND:
         judgement.reason = Why.ALL_OF(reasons=[judgement.reason, Why.BLIND()])
