@@ -21,6 +21,8 @@ _SIGNS = {
     "openacc": r"#\s*pragma\s+acc\b|^\s*[!c*]\$acc\b|include\W+openacc\.h|^\s*use\W+openacc\b",
     "openmp": r"(#\s*pragma\s+omp|^\s*[!c*]\$omp)\s+target\b|\bomp_target_alloc\b",
     "kokkos": r"include\W+Kokkos_",
+    "amrex": r"include\W+AMReX",
+    "umpire": r"include\W+umpire/",
     **{name: rf"include\W+{name}\w*\.h" for name in CUDA_LIBRARIES},
 }
 """What shows each need, in a source that comes with no case file."""

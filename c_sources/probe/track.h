@@ -26,12 +26,16 @@ bool track_recording(void);
 /* The account of this request on the calling thread's stack, or NULL if the scratch file is full. The pool is NULL
  * for the driver. Pools are busy, so where they have a Python stack, it is the only one. */
 struct account *track_account(struct pool *pool, const struct request *request);
+/* The same, for a request that comes from deep inside a library. Its stack begins at the library's outermost frame. */
+struct account *track_callers_account(const struct request *request, bool (*is_in_library)(uintptr_t code));
 struct account *track_account_of(const struct entry *entry);
 
 /* Takes the key, bytes, context and device from `fields`. An older entry with the same key stays
  * live, but can no longer be found. The new one's use is unknown until it is placed. */
 struct entry *track_made(struct account *account, struct kind kind, struct entry fields);
 void track_resize(struct entry *entry, int64_t change);
+/* For bytes that are no block. Only what the account holds from one piece of work to the next is remembered. */
+void track_level(struct account *account, int64_t change);
 void track_label(struct entry *entry, const char *label);
 struct entry *track_find(struct kind kind, uint64_t key);
 

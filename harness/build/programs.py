@@ -37,7 +37,7 @@ PACKAGES = {
     "rmm": ("rmm", "rmm-cu13"),
 }
 """For each need of a Python case, its module and the package that has it."""
-_CHANGE_THE_BUILD = {"mpi", "openacc", "openmp", "kokkos", "plugin", *CUDA_LIBRARIES}
+_CHANGE_THE_BUILD = {"mpi", "openacc", "openmp", "kokkos", "amrex", "umpire", "plugin", *CUDA_LIBRARIES}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model.cases import Language
 from ..model.errors import MissingError
@@ -148,15 +149,41 @@ def cuda_fortran(wanted: str | None, choices: Choices) -> Recipe:
     return _nvhpc(for_language(compiler, Language.CUDA_FORTRAN), choices)
 
 
-def kokkos(toolkit: Toolkit, choices: Choices) -> Recipe:
-    root = Path(os.environ.get("Kokkos_ROOT", "/usr"))  # noqa: SIM112 (CMake's spelling)
-    config = root / "include/KokkosCore_config.h"
-    if not config.exists() or "#define KOKKOS_ENABLE_CUDA\n" not in config.read_text(errors="replace"):
-        raise MissingError("needs a Kokkos that was built for CUDA: set Kokkos_ROOT to where it is installed")
+class _CppLibrary(NamedTuple):
+    name: str
+    """As CMake spells it."""
+    configuration: str
+    cuda_macro: str
+    flags: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+_KERNELS_IN_LAMBDAS = "-x", "cu", "-std=c++20", "--extended-lambda"
+CPP_LIBRARIES = {
+    "kokkos": _CppLibrary(
+        "Kokkos", "KokkosCore_config.h", "KOKKOS_ENABLE_CUDA", _KERNELS_IN_LAMBDAS, ("kokkoscore", "cuda", "dl")
+    ),
+    "amrex": _CppLibrary(
+        "AMReX",
+        "AMReX_Config*.H",
+        "AMREX_USE_CUDA",
+        (*_KERNELS_IN_LAMBDAS, "--expt-relaxed-constexpr"),
+        ("amrex", "curand"),
+    ),
+    "umpire": _CppLibrary("Umpire", "umpire/config.hpp", "UMPIRE_ENABLE_CUDA", (), ("umpire", "camp", "fmt")),
+}
+
+
+def cpp_library(need: str, toolkit: Toolkit, choices: Choices) -> Recipe:
+    library = CPP_LIBRARIES[need]
+    variable = f"{library.name}_ROOT"
+    root = Path(os.environ.get(variable, "/usr"))
+    settings = "".join(path.read_text(errors="replace") for path in root.glob(f"include/{library.configuration}"))
+    if not re.search(rf"^#define {library.cuda_macro}\b", settings, re.MULTILINE):
+        raise MissingError(f"needs {library.name}, built for CUDA: set {variable} to where it is installed")
     recipe = nvcc(toolkit, choices, has_kernels=True)
-    flags = [*recipe.flags, "-x", "cu", "-std=c++20", "--extended-lambda"]
-    paths = [*recipe.paths, "-isystem", str(config.parent), *(f"-L{folder}" for folder in root.glob("lib*"))]
-    return Recipe(recipe.compiler, flags, ["-lkokkoscore", "-lcuda", "-ldl"], paths)
+    paths = [*recipe.paths, "-isystem", str(root / "include"), *(f"-L{folder}" for folder in root.glob("lib*"))]
+    return Recipe(recipe.compiler, [*recipe.flags, *library.flags], [f"-l{name}" for name in library.libraries], paths)
 
 
 def with_mpi(recipe: Recipe, choices: Choices, language: Language) -> Recipe:

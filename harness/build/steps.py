@@ -73,8 +73,8 @@ def _compiler(tree: Sources, toolkit: Toolkit, choices: Choices, language: Langu
         return recipes.openmp(wanted or choices.omp_compiler, toolkit, choices, language)
     if "openacc" in case.needs and language is not Language.CUDA:
         return recipes.openacc(wanted or choices.acc_compiler, choices, language)
-    if "kokkos" in case.needs:
-        return recipes.kokkos(toolkit, choices)
+    if need := next((need for need in case.needs if need in recipes.CPP_LIBRARIES), None):
+        return recipes.cpp_library(need, toolkit, choices)
     if wanted:
         return _named(wanted, toolkit, choices, language, has_kernels)
     if language is Language.FORTRAN:

@@ -74,7 +74,7 @@ class _Bundler:
         return (
             job.id == CANARY,
             len(releases),
-            not {"openacc", "openmp", "kokkos"} & set(needs),  # a stranger may have none of those compilers
+            not {"openacc", "openmp", "kokkos", "amrex", "umpire"} & set(needs),  # a stranger may have none of those
             abs(gap) > 4 * MIB,
             self._control(job) is not None,
             bool(job.compile_command),

@@ -205,6 +205,9 @@ def _find(
     holders = {
         account: _holder(theirs, old[account], first_names, barriers, piles) for account, theirs in chains.items()
     }
+    if everywhere and not piles and not search.is_out_of_time:
+        unreached = {suspect.account for suspect in suspects.values()} - set(chains)
+        holders.update({account: {"objects": 0, "container": "", "through": "native"} for account in unreached})
     return {account: holder for account, holder in holders.items() if holder}
 
 

@@ -9,16 +9,30 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 
 TOOL = 4
 """Python reserves 0, 1, 2 and 5 for debuggers, coverage, profilers and optimisers."""
 _IS_FUNCTION = 0x2
+_RUNNERS = ("pytest", "_pytest", "torch")
+
+
+def _application() -> str:
+    """The installed package that the program is, if `python -m` or an entry script started it."""
+    main = vars(sys.modules["__main__"])
+    if spec := main.get("__spec__"):
+        return str(spec.name).partition(".")[0]
+    entries = [each for each in list(main.values()) if type(each) is FunctionType]
+    is_entry_script = len(entries) == 1 and entries[0].__module__ != "__main__"
+    return str(entries[0].__module__).partition(".")[0] if is_entry_script else ""
 
 
 def is_users(file: str) -> bool:
+    if "-packages/" in file:
+        package = file.rpartition("-packages/")[2].partition("/")[0]
+        return package == _application() and package not in _RUNNERS
     standard = getattr(sys, "_stdlib_dir", None) or f"{sys.base_prefix}/lib/python"
-    return bool(file) and "-packages/" not in file and not file.startswith((standard, "<frozen"))
+    return bool(file) and not file.startswith((standard, "<frozen"))
 
 
 def stack_from(frame: FrameType | None) -> Iterator[FrameType]:

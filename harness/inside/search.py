@@ -30,8 +30,12 @@ class Search:
         self._keep: list[object] = []  # some objects are made for the asking, and their ids must not be reused
 
     @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    @property
     def is_over(self) -> bool:
-        return not self._missing or time.monotonic() > self._deadline
+        return not self._missing or self.is_out_of_time
 
     def unseen(self, objects: Iterable[object]) -> list[object]:
         return [each for each in objects if id(each) not in self._parents]

@@ -120,9 +120,7 @@ def doubt_about_tests(truth: Truth) -> Reason | None:
 
 def find_notes(truth: Truth) -> list[Reason]:
     """What is worth saying, and changes no verdict."""
-    warming = filter(None, (process.statement.host_warming for process in truth.processes))
-    notes = [Why.HOST_WARMING(bytes=line.bytes, line=line) for line in warming]
-    notes += _out_of_memory(truth, got_over_it=True)
+    notes = _out_of_memory(truth, got_over_it=True)
     notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
     if deaths := sum(process.is_death_test for process in truth.processes):
         notes.append(Why.DEATH_TESTS(count=deaths))

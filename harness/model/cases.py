@@ -10,8 +10,8 @@ from msgspec.structs import replace
 Positive = Annotated[int, Meta(gt=0)]
 CaseId = Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*\Z", max_length=120)]
 Need = Literal[
-    "openacc", "openmp", "mpi", "nvtx", "kokkos", "plugin", "green-contexts",
-    "cublas", "cufft", "curand", "cusolver", "cusparse", "nccl",
+    "openacc", "openmp", "mpi", "nvtx", "kokkos", "amrex", "umpire", "plugin", "green-contexts",
+    "cublas", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvrtc",
     "torch", "transformers", "cupy", "jax", "numba", "rmm",
 ]  # fmt: skip
 
@@ -28,6 +28,7 @@ CUDA_LIBRARIES = {
     "cusolver": "cusolverDn.h",
     "cusparse": "cusparse.h",
     "nccl": "nccl.h",
+    "nvrtc": "nvrtc.h",
 }
 """Each with its header."""
 

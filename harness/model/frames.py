@@ -15,7 +15,14 @@ def place_of(frame: Frame) -> str:
 def short_name(function: str) -> str:
     """Without its arguments, or the suffix of a clone that the optimiser made."""
     name = re.sub(r"(?<=[\w>])\(.*|\.(_omp_fn|constprop|isra|part|cold).*", "", function)
-    return name if len(name) <= 60 else name.partition("<")[0]
+    return source_name(name) if len(name) <= 60 else name.partition("<")[0]
+
+
+def source_name(text: str) -> str:
+    """With a procedure's name as its Fortran programmer wrote it, where gfortran or flang has encoded that."""
+    text = re.sub(r"^(MAIN__?|_QQmain)\b", "main program", text)
+    text = re.sub(r"^__(\w+?)_MOD_(\w+)", r"\1::\2", text)
+    return re.sub(r"^_QM([a-z0-9_]+)P([a-z0-9_]+)", r"\1::\2", text)
 
 
 def step_name(function: str | None, place: str) -> str:

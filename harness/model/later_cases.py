@@ -25,6 +25,8 @@ LATER_CASES = frozenset({
     "openmp/gcc-member-fixed", "openmp/flang-allocatable", "openmp/flang-allocatable-fixed", "owners/fork-then-exit",
     "owners/fork-then-quiet-exit", "owners/clone-then-exec", "owners/fork-then-exec", "pools/suballocated-nvtx-fixed",
     "pools/host-block", "pools/host-block-fixed", "vmm/multicast", "vmm/multicast-fixed",
-    "owners/children-at-once", "owners/children-in-turn",
+    "owners/children-at-once", "owners/children-in-turn", "arenas/amrex", "arenas/amrex-fixed", "arenas/umpire",
+    "arenas/umpire-fixed", "frameworks/torch-pinned", "frameworks/torch-pinned-fixed", "frameworks/torch-graph-pools",
+    "frameworks/torch-graph-pools-fixed", "host/nvrtc-programs", "host/nvrtc-programs-fixed",
 })  # fmt: skip
 """The first release lacked these. A baseline lists those of them that it has seen run."""

@@ -107,6 +107,7 @@ class Why(Enum):
     USE_UNRECORDED = auto()
     OUTSIDE_POOLS = auto()
     OPAQUE_POOL = auto()
+    CARVED_UP = auto()
     POOL_UNCHECKED = auto()
     UNEXPLAINED = auto()
     LIKELY_NEIGHBOUR = auto()
@@ -120,7 +121,6 @@ class Why(Enum):
     ACCOUNTS_FULL = auto()
     NEEDS_NAMES = auto()
     NO_NAMES = auto()
-    HOST_WARMING = auto()
 
     # Tests, fixtures and ranges
     LEFT_BEHIND = auto()

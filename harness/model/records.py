@@ -16,7 +16,7 @@ DEVICE_METER, PROCESS_METER = 0, 1
 Kind = Literal[
     "none", "device", "managed", "pinned", "pooled", "graph", "ipc", "registered", "array", "mipmap", "vmm",
     "imported", "stream", "event", "texture", "surface", "module", "library", "graph-exec", "context",
-    "green-context", "pool", "external", "acc-mapping", "omp-mapping", "region", "tensor",
+    "green-context", "pool", "external", "acc-mapping", "omp-mapping", "region", "tensor", "host-heap", "reach",
 ]  # fmt: skip
 ALLOCATIONS = frozenset({"device", "managed", "pinned", "registered", "pooled", "graph", "array", "mipmap", "vmm"})
 """The driver's own blocks, which are what a tool can be held to."""
@@ -24,6 +24,8 @@ MAPPINGS = frozenset({"ipc", "imported"})
 """Handles to memory that another process allocated."""
 PARTS = frozenset({"acc-mapping", "omp-mapping", "region"})
 """Parts of a pool that the program must give back itself. A tensor goes with its last reference instead."""
+LEVELS = frozenset({"host-heap", "reach"})
+"""Bytes that are no block: what CUDA's libraries hold of the C heap, and how far kernels reach into a site's blocks."""
 
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
 """The three about CUPTI occur only in records of the first release."""
@@ -93,7 +95,8 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     objects: Count
     container: str
     """The name of its type."""
-    through: Literal["", "graph", "exception", "closure", "cache", "cycle"] = ""
+    through: Literal["", "graph", "exception", "closure", "cache", "cycle", "native"] = ""
+    """The last says that no Python object leads to them."""
     name: str = ""
     file: str = ""
     function: str = ""
@@ -114,6 +117,10 @@ class Pool(Struct, frozen=True, omit_defaults=True):
     """The framework's own figure for `held_bytes`, when they were last compared."""
     most_reserved: Count | None = None
     peak_microseconds: Count | None = None
+    other_streams: Count = 0
+    """What it reserved for streams other than its busiest."""
+    sees_host: bool = False
+    """Its pinned memory is hooked too."""
 
 
 class Account(Struct, omit_defaults=True, gc=False):
@@ -129,6 +136,8 @@ class Account(Struct, omit_defaults=True, gc=False):
     """The table of accounts was full, so this one stands for all further stacks of its call."""
     pool: str = ""
     """The name of its allocator, unless that is the driver."""
+    captured: bool = False
+    """It allocated while a graph was being captured."""
     label: str = ""
     holder: Holder | None = None
     made: Count = 0
@@ -296,6 +305,7 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     """By the node's monotonic clock. Every moment is counted from here."""
     end: Moment = Moment()
     contexts: Count = 1
+    unfinished_captures: Signed = 0
     peak_bytes: Count | None = None
     peak_microseconds: Count | None = None
     level_microseconds: Count = 0

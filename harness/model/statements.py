@@ -12,7 +12,7 @@ Cause = (
     Kind
     | Literal[
         "library-object", "hidden", "heap-block", "exported",
-        "cache", "cycle", "host-growth", "unexplained-growth",
+        "cache", "private-pool", "cycle", "host-growth", "unexplained-growth",
         "pool-cache", "graph-cache", "driver-cache", "local-memory", "device-heap", "code", "contended",
         "first-use", "granularity", "managed-pages", "returned", "adjustment",
     ]
@@ -142,6 +142,7 @@ class PoolState(Struct, frozen=True):
     fragmented: int = 0
     """By how much its reserve rose over flat contents."""
     defragment: str = ""
+    """What would help, if anything would."""
     cache_switch: str | None = None
     needs_agent: bool = False
     """It is hooked from inside the program's Python."""
@@ -194,8 +195,8 @@ class Statement(Struct, frozen=True):
     peak: tuple[Share, ...]
     own_peaks: tuple[Share, ...]
     """The most that each path ever held."""
-    host_warming: Line | None
-    """A rise of host memory that cannot be told from warming up."""
+    carved: tuple[Share, ...]
+    """Blocks that an arena seems to hand out in parts, which cannot be seen."""
     origins: tuple[Origin, ...]
     """One for each of the book's accounts."""
     pools: tuple[PoolState, ...]

@@ -12,6 +12,7 @@ import msgspec
 
 from ..model.records import (
     BOOK_FORMAT,
+    LEVELS,
     Account,
     Book,
     Checkpoint,
@@ -49,7 +50,9 @@ def _peak_time(level: Any, header: Any) -> int | None:
 def _pool(raw: Any, header: Any) -> Pool:
     counter, most_reserved = (None if figure < 0 else figure for figure in (raw.counter, raw.most_reserved))
     levels = raw.held_bytes, raw.peak_bytes, counter, most_reserved
-    return Pool(text(raw.name), _DOUBTS[raw.doubt], *levels, _peak_time(raw, header))
+    return Pool(
+        text(raw.name), _DOUBTS[raw.doubt], *levels, _peak_time(raw, header), raw.other_streams, bool(raw.sees_host)
+    )
 
 
 class _Reader:
@@ -94,13 +97,13 @@ class _Reader:
 
     def _account(self, at: int) -> None:
         raw = self._at("account", at)
-        if not raw.ready:
+        kind: Any = text(raw.kind)
+        if not raw.ready or (kind in LEVELS and not raw.highs):
             return
         python_at = at + _ACCOUNT_BYTES + raw.frame_count * _FRAME_BYTES
         label_at = python_at + raw.python_count * _FRAME_BYTES
         level = self._pools[raw.pool] if raw.pool else self._header
         at_peak = raw.at_peak if raw.peak_serial == level.peak_serial else raw.held
-        kind: Any = text(raw.kind)
         self._accounts[at] = len(self._book.accounts)
         self._book.accounts.append(
             Account(
@@ -109,6 +112,7 @@ class _Reader:
                 kind=kind,
                 pool=text(level.name) if raw.pool else "",
                 on_host=bool(raw.traits & _ON_HOST),
+                captured=bool(raw.traits & CONSTANTS["CAPTURED"]),
                 stack=self._stack(at + _ACCOUNT_BYTES, python_at),
                 python_stack=self._stack(python_at, label_at),
                 stackless=bool(raw.stackless),
@@ -226,6 +230,7 @@ def _from_header(header: Any) -> Book:
         exit_status=header.exit_status if header.exiting else None,
         started_microseconds=header.started_ns // 1000,
         contexts=header.contexts,
+        unfinished_captures=header.unfinished_captures,
         peak_bytes=header.peak_bytes,
         peak_microseconds=_peak_time(header, header),
         accounts_full=bool(header.accounts_full),

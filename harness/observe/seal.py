@@ -65,6 +65,18 @@ def _symbolize(module: str, offsets: list[int]) -> dict[Frame, list[Frame]]:
         frame = Frame(module, offset, lines[at].replace("??", "")[:400], _BUILD_FOLDER.sub("", file), line)
         found.setdefault(Frame(module, offset), []).append(frame)
         at += 2
+    return _with_right_files(module, found)
+
+
+def _with_right_files(module: str, found: dict[Frame, list[Frame]]) -> dict[Frame, list[Frame]]:
+    innermost = {frame.offset - 1: inlined[0].file for frame, inlined in found.items() if inlined[0].file}
+    if not innermost:
+        return found
+    from .line_tables import right_files
+
+    for address, file in right_files(module, innermost).items():
+        inlined = found[Frame(module, address + 1)]
+        inlined[0] = replace(inlined[0], file=_BUILD_FOLDER.sub("", file))
     return found
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..model.records import ALLOCATIONS
+from ..model.records import ALLOCATIONS, LEVELS
 from ..model.results import InvalidAccess, ItemClass
 from ..model.statements import Line, Trend
 from ..model.units import plural, size
@@ -53,8 +53,13 @@ _ADVICE: dict[str, tuple[str, str]] = {
     "driver-cache": ("the driver keeps memory from objects that were destroyed", "create fewer of them at a time"),
     "cycle": ("memory is lost each time that one is created and destroyed", "create one and reuse it"),
     "cache": ("", "bound the collection, or free blocks when done with them"),
-    "host-growth": ("private host memory rises as the program runs; the site is the call that it was most often in",
-                    "look for a host allocation in that loop, with heaptrack or LeakSanitizer"),
+    "private-pool": ("", "drop each CUDA graph when done with it, or let graphs share a pool; a failed capture keeps "
+                         "its pool for good, so mend that"),
+    "host-growth": ("CUDA's libraries take more and more host memory under this call",
+                    "destroy what the call makes; if it makes nothing, the library is at fault"),
+    "host-heap": ("the program's own host memory rises as it runs", "memray or heaptrack can say where"),
+    "reach": ("a block is being carved up, as by an arena, and kernels reach further and further into it",
+              "if it is an arena, look for parts that are never given back; NVTX's regions would show each"),
     "unexplained-growth": ("device memory rises with no call to explain it", "look at what the loop at this site does"),
     "code": ("a library has loaded more code than counts as overhead", ""),
     "contended": ("the driver kept this after calls that ran beside other threads, so it has no one line", ""),
@@ -79,6 +84,7 @@ _TRENDS: dict[Trend, str] = {
     "unrecorded": "more and more, whose use was not recorded",
 }
 _NOUNS = {"cache": "block", "library-object": "object", "graph-exec": "graph executable", "library": "module"}
+_NOUNS |= {"private-pool": "block", "code": "module"}
 _COMPARE_RUNS = (
     "one run cannot tell this from a basis or a cache that has a limit; `leakcov diff` of a short and a long run can"
 )
@@ -105,7 +111,8 @@ def _advice(line: Line) -> tuple[str, str]:
 
 
 def _is_pile(line: Line) -> bool:
-    return line.trend is not None and line.item_class in (ItemClass.GROWTH, ItemClass.ACCUMULATION)
+    is_of_objects = line.cause not in ("host-growth", *LEVELS)
+    return is_of_objects and line.trend is not None and line.item_class in (ItemClass.GROWTH, ItemClass.ACCUMULATION)
 
 
 def _noun(line: Line) -> str:
@@ -120,6 +127,7 @@ def _pile_cause(line: Line) -> str:
     is_one_for_each_step = line.trend == "abandoned" and line.rate and (line.generations or 0) >= line.rate.steps
     fate = "never used after the step that made them" if is_one_for_each_step else _TRENDS[line.trend]
     owner = f" of {line.origin.owner}'s" if line.origin.owner else ""
+    owner += " in CUDA graphs' private pools" if line.cause == "private-pool" else ""
     cause = f"{plural(line.count, _noun(line))}{owner}, {fate}"
     if line.still_rising:
         return f"{cause}; the line's memory was still rising when the program was stopped or ran out"
@@ -145,7 +153,7 @@ def cause_of(line: Line) -> str:
         return f"{line.origin.pool} keeps this for itself"
     if line.cause == "tensor":
         cause = f"a test's {line.origin.api}s were still alive after its teardown and a collection"
-    if line.trend:
+    if line.trend == "abandoned":
         return f"lost at every step: {cause}"
     return f"{cause}; it was given back only after the test had ended" if line.released else cause
 
@@ -155,6 +163,8 @@ def remedy_of(line: Line) -> str:
     remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
     if line.item_class is ItemClass.LIVE:
         return ""
+    if line.cause in LEVELS or (line.cause == "private-pool" and line.grows):
+        return remedy
     if line.item_class is ItemClass.ACCUMULATION and not line.still_rising:
         return "" if line.trend == "bounded" else _COMPARE_RUNS
     if line.cause == "tensor":
@@ -178,18 +188,17 @@ def rate_of(line: Line) -> str | None:
 def _source(line: Line) -> str:
     origin, holder = line.origin, held_by(line)
     source = f"{origin.pool}'s {origin.api}s" if line.cause == "tensor" else origin.called
+    source = {"host-heap": "the program's own heap", "reach": "a block that is being carved up"}.get(line.cause, source)
     where = f" at {brief_path(origin.path)}" if origin.path else ""
     where += f" in the range {line.range}" if line.range else ""
-    where += f" ({rate_of(line)})" if line.trend and line.rate else ""
+    where += f" ({rate_of(line)})" if line.rate and (line.trend or line.cause == "host-growth") else ""
     return f"{source}{where}" + (f", held by {holder}" if holder else "")
 
 
 def _fault(line: Line, any_grows: bool) -> str:
-    if line.item_class is ItemClass.GROWTH and line.space == "host":
-        return "of host growth"
     if line.still_rising:
         return "still rising"
-    if line.trend and not _is_pile(line):
+    if line.trend == "abandoned" and not _is_pile(line):
         return "lost at every step"
     if any_grows and line.item_class is ItemClass.LEAK and line.cause != "tensor":
         return "left at exit"
@@ -206,18 +215,18 @@ def describe_faults(lines: Sequence[Line]) -> str:
     any_grows = any(line.trend for line in lines)
     kinds: dict[str, list[Line]] = defaultdict(list)
     for line in lines:
-        kinds[_fault(line, any_grows)].append(line)
-    # The site of host growth only locates a loop, so any other line says more.
-    first = next((line for line in lines if line.cause != "host-growth"), lines[0])
+        kinds[_fault(line, any_grows) + (" on the host" if line.space == "host" else "")].append(line)
+    first = lines[0]
     amounts = ", ".join(f"{_amount(theirs)} {words}" for words, theirs in kinds.items())
-    is_largest = all(line.bytes <= first.bytes for line in lines if line.cause != "host-growth")
+    is_largest = all(line.bytes <= first.bytes for line in lines)
     return f"{amounts}; {'most' if is_largest else 'the first'} from {_source(first)}"
 
 
 def describe_accumulation(lines: Sequence[Line]) -> str:
     """The lines come largest first."""
     others = f", and {plural(len(lines) - 1, 'other line')} too" if len(lines) > 1 else ""
-    return f"{size(lines[0].bytes)} accumulates from {_source(lines[0])}{others}"
+    where = " on the host" if lines[0].space == "host" else ""
+    return f"{size(lines[0].bytes)} accumulates{where} from {_source(lines[0])}{others}"
 
 
 def access_line(access: InvalidAccess) -> str:

@@ -17,7 +17,7 @@ MAX_CHANGED_PATHS = 50
 
 _COMPARED = (ItemClass.LEAK, ItemClass.HANDLE, ItemClass.GROWTH, ItemClass.RETAINED)
 _PILES = (ItemClass.LEAK, ItemClass.GROWTH)
-_SAMPLED = ("host-growth", "unexplained-growth", "contended")
+_SAMPLED = ("host-growth", "host-heap", "unexplained-growth", "contended")
 _EXACT = ALLOCATIONS | {"cache", "ipc"}
 
 _Key = tuple[str, int, int, str]

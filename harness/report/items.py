@@ -12,6 +12,9 @@ from .paths import Branch, caller_lines, full_path, shared_steps
 MAX_NAMES = 3
 MAX_PATHS = 200
 
+_UNCOUNTED = {"host-growth": "under", "reach": "in the blocks of"}
+_UNCOUNTED |= dict.fromkeys(("unexplained-growth", "host-heap"), "in the loop around")
+
 
 def _call(call: str | None, library: str | None) -> str:
     return f"{call} [{library}]" if library and call else call or library or ""
@@ -71,7 +74,7 @@ class ItemGroup:
         extra = "; ".join(note for note in notes if note)
         call, count = _call(first.call or first.api, first.library), sum(item.count for item in self.items)
         made = f" from {'at least ' * first.at_least}{count:,} x {call}" if call else ""
-        made = f" in the loop around {call}" if call and first.kind.endswith("-growth") else made
+        made = f" {_UNCOUNTED[first.kind]} {call}" if call and first.kind in _UNCOUNTED else made
         where = _where(self._wrapper, first.process)
         return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
 

@@ -27,9 +27,15 @@ def _chain(steps: Sequence[str], most: int) -> str:
     return " < ".join([*steps[:most], *(["..."] if len(steps) > most else [])])
 
 
+def _brief_step(step: str) -> str:
+    """Without a line, it is the function that says where."""
+    function, place = split_step(step)
+    return function if function and "+0x" in place else place
+
+
 def brief_path(path: Sequence[str]) -> str:
     """Such as "alloc.c:4 < solver.c:16"."""
-    return _chain([split_step(step)[1] for step in path[: BRIEF_STEPS + 1]], BRIEF_STEPS)
+    return _chain([_brief_step(step) for step in path[: BRIEF_STEPS + 1]], BRIEF_STEPS)
 
 
 def full_path(path: Sequence[str]) -> str:

@@ -133,6 +133,7 @@ SENTENCES = {
     ),
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
     Why.OPAQUE_POOL: "{pool:opaque}",
+    Why.CARVED_UP: "the block from {origin:path} is being carved up, and leakcov cannot see its parts",
     Why.POOL_UNCHECKED: "{pool:opaque}; {pool:opaque-remedy}",
     Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
@@ -148,9 +149,6 @@ SENTENCES = {
     ),
     Why.NEEDS_NAMES: "{bytes:size} cannot be classed without function names; {names}",
     Why.NO_NAMES: "addr2line gave no names or lines for {modules}; is binutils installed?",
-    Why.HOST_WARMING: (
-        "host memory rose by {bytes:size}, {line:rate}, which may be a heap warming up; a longer run can tell"
-    ),
     # Tests, fixtures and ranges
     Why.LEFT_BEHIND: "{lines:faults}{over:; that is over %s}",
     Why.NOTHING_LEFT: "it left nothing behind",

@@ -112,10 +112,9 @@ RARE static struct account *stackless(uint64_t call, const struct request *reque
     return find(call) ?: insert(&model, &(struct frame){0}, "", call);
 }
 
-struct account *track_account(struct pool *pool, const struct request *request)
+static struct account *account_on(const struct stack *native, struct python_stack python, struct pool *pool,
+                                  const struct request *request)
 {
-    struct python_stack python = python_capture();
-    const struct stack *native = pool && python.hash ? NULL : unwind();
     int64_t position = scratch_position(pool);
     uint64_t variant = (uint64_t)position << 8 | request->kind.traits;
     uint64_t call = mix(mix((uintptr_t)request->api, variant), (uintptr_t)request->kind.name);
@@ -130,14 +129,27 @@ struct account *track_account(struct pool *pool, const struct request *request)
     return account;
 }
 
-/* Labels may take only half of the table, since a program can make up a new one for each block. */
-static struct account *with_label(const struct account *plain, const char *label)
+struct account *track_account(struct pool *pool, const struct request *request)
 {
-    uint64_t hash = mix_text(mix(plain->hash, 0), label, strlen(label));
+    struct python_stack python = python_capture();
+    return account_on(pool && python.hash ? NULL : unwind(), python, pool, request);
+}
+
+struct account *track_callers_account(const struct request *request, bool (*is_in_library)(uintptr_t code))
+{
+    struct stack native;
+    unwind_from_outermost(&native, is_in_library);
+    return account_on(&native, python_capture(), NULL, request);
+}
+
+/* Twins may take only half of the table, since a program can make up a new label for each block. */
+struct account *accounts_twin(const struct account *plain, const char *kind, const char *label)
+{
+    uint64_t hash = mix_text(mix_text(mix(plain->hash, 0), kind, strlen(kind)), label, strlen(label));
     struct account *account = find(hash);
     if (account || plain->stackless || LOAD(way_count) >= MAX_ACCOUNTS / 2)
         return account;
-    struct request request = {plain->api, plain->cause, NULL, {plain->kind, 0, (uint8_t)plain->traits}};
+    struct request request = {plain->api, plain->cause, NULL, {kind, 0, (uint8_t)plain->traits}};
     struct account model = model_of(hash, &request, plain->pool);
     model.frame_count = plain->frame_count;
     model.python_count = plain->python_count;
@@ -147,7 +159,8 @@ static struct account *with_label(const struct account *plain, const char *label
 /* Only its holding is named. Its history stays with its site, whatever its siblings are called. */
 void track_label(struct entry *entry, const char *label)
 {
-    STORE(entry->label, (uint32_t)scratch_position(with_label(track_account_of(entry), label)));
+    const struct account *plain = track_account_of(entry);
+    STORE(entry->label, (uint32_t)scratch_position(accounts_twin(plain, plain->kind, label)));
 }
 
 void accounts_each(void (*visit)(struct account *, void *), void *data)

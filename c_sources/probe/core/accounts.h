@@ -4,6 +4,8 @@
 
 #include "../track.h"
 
+/* An account with the same call and stack, or NULL. */
+struct account *accounts_twin(const struct account *plain, const char *kind, const char *label);
 void accounts_each(void (*visit)(struct account *, void *), void *data);
 
 #endif

@@ -31,14 +31,36 @@ RARE static void note_high(struct account *account, struct moment now)
     account->rises++;
 }
 
-void history_resized(struct account *account, int64_t change, struct moment now)
+static void note_if_highest(struct account *account, struct moment now)
 {
-    account->live.bytes += change;
     if (account->live.bytes <= account->most.bytes)
         return;
     if (account->most.bytes)
         note_high(account, now);
     account->most.bytes = account->live.bytes;
+}
+
+void history_resized(struct account *account, int64_t change, struct moment now)
+{
+    account->live.bytes += change;
+    note_if_highest(account, now);
+}
+
+static int64_t calls_before(struct moment moment)
+{
+    return moment.launches + moment.copies + moment.waits;
+}
+
+void history_level(struct account *account, int64_t change, struct moment now)
+{
+    if (!account->most.bytes)
+        account->first = account->last;
+    if (calls_before(now) != calls_before(account->last)) {
+        note_if_highest(account, account->last);
+        account->steps++;
+    }
+    account->live.bytes += change;
+    account->last = now;
 }
 
 void history_born(struct account *account, struct entry *entry, struct moment now)

@@ -8,6 +8,7 @@
 /* Also stamps the entry with its place in the order of births. */
 void history_born(struct account *account, struct entry *entry, struct moment now);
 void history_resized(struct account *account, int64_t change, struct moment now);
+void history_level(struct account *account, int64_t change, struct moment now);
 void history_released(struct account *account, struct entry *entry);
 
 #endif

@@ -29,6 +29,7 @@ enum trait {
     PRICE_UNKNOWN = 16, /* another thread disturbed that reading */
     UNLISTED = 32,     /* a source's own bookkeeping */
     OUTLIVES = 64,     /* its context's teardown does not end it, and it is priced afresh in the next */
+    CAPTURED = 128,    /* of an account: it allocates while a graph is being captured */
 };
 
 struct chunk {
@@ -52,7 +53,8 @@ struct header {
     int64_t held_bytes, peak_bytes; /* every thread writes these, so they start a cache line of their own */
     int64_t births, peak_ns;
     int64_t unseen_use; /* the births before the last launch whose arguments could not be read */
-    int64_t padding[11];
+    int64_t padding[10];
+    int64_t unfinished_captures;
     int64_t readings;
     int64_t failed[METERS];     /* readings that a meter could not give */
     int64_t total[METERS];      /* change since context creation, summed over lifetimes */
@@ -75,11 +77,13 @@ struct pool {
     int64_t held_bytes, peak_bytes, peak_serial, peak_ns;
     int64_t counter;                 /* the framework's own figure for held_bytes, when last compared */
     int64_t reserved, most_reserved; /* what it says that it took from the driver */
+    int64_t other_streams;           /* how much of that it took for streams other than its busiest */
+    int64_t sees_host;               /* its pinned memory is hooked too */
     int64_t last_failure;            /* position of a mark */
 };
 
 /* Where each source's numbers for `keys` begin. */
-enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS };
+enum { KEYS_DRIVER = 0, KEYS_OPENACC = 64, KEYS_TENSORS, KEYS_OPENMP, KEYS_REGIONS, KEYS_PINNED, KEYS_HEAP };
 
 /* A block or handle. What a launch looks at comes first. */
 struct entry {
@@ -98,6 +102,7 @@ struct entry {
     int64_t released;         /* its account's births before its release */
     int64_t work;             /* the launches before its birth; or, if there were none, minus the copies */
     uint64_t context;         /* whose teardown ends it; 0 if none does */
+    uint64_t reach;           /* the furthest offset in it that the GPU was given, outside any known part */
 
     struct entry *sibling;    /* these two are the source's own */
     void *notes;

@@ -9,7 +9,7 @@
 
 #include "spin.h"
 
-enum { TYPE = 8, LENGTH = 16, STATE = 32, BYTECODE_311 = 184, FUNCTIONS = 1 << 14 };
+enum { TYPE = 8, LENGTH = 16, HASH = 24, STATE = 32, BYTECODE_311 = 184, FUNCTIONS = 1 << 14 };
 
 static const struct layout {
     int minor;
@@ -116,15 +116,28 @@ static char *code_of(const char *frame, const struct layout *offsets)
     return is_code ? code : NULL;
 }
 
-/* A code object's address may be used again for other code, so its file and name go in too. */
+/* Python has mostly hashed a file's name already. */
+static uint64_t hash_of_string(const char *string, const struct layout *offsets)
+{
+    enum { NOT_YET = -1, COMPACT = 1 << 5, ASCII = 1 << 6 };
+    intptr_t known = (intptr_t)field(string, HASH);
+    if (known != NOT_YET)
+        return (uint64_t)known;
+    unsigned state = *(const unsigned *)(string + STATE);
+    if (!(state & COMPACT))
+        return (uintptr_t)string;
+    return mix_text(0, string + (state & ASCII ? offsets->ascii : offsets->wide), (size_t)field(string, LENGTH));
+}
+
+/* When one script has ended, the next one's code and file name may be given the very same addresses. */
 static uint64_t signature_of(const char *frame, const struct layout *offsets)
 {
     char *code = code_of(frame, offsets);
     if (!USUALLY(code))
         return 0;
     uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
-    uint64_t names = (uintptr_t)field(code, offsets->file) * 3 + (uintptr_t)field(code, offsets->file + 8) * 5;
-    return (uintptr_t)code + (instruction << 32) + (names << 11);
+    uint64_t names = hash_of_string(field(code, offsets->file), offsets) + ((uintptr_t)field(code, offsets->file + 8) << 13);
+    return (uintptr_t)code + (instruction << 32) + names;
 }
 
 enum { FETCHED = 32 };

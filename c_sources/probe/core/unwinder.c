@@ -54,3 +54,23 @@ __attribute__((noinline)) const struct stack *unwind(void)
     _Unwind_Backtrace(visit, stack);
     return stack;
 }
+
+struct trimming {
+    struct stack *stack;
+    bool (*is_in_library)(uintptr_t code);
+};
+
+static _Unwind_Reason_Code visit_and_trim(struct _Unwind_Context *context, void *data)
+{
+    struct trimming *trimming = data;
+    if (trimming->is_in_library(_Unwind_GetIP(context)))
+        trimming->stack->hash = trimming->stack->depth = 0;
+    return visit(context, trimming->stack);
+}
+
+void unwind_from_outermost(struct stack *stack, bool (*is_in_library)(uintptr_t code))
+{
+    stack->hash = stack->depth = 0;
+    stack->base = (uintptr_t)__builtin_frame_address(0);
+    _Unwind_Backtrace(visit_and_trim, &(struct trimming){stack, is_in_library});
+}

@@ -16,5 +16,7 @@ struct stack {
 
 /* Valid until the thread's next call. */
 const struct stack *unwind(void);
+/* Leaves out all that the outermost frame in a library has called. It always reads the unwind tables. */
+void unwind_from_outermost(struct stack *stack, bool (*is_in_library)(uintptr_t code));
 
 #endif

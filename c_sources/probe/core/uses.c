@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accounts.h"
 #include "addresses.h"
 #include "referents.h"
 #include "spin.h"
@@ -55,10 +56,21 @@ static void use(struct entry *entry, int hops)
         use_word(entry->referents->list[i].word, hops - 1);
 }
 
+/* An arena that tells nobody of its parts still shows how far into its blocks they reach. */
+RARE static void set_reach(struct entry *block, uint64_t reach)
+{
+    if ((block->traits & (IN_PEAK | PRICED | UNLISTED)) == IN_PEAK)
+        track_level(accounts_twin(track_account_of(block), "reach", ""), (int64_t)(reach - block->reach));
+    block->reach = reach;
+}
+
 static void use_word(uint64_t word, int hops)
 {
-    for (enum layer layer = 0; layer < LAYERS; layer++)
-        use(addresses_find(layer, word), hops);
+    struct entry *part = addresses_find(LAYER_PARTS, word), *block = addresses_find(LAYER_BLOCKS, word);
+    use(part, hops);
+    use(block, hops);
+    if (block && !part && word != block->address && word - block->address > block->reach)
+        set_reach(block, word - block->address);
 }
 
 BUSY void track_use(const void *words, size_t size)
@@ -152,6 +164,8 @@ struct entry *track_at(uint64_t word)
 void uses_end(struct entry *entry)
 {
     spin_lock(&lock);
+    if (entry->reach)
+        set_reach(entry, 0);
     addresses_remove(entry);
     struct referents *referents = entry->referents;
     entry->referents = NULL;
@@ -230,6 +244,8 @@ void track_copy(uint64_t to, uint64_t from, size_t size, bool is_readable)
     struct entry *source = innermost(from), *table = innermost(to);
     if (source && source->referents && !is_readable)
         lose_referents(source);
+    if (table && table->traits & ON_HOST)
+        lose_sight(table); /* it is there for the host to read, which no call shows */
     if (table && table->referents)
         referents_replace(table, to, to + size - 1, 0);
     spin_unlock(&lock);

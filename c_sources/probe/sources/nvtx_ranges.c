@@ -1,4 +1,5 @@
 /* NVTX's ranges. The declarations follow nvToolsExt.h. */
+#include <fnmatch.h>
 #include <wchar.h>
 
 #include "../suites.h"
@@ -42,11 +43,22 @@ static int pop(void)
     return NOT_TRACKED;
 }
 
+/* The ranges that NVIDIA's libraries put around their own calls say nothing of the program's phases. */
+static char library_domain;
+
+static void *create_domain(const char *name)
+{
+    return name && !fnmatch("@(CCCL|NCCL|librmm|cu[A-Z]*)", name, FNM_EXTMATCH) ? &library_domain : NULL;
+}
+
 #define FORMS(verb, result) \
     static result verb##_narrow(const char *text) { return verb(range_named(text)); } \
     static result verb##_wide(const wchar_t *text) { return verb(name_of_wide(text)); } \
     static result verb##_full(const struct attributes *all) { return verb(name_in(all)); } \
-    static result verb##_in_domain(void *domain, const struct attributes *all) { return (void)domain, verb(name_in(all)); }
+    static result verb##_in_domain(void *domain, const struct attributes *all) \
+    { \
+        return verb(domain == &library_domain ? NULL : name_in(all)); \
+    }
 
 FORMS(push, int)
 FORMS(range_start, uint64_t)
@@ -91,7 +103,7 @@ __attribute__((visibility("default"))) int leakcov_nvtx_ranges(const struct expo
     void *const core[] = {[4] = range_start_full, range_start_narrow, range_start_wide, range_end,
                           push_full, push_narrow, push_wide, pop};
     void *const domains[] = {[2] = range_start_in_domain, end_in_domain, push_in_domain, pop,
-                             [10] = register_narrow, register_wide};
+                             [10] = register_narrow, register_wide, create_domain};
     const struct exports *exports = export_table(CALLBACKS);
     if (!exports)
         return 0;

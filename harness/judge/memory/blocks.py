@@ -10,14 +10,12 @@ from ...model.records import ALLOCATIONS, MAPPINGS, PARTS, Account, Holding
 from ...model.results import ItemClass, Space
 from ...model.statements import Line
 from .growth import GENERATIONS, Pile
-from .libraries import NVHPC, OPENMP, library_named
+from .libraries import NVHPC, library_named
 from .paths import Member, Path, by_path, grouped
 from .pools import Pools
 
 BLOCK_KINDS = ALLOCATIONS | MAPPINGS | PARTS
 MAX_LABELS = 3
-
-_POOL_OF_PARTS = {"acc-mapping": NVHPC, "omp-mapping": OPENMP}
 
 
 def space_of(account: Account) -> Space:
@@ -112,7 +110,8 @@ class _Inside(NamedTuple):
 
     lost: int = 0
     """Parts that the program never gave back."""
-    piled: int = 0
+    piles: Sequence[Line] = ()
+    """Of its tensors."""
     in_use: int | None = None
 
 
@@ -130,26 +129,34 @@ def _cache_lines(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Itera
         in_use=inside.in_use,
         parts=whole.parts(is_leak=inside.lost > 0 and not stopped),
     )
-    held = replace(held, bytes=max(held.bytes - inside.lost - inside.piled, 0))
+    held = replace(held, bytes=max(held.bytes - inside.lost - sum(line.bytes for line in inside.piles), 0))
     if pile := whole.pile:
         piled = {path: sum(m.pile.bytes for m in path.members if m.pile) for path in paths}
         culprit = _top([path for path in paths if piled[path]] or paths, piled)
         culprit = culprit if culprit.origin.path else top  # a framework's own thread has no line of the user's
-        like = replace(held, origin=culprit.origin, cause="cache")
+        is_private = any(member.account.captured for member in culprit.piled)
+        like = replace(held, origin=culprit.origin, cause="private-pool" if is_private else "cache")
+        counted = sum(line.bytes for line in inside.piles if line.origin.path == culprit.origin.path)
+        pile = pile._replace(bytes=max(pile.bytes - counted, 0), kept_bytes=max(pile.kept_bytes - counted, 0))
         line, held = _take_growth(held, pile, like) if pile.trend == "abandoned" else (pile_line(like, pile), held)
-        yield line
+        yield from [line] if line.bytes else []
     if held.parts:
         yield held
 
 
-def _inside(owner: str, members: Sequence[Member], pools: Pools, piles: Sequence[Line]) -> _Inside:
+def _pool_of(account: Account) -> str:
+    return NVHPC if account.kind == "acc-mapping" else account.pool
+
+
+def _inside(owner: str, on_host: bool, members: Sequence[Member], pools: Pools, piles: Sequence[Line]) -> _Inside:
     """A pool's parts have lines of their own, so their bytes are taken from the pool's."""
-    parts = (member for member in members if _POOL_OF_PARTS.get(member.account.kind) == owner)
+    parts = (m for m in members if _pool_of(m.account) == owner and m.account.on_host == on_host)
     lost = sum(holding.total for member in parts for holding in member.holdings)
-    grown = (line for line in piles if line.item_class is not ItemClass.ACCUMULATION and not line.released)
-    piled = sum(line.bytes for line in grown if line.origin.pool == owner)
-    pool = pools.seen.get(owner)
-    return _Inside(lost, piled, max(pool.record.held_bytes - lost - piled, 0) if pool else None)
+    theirs = (line for line in piles if line.origin.pool == owner and (line.space == "host") == on_host)
+    grown = [line for line in theirs if line.item_class is not ItemClass.ACCUMULATION and not line.released]
+    if on_host or owner not in pools.seen:
+        return _Inside(lost, grown)
+    return _Inside(lost, grown, max(pools.seen[owner].record.held_bytes - lost - sum(n.bytes for n in grown), 0))
 
 
 def block_lines(members: Sequence[Member], stopped: bool, pools: Pools, piles: Sequence[Line]) -> Iterator[Line]:
@@ -161,5 +168,4 @@ def block_lines(members: Sequence[Member], stopped: bool, pools: Pools, piles: S
         elif path.holdings or any(member.pile for member in path.members):
             yield from with_pile(_held(path), path.pile, stopped)
     for (owner, on_host), owned in caches.items():
-        inside = _Inside() if on_host else _inside(owner, members, pools, piles)
-        yield from _cache_lines(owned, inside, stopped)
+        yield from _cache_lines(owned, _inside(owner, on_host, members, pools, piles), stopped)

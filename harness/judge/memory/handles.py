@@ -9,8 +9,9 @@ from ...model.records import Account, Book
 from ...model.results import ItemClass
 from ...model.statements import Line
 from .blocks import pile_line, with_pile
-from .libraries import BINDINGS, COMPILED_CODE_BYTES, RUNTIME, library_named
+from .libraries import BINDINGS, RUNTIME, library_named
 from .paths import Member, Path, by_path, grouped
+from .rises import LEAST_RISE_BYTES
 from .sites import with_piles
 
 CODE = "module"
@@ -73,20 +74,30 @@ def _dearest_first(members: Sequence[Member], prices: Prices) -> Path:
 
 
 def _code_lines(members: Sequence[Member], book: Book, prices: Prices) -> Iterator[Line]:
-    """One library's code is overhead up to its bound. Beyond that, it is judged as any handle is."""
+    """A library has only so many kernels of its own. What it compiles for the program can pile up as any handle can.
+
+    Code is priced in whole pages, so a few MiB show nothing. In a suite, each test brings new code to compile.
+    """
     library = library_named(members[0].origin.library)
-    whole = _held(_dearest_first(members, prices), prices, ItemClass.OVERHEAD)
     ever_held = sum(cohort.bytes for member in members for cohort in member.account.cohorts)
-    if max(whole.bytes, ever_held) <= library.code_bytes:
+    may_pile_up = (library.compiles or ever_held > library.code_bytes) and not book.runner
+    rest: list[Member] = []
+    for path in grouped(with_piles(members, book) if may_pile_up else members, by_path):
+        if (pile := path.pile) and pile.bytes >= LEAST_RISE_BYTES:
+            held = _held(path, prices, ItemClass.HANDLE if pile.trend == "abandoned" else ItemClass.RETAINED)
+            yield from with_pile(held if pile.trend == "abandoned" else replace(held, cause="code"), pile, book.stopped)
+        else:
+            rest += path.members
+    if not rest:
+        return
+    whole = _held(_dearest_first(rest, prices), prices, ItemClass.OVERHEAD)
+    if whole.bytes <= library.code_bytes:
         yield replace(whole, cause="first-use")
         return
-    for path in grouped(with_piles(members, book), by_path):
-        held, pile = _held(path, prices), path.pile
-        # In a suite, each test brings new code to compile.
-        if not book.runner and ((pile and pile.trend == "abandoned") or library.code_bytes == COMPILED_CODE_BYTES):
-            yield from with_pile(held, pile, book.stopped)
-        elif held.count:
-            yield replace(held, item_class=ItemClass.RETAINED, cause="code")
+    for path in grouped(rest, by_path):
+        if (held := _held(path, prices)).count:
+            is_the_programs = library.compiles and not book.runner
+            yield held if is_the_programs else replace(held, item_class=ItemClass.RETAINED, cause="code")
 
 
 def _is_worth_a_line(held: Line) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...model.records import Book
+from ...model.records import LEVELS, Book
 from ...model.statements import Line
 from .blocks import BLOCK_KINDS, block_lines
 from .handles import Prices, handle_lines
@@ -17,7 +17,7 @@ def ledger_lines(
     """`tensors` are the lines whose bytes are to be taken from their pools'."""
     objects, blocks, handles = [], [], []
     for member in members:
-        if member.account.kind == "tensor" or member.account.pool not in ("", *pools.seen):
+        if member.account.kind in ("tensor", *LEVELS) or member.account.pool not in ("", *pools.seen):
             continue
         if is_object_part(member):
             objects.append(member)

@@ -42,22 +42,29 @@ class Library:
     own_label: str = "(?!)"
     """Starts the labels of the blocks that it keeps for itself."""
     cache_switch: str | None = None
-    """What turns its pool off. One that has this has a pool."""
+    """What turns its pool off. It is empty if nothing does, and None if there is no pool."""
     needs_agent: bool = False
     """Its pool is hooked from inside the program's Python."""
     pool_function: str = ""
     """A frame that matches shows that a block backs the pool that the probe hooks."""
     defragment: str = "allocate the largest sizes first, or round sizes up to a few"
+    expand: str = ""
+    """What makes its pool grow in place, by mapping pages."""
     set_up_frame: str = "(?!)"
     pass_frame: str = "(?!)"
     """Found in "file:function" where it sets a model up, and where it makes one pass through a model."""
     packages: tuple[str, ...] = ()
     """What only these Python packages hold after a test is the framework's own."""
-    code_bytes: int = OWN_CODE_BYTES
+    compiles: bool = False
+    """It makes or loads code for the program, so there is no end to how much it may load."""
     unseen_module_bytes: int = 0
     """The most that each of its modules may take through private calls, which no hook sees."""
     destroyers: dict[str, str] = field(default_factory=dict)
     """For each call that makes an object, the call that ends it. The first that matches counts."""
+
+    @property
+    def code_bytes(self) -> int:
+        return COMPILED_CODE_BYTES if self.compiles else OWN_CODE_BYTES
 
     def destroyer(self, call: str | None) -> str | None:
         found = ((re.fullmatch(maker, call or ""), ender) for maker, ender in self.destroyers.items())
@@ -95,12 +102,14 @@ _ROWS = (
     Library(
         NVHPC,
         Role.COMPILER_RUNTIME,
-        module=r"/lib(acchost|accdevice|acccuda|accnotify|cudadevice|nvomp|cudafor)\w*\.so",
-        function=r"__pgi_|__nvomp|__hx|pgf90_",
-        own_module="",
+        module=r"/lib(acchost|accdev|acccuda|accnotify|cudadevice|nvomp)\w*\.so",
+        function=r"__pgi_(?!dev_)|__nvomp|__hx",
+        own_module=r"/lib(acc|cudadevice)\w*\.so",
+        own_function=r"^__pgi_uacc|^__nvomp_target(_nowait|_with_module\w*)?$|^__(nvomp|hx)\w*([iI]nit|[lL]aunch|[lL]oad)",
         innermost_function="__pgi_uacc",
         cache_switch="NV_ACC_MEM_MANAGE=0",
     ),
+    Library("CUDA Fortran", Role.COMPILER_RUNTIME, module=r"/libcudafor\w*\.so", function=r"pgf90_|__pgi_dev_"),
     Library(
         OPENMP,
         Role.COMPILER_RUNTIME,
@@ -118,6 +127,27 @@ _ROWS = (
         own_function=r"Kokkos::(Impl::CudaInternal::|(Cuda::impl_)?initialize\()|desul::Impl::\w+lock_arrays",
         own_label=r"Kokkos::(Internal|CudaSpace::|UniqueToken)",
     ),
+    Library(
+        "AMReX",
+        Role.COMPILER_RUNTIME,
+        module=_file("amrex"),
+        function=r"(\S+ )?amrex::",
+        file=r"/AMReX(_\w+)?\.(H|cpp)$",
+        own_function=r"^amrex::(CArena::|Initialize\(|Gpu::Device::)",
+        cache_switch="",
+        pool_function=r"^amrex::CArena::",
+    ),
+    Library(
+        "Umpire",
+        Role.COMPILER_RUNTIME,
+        module=_file("umpire"),
+        function=r"(\S+ )?umpire::",
+        file=r"/(src|include)/umpire/",
+        own_function=r"umpire::strategy::\w*Pool",
+        cache_switch="",
+        pool_function=r"umpire::strategy::(QuickPool|DynamicPoolList|FixedPool|MixedPool)::",
+    ),
+    _nvidia("NVRTC", "nvrtc", {r"nvrtc(Create|Compile)Program": "nvrtcDestroyProgram"}),
     _nvidia("cuBLAS", "cublas"),
     _nvidia("cuDNN", "cudnn"),
     replace(
@@ -132,7 +162,7 @@ _ROWS = (
     _nvidia("nvJPEG", "nvjpeg", {"nvjpegCreate(Simple|Ex|ExV2)": "nvjpegDestroy"}),
     Library("NVSHMEM", module=_file("nvshmem"), destroyers={r"nvshmemx?_init\w*": "nvshmem_finalize"}),
     Library("NPP", module=_file("npp"), destroyers={r"(npp[is])Malloc\w*": r"\1Free"}),
-    Library("MPI", module=r"/lib(mpi|mpich|open-pal|open-rte|mca_\w+|uc[pstm]\w*)\.so|/mca_\w+\.so"),
+    Library("MPI", module=r"/lib(mpi|mpich|open-pal|open-rte|mca_\w+|uc[pstm]\w*)\.so|/mca_\w+\.so", own_module=""),
     Library(
         "PyTorch",
         Role.FRAMEWORK,
@@ -140,7 +170,8 @@ _ROWS = (
         own_module="",
         packages=("torch",),
         cache_switch="PYTORCH_NO_CUDA_MEMORY_CACHING=1",
-        defragment="set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or run the largest sizes first",
+        defragment="run the largest sizes first",
+        expand="set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
         set_up_frame=r"/torch/nn/(modules/\w+\.py:(__init__|_apply)$|parallel/\w+\.py:__init__$)|:from_pretrained$"
         r"|/torch/(optim/|serialization\.py|autograd/__init__\.py:backward$)",
         pass_frame=r"/torch/(nn/modules/module\.py:_call_impl|autograd/__init__\.py:backward)$",
@@ -153,6 +184,7 @@ _ROWS = (
         packages=("jax", "jaxlib"),
         cache_switch="XLA_PYTHON_CLIENT_ALLOCATOR=platform",
         needs_agent=True,
+        compiles=True,
         set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
     ),
     Library(
@@ -163,7 +195,7 @@ _ROWS = (
         cache_switch="NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0",
         needs_agent=True,
         pool_function=r"^memalloc$",
-        code_bytes=COMPILED_CODE_BYTES,
+        compiles=True,
     ),
     Library(
         "CuPy",
@@ -174,7 +206,7 @@ _ROWS = (
         cache_switch="cupy.cuda.set_allocator(None)",
         needs_agent=True,
         defragment="call free_all_blocks() on the pool between phases, or run the largest sizes first",
-        code_bytes=COMPILED_CODE_BYTES,
+        compiles=True,
     ),
     Library(
         "RMM",
@@ -199,4 +231,4 @@ LIBRARIES = {library.name: library for library in _ROWS}
 
 def library_named(name: str | None) -> Library:
     """An installed package that has no row is taken to make objects, and to load code for the program."""
-    return LIBRARIES.get(name or SYSTEM) or Library(name or SYSTEM, code_bytes=COMPILED_CODE_BYTES)
+    return LIBRARIES.get(name or SYSTEM) or Library(name or SYSTEM, compiles=True)

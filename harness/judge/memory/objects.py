@@ -25,15 +25,15 @@ def is_object_part(member: Member) -> bool:
     return kind in ALLOCATIONS or (kind not in (*BLOCK_KINDS, "library") and bool(library.destroyer(origin.call)))
 
 
-def _kept_for_itself(members: Sequence[Member], book: Book) -> list[Member]:
-    """What one library allocated on first use, and would have freed at exit if its context had lived.
+def _kept_for_itself(path: Path, book: Book) -> list[Member]:
+    """What a library allocated on first use, and would have freed at exit if its context had lived.
 
-    It is known by this: every handle that the library made has been destroyed, so no object is left.
+    It is known by this: the call made handles too, and each has been destroyed, so no object of that call is left.
     """
-    handles = [member for member in members if member.account.kind not in ALLOCATIONS]
+    handles = [member for member in path.members if member.account.kind not in ALLOCATIONS]
     if not handles or any(member.holdings for member in handles):
         return []
-    made_once = (member for member in members if member.holdings and member.account.made <= book.contexts)
+    made_once = (member for member in path.members if member.holdings and member.account.made <= book.contexts)
     return [member for member in made_once if all(holding.torn_down for holding in member.holdings)]
 
 
@@ -113,7 +113,7 @@ def object_lines(members: Sequence[Member], book: Book, prices: Prices) -> Itera
     for member in members:
         libraries[member.origin.library].append(member)
     for theirs in libraries.values():
-        own = _kept_for_itself(theirs, book)
+        own = [each for path in grouped(theirs, lambda m: m.origin.source) for each in _kept_for_itself(path, book)]
         if own:
             yield _own_line(own)
         taken = {id(member) for member in own}

@@ -22,6 +22,8 @@ _INTERPRETER = re.compile(r"/(lib)?python[\d.]*(\.so.*)?$")
 _ENTRY_POINT_SUFFIX = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _STUB = re.compile(r"(\S+ )?_*(wrapper_+)?device_stub_")
 _TEST_RUNNER = "/_pytest/runner.py"
+_ENTRY_SCRIPT = re.compile(r"/bin/[^/.]+$")
+_FRAMEWORK_PACKAGES = {"cuda", "rmm", "numba_cuda", *(name for row in LIBRARIES.values() for name in row.packages)}
 _THIN = {library.name for library in LIBRARIES.values() if library.role is Role.THIN}
 _HEADER_ONLY = LIBRARIES["RMM"]
 
@@ -141,6 +143,21 @@ def _python_entry(python: Sequence[_Reading]) -> _Entry | None:
     return _Entry(name, None, name, name) if name else None
 
 
+def _is_in_an_application(reading: _Reading) -> bool:
+    package = re.search(r"-packages/(\w+)", reading.frame.file)
+    return package is not None and package[1] not in _FRAMEWORK_PACKAGES
+
+
+def _python_path(own: Sequence[_Reading], python: Sequence[_Reading]) -> list[_Reading]:
+    """An application that was installed with pip has no frame of the user's, but for the script that starts it."""
+    with_lines = [reading for reading in own if reading.frame.file]
+    if not all(_ENTRY_SCRIPT.search(each.frame.file) and each.function == "<module>" for each in with_lines):
+        return with_lines
+    installed = list(filter(_is_in_an_application, python))
+    outside_python = [reading for reading in python if "-packages/" in reading.frame.file]
+    return installed or with_lines or list(own) or outside_python[-1:] or [python[-1]]
+
+
 def _first_user_frame(native: Sequence[_Reading]) -> int:
     """A runtime that is linked statically has helpers whose names do not show it."""
     start = max((index for index, reading in enumerate(native) if reading.is_innermost), default=0)
@@ -187,7 +204,7 @@ class _Origins:
 
         own = [reading for reading in (*native[first:], *python) if reading.layer is None]
         if python:
-            own = [reading for reading in own if reading.frame.file] or own or python[-1:]
+            own = _python_path(own, python)
         user = own[0] if own else None
         owner = self._owner(account, entry)
         frames = tuple([reading.frame for reading in (*native, *python)])
@@ -197,7 +214,7 @@ class _Origins:
             site=user.place if user else None,
             function=user.function or None if user else None,
             library=account.pool or owner or entry.library,
-            call=None if python or account.kind in ("tensor", "region") else entry.call,
+            call=None if python or account.kind == "tensor" or account.pool == "NVTX" else entry.call,
             owner=owner,
             asker=entry.asker,
             pool=account.pool or None,

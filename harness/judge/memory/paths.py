@@ -39,6 +39,10 @@ def together(piles: Sequence[Pile]) -> Pile:
     )
 
 
+def _weight(member: Member) -> tuple[int, int]:
+    return member.pile.bytes if member.pile else 0, sum(holding.total for holding in member.holdings)
+
+
 class Path(Struct, frozen=True, eq=False):
     """Accounts that the user sees as one: other ways through a library, from the same lines."""
 
@@ -46,7 +50,8 @@ class Path(Struct, frozen=True, eq=False):
 
     @property
     def origin(self) -> Origin:
-        return self.members[0].origin
+        """That of the member with the largest pile, or else of the one that holds most."""
+        return max(self.members, key=_weight).origin
 
     @property
     def holdings(self) -> list[Holding]:
@@ -76,7 +81,7 @@ class Path(Struct, frozen=True, eq=False):
         counts: Counter[Holder] = Counter()
         sizes: Counter[Holder] = Counter()
         for account in (member.account for member in self.piled or self.members):
-            if account.holder:
+            if account.holder and account.holder.through != "native":
                 counts[replace(account.holder, objects=0)] += account.holder.objects
                 sizes[replace(account.holder, objects=0)] += account.holder.objects * account.largest
         return next((replace(holder, objects=counts[holder]) for holder, _ in sizes.most_common(1)), None)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ...model.records import ALLOCATIONS, Book, Pool
 from ...model.statements import Opacity, PoolState
 from ...model.units import PAGE
+from .growth import GENERATIONS
 from .libraries import NVHPC, OPENMP, library_named
 from .paths import Member
 
@@ -39,6 +40,16 @@ class SeenPool:
     def reserved(self) -> int:
         return _most_held(self.backing)
 
+    def remedy(self, spare: int) -> str:
+        """For so many bytes that are free in the pool, but of no use. None is given that is in force already."""
+        library = library_named(self.record.name)
+        if 2 * _most_held([member for member in self.backing if member.account.captured]) > spare:
+            return "most of it is in graphs' private pools, so let the graphs share one, or keep fewer"
+        if 2 * self.record.other_streams > spare:
+            return "each stream has a cache of its own, so use fewer streams, or empty the cache when one is done"
+        can_expand = library.expand and not any(member.account.kind == "vmm" for member in self.backing)
+        return f"{library.expand}, or {library.defragment}" if can_expand else library.defragment
+
 
 def _takes_for_a_pool(member: Member) -> bool:
     """Not what another library took on its behalf, such as cuBLAS for a handle."""
@@ -49,7 +60,7 @@ def _takes_for_a_pool(member: Member) -> bool:
 
 def _is_hooked(member: Member) -> bool:
     pattern = library_named(member.origin.asker).pool_function
-    return not member.account.on_host and any(re.search(pattern, frame.function) for frame in member.origin.frames)
+    return any(re.search(pattern, frame.function) for frame in member.origin.frames)
 
 
 def _opacity(record: Pool, backing: Sequence[Member], book: Book) -> Opacity | None:
@@ -77,22 +88,30 @@ class Pools:
 
         self.seen: dict[str, SeenPool] = {}
         self._opacity: dict[str, Opacity] = {}
+        self._backing: set[int] = set()
         for record in book.pools:
-            backing = list(filter(_is_hooked, self._blocks.get(record.name, ())))
+            hooked = list(filter(_is_hooked, self._blocks.get(record.name, ())))
+            backing = [member for member in hooked if not member.account.on_host]
             if opacity := _opacity(record, backing, book):
                 self._opacity[record.name] = opacity
             else:
                 self.seen[record.name] = SeenPool(record, backing, contents[record.name])
+                self._backing.update(map(id, hooked if record.sees_host else backing))
         if NVHPC not in self._opacity and any(member.account.kind == "acc-mapping" for member in members):
             self._blocks.pop(NVHPC, None)  # it reports its mappings, though it has no figures of its own
-        self._backing = {id(member) for pool in self.seen.values() for member in pool.backing}
+        graphs = sum(account.most_at_once for account in book.accounts if account.kind == "graph-exec")
+        self._keeps_graphs = graphs + book.unfinished_captures >= GENERATIONS
 
     def is_backing(self, member: Member) -> bool:
         """Of a pool whose contents are known, so that its size says nothing of the program's needs."""
         return id(member) in self._backing
 
+    def is_private(self, member: Member) -> bool:
+        """A graph's blocks cannot be given back while it lives, or ever if its capture failed. So they are no cache."""
+        return member.account.captured and self._keeps_graphs
+
     def opaque(self) -> Iterator[PoolState]:
-        """With what a framework keeps beside the pool that is hooked, such as its pinned memory."""
+        """With what a framework keeps beside the pool that is hooked."""
         for name in {**self._blocks, **self._opacity}:
             rest = [member for member in self._blocks.get(name, ()) if not self.is_backing(member)]
             for on_host in (False, True):

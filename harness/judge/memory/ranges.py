@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from ...model.records import RANGE_SEPARATOR, Book
+from ...model.records import LEVELS, RANGE_SEPARATOR, Book
 from ...model.results import LOST, ItemClass
 from ...model.statements import Line, ScopeState
 from .paths import Member
@@ -35,12 +35,13 @@ def with_ranges(lines: Sequence[Line], book: Book, members: Sequence[Member]) ->
     if not any(scope.kind == "range" for scope in book.scopes):
         return list(lines)
     makers: dict[object, list[Member]] = defaultdict(list)
-    for member in members:
-        makers[member.origin.path, member.origin.pool].append(member)
+    for member in (member for member in members if member.account.made):
+        makers[member.origin.path, member.origin.pool, member.origin.called].append(member)
 
     def placed(line: Line) -> Line:
         is_lost = line.item_class in (*LOST, ItemClass.ACCUMULATION)
-        theirs = makers[line.origin.path, line.origin.pool] if is_lost and not line.cause.endswith("growth") else ()
+        is_of_blocks = line.cause not in LEVELS and not line.cause.endswith("growth")
+        theirs = makers[line.origin.path, line.origin.pool, line.origin.called] if is_lost and is_of_blocks else ()
         return replace(line, range=name) if (name := _range_of(line, theirs)) else line
 
     return list(map(placed, lines))

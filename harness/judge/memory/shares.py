@@ -16,7 +16,7 @@ def _by_path(members: Iterable[Member]) -> Iterator[Share]:
 
 
 def own_peaks(members: Sequence[Member], pools: Pools) -> tuple[Share, ...]:
-    sites = (m for m in members if m.account.most_bytes and m.account.pool in ("", *pools.seen))
+    sites = (m for m in members if m.account.made and m.account.most_bytes and m.account.pool in ("", *pools.seen))
     paths = grouped((member for member in sites if not pools.is_backing(member)), by_path)
     return tuple(
         Share(

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from ...model.records import Book, Mark, Room
 from ...model.statements import Line, Share, Shortage, ShortageCause
-from .libraries import library_named
 from .paths import Member, by_path
 from .pools import Pools
 
@@ -72,5 +71,5 @@ def find_shortage(book: Book, members: Sequence[Member], pools: Pools, lines: Se
         spare if pool else None,
         room,
         _largest(room, members, pools),
-        library_named(member.origin.library).defragment,
+        pool.remedy(spare) if pool else "",
     )

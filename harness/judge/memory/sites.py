@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...model.records import ALLOCATIONS, Book
+from ...model.records import ALLOCATIONS, MAPPINGS, Book
 from ...model.units import KIB
 from .growth import GENERATIONS, LEAST_GROWTH_BYTES, Pile, accumulation, growth
 from .paths import Member
@@ -20,7 +20,8 @@ def _is_bounded(member: Member, pile: Pile) -> bool:
     is_frameworks_own = account.api == WORKSPACE or origin.owner not in (None, origin.asker)
     is_cached = account.kind in ALLOCATIONS and (origin.owner is not None or not pile.kept_objects)
     needs_ever_larger_blocks = is_cached and 2 * account.outgrown > account.made
-    return is_frameworks_own or needs_ever_larger_blocks
+    is_anothers_memory = account.kind in MAPPINGS and origin.owner is not None
+    return is_frameworks_own or needs_ever_larger_blocks or is_anothers_memory
 
 
 def _pile_of(member: Member, book: Book) -> Pile | None:

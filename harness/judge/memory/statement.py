@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...model.records import DEVICE_METER, PROCESS_METER, Book
+from ...model.records import DEVICE_METER, LEVELS, PROCESS_METER, Book
 from ...model.results import ItemClass
 from ...model.statements import Line, Origin, ScopeState, Statement
 from . import balance
+from .arenas import arena_lines, carved_blocks
 from .calls import cycle_line, remainder_lines, take_reserves
 from .estimates import with_estimates
 from .handles import UNBOUNDED, Prices, fund_of, is_library_code
+from .host import host_lines
 from .ledger import ledger_lines
-from .libraries import RUNTIME
 from .objects import is_object_part
 from .paths import Member, members_of
 from .pools import Pools
@@ -24,7 +25,7 @@ from .shortage import find_shortage
 from .sites import with_piles
 from .suites import Suite
 from .tensors import state_of, tensor_lines
-from .trends import busiest_account, host_growth, metered_growth
+from .trends import busiest_account, checkpoint_rise
 
 
 class _Funds:
@@ -74,12 +75,19 @@ def _left(measured: int, lines: Sequence[Line]) -> int:
     return measured - sum(line.metered for line in lines)
 
 
+def _is_a_site(member: Member, pools: Pools) -> bool:
+    """A pool's contents are judged in place of its blocks. A library's code is judged with all the rest of it."""
+    if member.account.kind in LEVELS or member.account.pool not in ("", *pools.seen):
+        return False
+    if pools.is_backing(member):
+        return pools.is_private(member)
+    return is_object_part(member) or not is_library_code(member)
+
+
 def _members(book: Book, meter: int | None) -> list[Member]:
-    """A pool's contents are judged in place of its blocks, and a library's code only beyond a bound."""
     members = members_of(book) if meter is None else with_estimates(book, members_of(book), meter)
     pools = Pools(book, members)
-    seen = (member for member in members if member.account.pool in ("", *pools.seen))
-    sites = [m for m in seen if not pools.is_backing(m) and (is_object_part(m) or not is_library_code(m))]
+    sites = [member for member in members if _is_a_site(member, pools)]
     judged = dict(zip(map(id, sites), with_piles(sites, book, Models(members)), strict=True))
     return [judged.get(id(member), member) for member in members]
 
@@ -124,27 +132,10 @@ def _running(book: Book, members: Sequence[Member]) -> Origin:
 
 def _unexplained_growth(book: Book, members: Sequence[Member], unexplained: int) -> Iterator[Line]:
     """Its bytes stay unexplained; the line adds their rate and place. Only NVML's figure is free of neighbours."""
-    rise = None if book.failed_readings[PROCESS_METER] else metered_growth(book, PROCESS_METER)
-    if rise and 2 * unexplained > rise.bytes:
+    rise = checkpoint_rise(book, lambda point: point.measured[PROCESS_METER] - point.ledger_bytes)
+    if rise and not book.failed_readings[PROCESS_METER] and 2 * unexplained > rise.bytes:
         size = min(rise.bytes, unexplained)
         yield Line(ItemClass.GROWTH, "unexplained-growth", size, 0, _running(book, members), rate=rise.rate)
-
-
-def _uses_another_heap(member: Member) -> bool:
-    """An interpreter, a library, or the driver as it makes and drops code and graphs."""
-    account = member.account
-    is_recycled = account.kind in ("module", "library", "graph-exec") and account.freed > 1
-    return bool(account.python_stack) or member.origin.library not in (None, RUNTIME) or is_recycled
-
-
-def _host_line(book: Book, members: Sequence[Member]) -> tuple[Line | None, bool]:
-    has_other_heaps = any(map(_uses_another_heap, members))
-    if not (found := host_growth(book, has_other_heaps)):
-        return None, False
-    rise, is_growth = found
-    is_growth &= not book.runner  # a test runner keeps a report of each test
-    origin = _running(book, members)
-    return Line(ItemClass.GROWTH, "host-growth", rise.bytes, 0, origin, space="host", rate=rise.rate), is_growth
 
 
 def statement(book: Book, meter: int | None) -> Statement:
@@ -162,15 +153,15 @@ def statement(book: Book, meter: int | None) -> Statement:
         lines = _settled(lines, book, meter, measured, members, funds)
         unexplained = _left(measured, lines)
         lines += _unexplained_growth(book, members, unexplained)
-    host, is_growth = _host_line(book, members)
-    lines += [host] if host and is_growth else []
+    lines += arena_lines(members, book, pools)
+    lines += host_lines(members, book, lines, _running(book, members))
     return Statement(
         lines=tuple(lines),
         measured=measured,
         unexplained=unexplained,
         peak=peak_shares(members, pools),
         own_peaks=own_peaks(members, pools),
-        host_warming=None if is_growth else host,
+        carved=carved_blocks(members, pools),
         origins=tuple(member.origin for member in members),
         pools=(*(state_of(pool, lines, book) for pool in pools.seen.values()), *pools.opaque()),
         shortage=find_shortage(book, members, pools, lines),

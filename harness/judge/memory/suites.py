@@ -9,6 +9,7 @@ from ...model.records import Book, Holding, Scope
 from ...model.results import ItemClass
 from ...model.statements import Line, ScopeState
 from ...model.units import KIB
+from .blocks import space_of
 from .handles import UNBOUNDED, Prices
 from .ledger import ledger_lines
 from .libraries import Role, library_named
@@ -30,13 +31,21 @@ def _is_kept_by_its_framework(member: Member) -> bool:
     return holder is not None and holder.package in library_named(member.account.pool).packages
 
 
+def _is_native_state(path: Path) -> bool:
+    """One tensor that a framework's own code made, and that only its C++ side holds, as cuDNN's dropout state."""
+    packages = library_named(path.origin.pool).packages
+    is_made_inside = any(f"-packages/{name}/" in frame.file for frame in path.origin.frames[:1] for name in packages)
+    is_unheld = all(each.account.holder and each.account.holder.through == "native" for each in path.members)
+    return is_made_inside and is_unheld and sum(holding.count for holding in path.holdings) == 1
+
+
 def _tensor_line(path: Path, book: Book) -> Line:
     size, holder = sum(holding.total for holding in path.holdings), path.holder
     is_state = book.runner == "pytest" and holder is None and size < UNHELD_STATE_BYTES
-    is_frameworks = is_state or _is_kept_by_its_framework(path.members[0])
+    is_frameworks = is_state or _is_native_state(path) or _is_kept_by_its_framework(path.members[0])
     count = sum(holding.count for holding in path.holdings if holding.bytes)
     item_class = ItemClass.RETAINED if is_frameworks else ItemClass.LEAK
-    return Line(item_class, "tensor", size, 0, path.origin, count, holder=holder)
+    return Line(item_class, "tensor", size, 0, path.origin, count, space_of(path.members[0].account), holder=holder)
 
 
 def _is_first_use(line: Line) -> bool:

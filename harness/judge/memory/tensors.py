@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ...model.records import Book
 from ...model.results import ItemClass
 from ...model.statements import Line, PoolState
 from ...model.units import MIB
-from .blocks import pile_line
+from .blocks import pile_line, space_of
 from .growth import GENERATIONS
-from .libraries import library_named
 from .paths import Member, by_path, grouped
 from .pools import Pools, SeenPool
 from .rises import rises
@@ -25,6 +26,7 @@ def tensor_lines(members: Sequence[Member], pools: Pools) -> Iterator[Line]:
             holder = path.holder
             holds_a_leftover = holder is not None and holder.objects == 1 and pile.objects >= GENERATIONS
             like = Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, holder=None if holds_a_leftover else holder)
+            like = replace(like, space=space_of(path.members[0].account))
             yield pile_line(like, pile)
 
 
@@ -39,13 +41,14 @@ def _fragmented(pool: SeenPool, book: Book) -> int:
 
 def state_of(pool: SeenPool, lines: Sequence[Line], book: Book) -> PoolState:
     record = pool.record
-    has_grown = any(line.grows and line.origin.pool == record.name for line in lines)
+    has_grown = any(line.grows and record.name in (line.origin.pool, line.origin.owner) for line in lines)
+    fragmented = 0 if has_grown else _fragmented(pool, book)
     return PoolState(
         record.name,
         pool.reserved,
         used=record.held_bytes,
         most_used=record.peak_bytes,
         counter=record.counter,
-        fragmented=0 if has_grown else _fragmented(pool, book),
-        defragment=library_named(record.name).defragment,
+        fragmented=fragmented,
+        defragment=pool.remedy(fragmented),
     )

@@ -48,6 +48,9 @@ def all_clear(truth: Truth) -> Reason:
         if pool.opacity:
             pools[replace(pool, reserved=0, process=None)] += pool.reserved
     hidden = [Why.OPAQUE_POOL(pool=replace(pool, reserved=held)) for pool, held in pools.most_common()]
+    rising = {line.source for line in truth.lines if line.cause == "reach"}
+    carved = (share for process in truth.processes for share in process.statement.carved)
+    hidden += [Why.CARVED_UP(origin=share.origin) for share in carved if share.origin.source not in rising][:1]
     return with_accumulation(Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason, truth.lines)
 
 

@@ -8,7 +8,7 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
-from ...model.frames import short_name, split_step
+from ...model.frames import short_name, source_name, split_step
 from ...model.manifest import Policy
 from ...model.reasons import Reason, Why
 from ...model.results import ItemClass
@@ -77,7 +77,7 @@ def _has_class(rule: Rule, line: Line) -> bool:
 
 def _as_meant(pattern: str) -> str:
     """A pasted pattern may have spaces around it, or a no-break space, which then matches any one character."""
-    return pattern.strip().replace("\N{NO-BREAK SPACE}", "?")
+    return source_name(pattern.strip()).replace("\N{NO-BREAK SPACE}", "?")
 
 
 def _with_patterns_as_meant(rule: Rule) -> Rule:

@@ -26,6 +26,8 @@ _BLIND_SPOTS: dict[str, FaultKind] = {
     "imported": "shared",
     "ipc": "shared",
     "host-growth": "host-growth",
+    "host-heap": "host-growth",
+    "private-pool": "inside-pool",
 }
 _BY_CLASS: dict[ItemClass, FaultKind] = {
     ItemClass.HANDLE: "handles",
@@ -52,7 +54,7 @@ def _miss(line: Line, truth: Truth) -> Fault:
 
 def _blind_spot(lines: Sequence[Line]) -> Fault:
     """Growth of host memory is only ever a side effect, where the GPU lost some too."""
-    line = next((line for line in lines if line.cause != "host-growth"), lines[0])
+    line = next((line for line in lines if _BLIND_SPOTS.get(line.cause) != "host-growth"), lines[0])
     return Fault(_BLIND_SPOTS.get(line.cause) or _BY_CLASS.get(line.item_class, "unexplained"))
 
 

@@ -89,8 +89,13 @@ def _unlisted_parts(truth: Truth, match: Match) -> list[Line]:
     return list(dict.fromkeys(part.line for part in unlisted))
 
 
+def _rises_unseen(line: Line) -> bool:
+    """No tool looks at the host's heap, whoever it is that fills it."""
+    return line.item_class is ItemClass.GROWTH or line.still_rising or line.cause == "host-heap"
+
+
 def _blind_spot(trial: Trial, match: Match, reported: int) -> tuple[Reason, list[Line]] | None:
-    if growth := [line for line in trial.truth.lines if line.item_class is ItemClass.GROWTH or line.still_rising]:
+    if growth := [line for line in trial.truth.lines if _rises_unseen(line)]:
         return Why.SILENT_ON_GROWTH(reported=reported, first=growth[0], bytes=sum(n.bytes for n in growth)), growth
     if parts := _unlisted_parts(trial.truth, match):
         return Why.SILENT_ON_PARTS(reported=reported, first=parts[0], bytes=sum(n.bytes for n in parts)), parts

@@ -6,6 +6,8 @@
 
 struct account *call_account_as(struct call *call, struct kind kind)
 {
+    if (kind.traits & IN_METER && is_any_stream_capturing())
+        kind.traits |= CAPTURED;
     if (!call->account)
         call->account = track_account(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind});
     return call->account;

@@ -91,6 +91,9 @@ void made_pool(struct call *);      /* where the handle is returned, properties 
 void found_pool(struct call *);     /* where the handle is returned, location, type of allocation */
 void take_pool(struct call *);      /* handle; goes before `dropped` */
 void capture_began(struct call *);
+void capture_ends(struct call *);   /* stream; goes before `capture_finished` */
+void capture_finished(struct call *);
+bool is_any_stream_capturing(void);
 
 /* graphs.c */
 void graph_plan(struct call *, uint64_t address, int64_t bytes, bool on_host);

@@ -17,7 +17,12 @@
 #include "slots.h"
 
 /* While a thread is inside one call, any other that it makes is the driver's, a tool's or a profiler's. */
-static __thread bool inside;
+static __thread const char *inside;
+
+const char *driver_call_in_progress(void)
+{
+    return inside;
+}
 
 static int pass_on(const struct slot *slot, const uint64_t *words)
 {
@@ -31,9 +36,9 @@ static void at_exit(int status, void *unused)
     if (inside || !track_recording())
         return;
     scratch->exit_status = status & 0xff;
-    inside = true;
+    inside = "exit";
     metering_exit();
-    inside = false;
+    inside = NULL;
 }
 
 static void open_book(void)
@@ -110,10 +115,10 @@ static int record(const struct slot *slot, const uint64_t *words)
 BUSY int dispatch(const struct slot *slot, const uint64_t *words)
 {
     const struct hook *hook = slot->hook;
-    bool *entered = &inside, was_inside = *entered;
+    const char **entered = &inside, *was_inside = *entered;
     if (!hook || (was_inside && hook->policy != HANDS_OUT))
         return pass_on(slot, words);
-    *entered = true;
+    *entered = hook->name;
     int result;
     if (hook->policy == HANDS_OUT)
         result = hand_out(slot, words);

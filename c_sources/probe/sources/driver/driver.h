@@ -41,6 +41,8 @@ extern struct driver {
 /* Returns the real driver's handle. */
 void *driver_start(void);
 handle_t driver_current_context(void);
+/* The name of the hooked call that this thread is in, or NULL. */
+const char *driver_call_in_progress(void);
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
  * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
 void driver_swap_capture_mode(int *mode);

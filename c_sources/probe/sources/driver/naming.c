@@ -68,8 +68,8 @@ static bool is_readable(handle_t address)
 
 static void carry_pointers(handle_t to, handle_t from, size_t size)
 {
-    if (size >= sizeof(handle_t) && !scratch->ledger_only)
-        track_copy(to, from, size, is_readable(from));
+    if (!scratch->ledger_only)
+        track_copy(to, from, size, size >= sizeof(handle_t) && is_readable(from));
 }
 
 void copied(struct call *call)

@@ -6,12 +6,19 @@
 
 enum home { ON_DEVICE, IN_HOST_MEMORY, IN_MANAGED_MEMORY };
 
-static int ever_captured;
+static int ever_captured, open_captures;
 
 void capture_began(struct call *call)
 {
     (void)call;
     STORE(ever_captured, 1);
+    ADD(open_captures, 1);
+    ADD(scratch->unfinished_captures, 1);
+}
+
+bool is_any_stream_capturing(void)
+{
+    return LOAD(open_captures) > 0;
 }
 
 static bool capturing(const struct call *call, handle_t stream)
@@ -22,6 +29,18 @@ static bool capturing(const struct call *call, handle_t stream)
     if (!stream && call->per_thread)
         stream = STREAM_PER_THREAD;
     return stream && DRIVER(cuStreamIsCapturing, stream, &status) && status;
+}
+
+void capture_ends(struct call *call)
+{
+    if (capturing(call, ARGUMENT(call, handle_t, a)))
+        ADD(open_captures, -1);
+}
+
+void capture_finished(struct call *call)
+{
+    (void)call;
+    ADD(scratch->unfinished_captures, -1);
 }
 
 /* Only a device's pools are in the meters. Host, NUMA and managed ones are noted, to class their blocks. */

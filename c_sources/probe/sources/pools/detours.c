@@ -5,17 +5,14 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "../../track.h"
+#include "methods.h"
+#include "torch.h"
 
 enum { MAX_CALLERS = 256 };
 
-static const struct detour *const LISTS[] = {TORCH_DETOURS, RMM_DETOURS, OPENACC_DETOURS};
-#define EACH_DETOUR(detour) \
-    for (size_t list = 0; list < COUNT_OF(LISTS); list++) \
-        for (const struct detour *detour = LISTS[list]; detour->library; detour++)
+static const struct detour *const LISTS[] = {TORCH_DETOURS, RMM_DETOURS, OPENACC_DETOURS, HEAP_DETOURS};
 
 struct extent {
     uintptr_t start, end;
@@ -25,7 +22,8 @@ static struct caller {
     char *path;
     uintptr_t base;
     const ElfW(Dyn) *dynamic;
-    struct extent code, read_only;
+    struct extent code;
+    const struct detour *lists[COUNT_OF(LISTS)]; /* those that apply to it; the others are NULL */
 } callers[MAX_CALLERS];
 static int caller_count;
 
@@ -34,9 +32,9 @@ static bool within(struct extent range, uintptr_t address)
     return range.start <= address && address < range.end;
 }
 
-static bool starts_with(const char *text, const char *prefix)
+static bool matches(const char *text, const char *pattern)
 {
-    return !strncmp(text, prefix, strlen(prefix));
+    return !fnmatch(pattern, text, FNM_EXTMATCH);
 }
 
 static uintptr_t tagged(const struct caller *caller, int tag)
@@ -52,56 +50,72 @@ static bool applies(const struct detour *detour, const struct caller *caller)
     for (const ElfW(Dyn) *entry = caller->dynamic; detour->with_dependents && entry->d_tag; entry++) {
         if (entry->d_tag != DT_NEEDED)
             continue;
-        if (starts_with((const char *)tagged(caller, DT_STRTAB) + entry->d_un.d_val, detour->library))
+        if (matches((const char *)tagged(caller, DT_STRTAB) + entry->d_un.d_val, detour->library))
             return true;
     }
-    return starts_with(basename(caller->path), detour->library);
+    return matches(basename(caller->path), detour->library);
 }
 
 static struct caller describe(const struct dl_phdr_info *module)
 {
     struct caller caller = {.path = (char *)module->dlpi_name, .base = module->dlpi_addr};
-    uintptr_t whole_pages = -(uintptr_t)getpagesize();
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         struct extent range = {caller.base + segment->p_vaddr, caller.base + segment->p_vaddr + segment->p_memsz};
         if (segment->p_type == PT_DYNAMIC && segment->p_flags & PF_W) /* only then has the loader set its addresses */
             caller.dynamic = (const ElfW(Dyn) *)range.start;
-        if (segment->p_type == PT_GNU_RELRO)
-            caller.read_only = (struct extent){range.start & whole_pages, range.end & whole_pages};
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
             caller.code = (struct extent){caller.code.start ?: range.start, range.end};
     }
     return caller;
 }
 
+static bool is_known(const struct caller *caller)
+{
+    for (int i = 0; i < caller_count; i++)
+        if (callers[i].dynamic == caller->dynamic)
+            return true;
+    return false;
+}
+
 static int note_if_caller(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size, (void)data;
     struct caller caller = describe(module);
-    bool is_wanted = false;
-    EACH_DETOUR(detour)
-        is_wanted |= caller.dynamic && applies(detour, &caller);
-    for (int i = 0; i < caller_count; i++)
-        is_wanted &= callers[i].dynamic != caller.dynamic;
-    if (is_wanted && caller_count < MAX_CALLERS && (caller.path = strdup(caller.path)))
-        callers[caller_count++] = caller;
+    bool is_the_probe = within(caller.code, (uintptr_t)note_if_caller), is_wanted = false;
+    if (!caller.dynamic || is_the_probe || is_known(&caller) || caller_count == MAX_CALLERS)
+        return 0;
+    for (size_t list = 0; list < COUNT_OF(LISTS); list++) {
+        for (const struct detour *detour = LISTS[list]; detour->library && !caller.lists[list]; detour++)
+            caller.lists[list] = applies(detour, &caller) ? LISTS[list] : NULL;
+        is_wanted |= caller.lists[list] != NULL;
+    }
+    if (is_wanted && (caller.path = strdup(caller.path))) {
+        callers[caller_count] = caller;
+        ADD(caller_count, 1);
+    }
     return 0;
+}
+
+bool detours_apply_at(const struct detour *list, uintptr_t code)
+{
+    for (const struct caller *caller = callers; caller < callers + LOAD(caller_count); caller++)
+        for (size_t i = 0; within(caller->code, code) && i < COUNT_OF(LISTS); i++)
+            if (caller->lists[i] == list)
+                return true;
+    return false;
 }
 
 /* A slot that has not been used yet leads back into the caller, which then asks the loader. */
 static void divert(const struct detour *detour, const struct caller *caller, void *library, const char *name, void **slot)
 {
-    void **known = detour->original, *original = within(caller->code, (uintptr_t)*slot) ? dlsym(library, name) : *slot;
-    if (!original || (*known && *known != original))
-        return;
-    void *page = (void *)((uintptr_t)slot & -(uintptr_t)getpagesize());
-    bool is_read_only = within(caller->read_only, (uintptr_t)slot);
-    if (is_read_only && mprotect(page, 1, PROT_READ | PROT_WRITE))
-        return;
-    STORE(*known, original);
-    STORE(*slot, detour->replacement);
-    if (is_read_only)
-        mprotect(page, 1, PROT_READ);
+    void **known = detour->original;
+    if (known) {
+        void *original = within(caller->code, (uintptr_t)*slot) ? dlsym(library, name) : *slot;
+        if (!original || (*known && *known != original))
+            return;
+        STORE(*known, original);
+    }
+    slot_overwrite(slot, detour->replacement);
 }
 
 static bool is_import(const ElfW(Rela) *relocation)
@@ -117,9 +131,11 @@ static void divert_table(const struct detour *detour, const struct caller *calle
     const ElfW(Sym) *symbols = (const ElfW(Sym) *)tagged(caller, DT_SYMTAB);
     const char *names = (const char *)tagged(caller, DT_STRTAB);
     size_t plain = strcspn(detour->symbol, "*?[");
-    for (size_t left = tagged(caller, size) / sizeof *relocation; left; left--, relocation++) {
+    const ElfW(Rela) *end = relocation + tagged(caller, size) / sizeof *relocation;
+    size_t nameless = table == DT_RELA ? tagged(caller, DT_RELACOUNT) : 0;
+    for (relocation += nameless; relocation < end; relocation++) {
         const char *name = is_import(relocation) ? names + symbols[ELF64_R_SYM(relocation->r_info)].st_name : "";
-        if (!strncmp(name, detour->symbol, plain) && !fnmatch(detour->symbol, name, 0))
+        if (!strncmp(name, detour->symbol, plain) && matches(name, detour->symbol))
             divert(detour, caller, library, name, (void **)(caller->base + relocation->r_offset));
     }
 }
@@ -128,12 +144,16 @@ static void divert_table(const struct detour *detour, const struct caller *calle
 static void divert_all(const struct caller *caller)
 {
     void *library = dlopen(*caller->path ? caller->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    EACH_DETOUR(detour) {
-        if (library && applies(detour, caller)) {
+    for (size_t list = 0; library && list < COUNT_OF(LISTS); list++) {
+        for (const struct detour *detour = caller->lists[list]; detour && detour->library; detour++) {
+            if (!applies(detour, caller))
+                continue;
             divert_table(detour, caller, library, DT_JMPREL, DT_PLTRELSZ);
             divert_table(detour, caller, library, DT_RELA, DT_RELASZ);
         }
     }
+    if (library && matches(basename(caller->path), "libtorch_cuda.so"))
+        torch_loaded(library);
     dlerror();
 }
 
@@ -154,8 +174,10 @@ RARE void detours_update(void)
     uint64_t loads = 0;
     dl_iterate_phdr(count_loads, &loads);
     int first_new = caller_count;
-    if (loads != loads_seen)
+    if (loads != loads_seen) {
         dl_iterate_phdr(note_if_caller, NULL);
+        methods_divert(ARENA_METHODS);
+    }
     loads_seen = loads;
     for (int i = first_new; i < caller_count; i++)
         divert_all(&callers[i]);

@@ -3,19 +3,22 @@
 #define LEAKCOV_DETOURS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* A list of these ends with an empty one. */
+/* A list of these ends with an empty one. Patterns are read by fnmatch, with its extensions. */
 struct detour {
-    const char *library;  /* starts the file name of the caller */
+    const char *library;  /* a pattern of the caller's file name */
     bool with_dependents; /* libraries that are linked against it are callers too */
-    const char *symbol;   /* a pattern of the function's mangled name, as fnmatch reads it */
+    const char *symbol;   /* a pattern of the function's mangled name */
     void *replacement;
-    void *original;       /* points to a function pointer, which is set before the replacement can be called */
+    void *original;       /* NULL, or points to a function pointer that is set before the replacement can be called */
 };
 
-extern const struct detour TORCH_DETOURS[], RMM_DETOURS[], OPENACC_DETOURS[];
+extern const struct detour TORCH_DETOURS[], RMM_DETOURS[], OPENACC_DETOURS[], HEAP_DETOURS[];
 
 /* Looks at libraries that were loaded since the last call. It takes the loader's lock. */
 void detours_update(void);
+/* Whether this code is in one of the list's callers. */
+bool detours_apply_at(const struct detour *list, uintptr_t code);
 
 #endif

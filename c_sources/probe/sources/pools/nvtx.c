@@ -48,7 +48,6 @@ struct name {
 /* The process-wide heap is 0. Its regions only describe the driver's own blocks, and are ignored too. */
 enum { IGNORED_HEAP = 1 };
 
-static const struct kind REGION = {"region", KEYS_REGIONS, IN_PEAK};
 static struct pool_source source = {"NVTX", "nvtxMemRegionsRegister", &REGION, NULL};
 
 /* A heap's handle is a serial number, which its regions bear in place of a context. */
@@ -107,10 +106,8 @@ static void on_resize(void *domain, const struct batch *batch)
     (void)domain;
     EACH(struct span, span, batch->list) {
         struct entry *region = region_at(span->address);
-        if (!region)
-            continue;
-        track_resize(region, (int64_t)span->bytes - region->bytes);
-        track_place(region, span->address, span->bytes);
+        if (region)
+            pool_resized(region, (int64_t)span->bytes);
     }
 }
 

@@ -134,7 +134,7 @@ static void on_free(void *block)
 }
 
 const struct detour OPENACC_DETOURS[] = {
-    {"libacchost.so", true, "acc_malloc", on_malloc, &real_malloc},
-    {"libacchost.so", true, "acc_free", on_free, &real_free},
+    {"libacchost.so*", true, "acc_malloc", on_malloc, &real_malloc},
+    {"libacchost.so*", true, "acc_free", on_free, &real_free},
     {0},
 };

@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "../../core/spin.h"
 #include "../driver/driver.h"
@@ -9,18 +10,31 @@
 enum { MAX_POOLS = 16 };
 
 const struct kind TENSOR = {"tensor", KEYS_TENSORS, IN_PEAK};
+const struct kind REGION = {"region", KEYS_REGIONS, IN_PEAK};
 
 static int64_t lock;
 static struct pool_source *opened[MAX_POOLS];
 static int opened_count;
 
+static struct pool *named(const char *name)
+{
+    for (int i = 0; i < opened_count; i++)
+        if (!strcmp(opened[i]->name, name))
+            return opened[i]->pool;
+    struct pool *pool = scratch_add(CHUNK_POOL, sizeof *pool);
+    if (pool) {
+        *pool = (struct pool){.counter = -1, .reserved = -1, .most_reserved = -1};
+        snprintf(pool->name, sizeof pool->name, "%s", name);
+    }
+    return pool;
+}
+
 RARE static struct pool *add(struct pool_source *source)
 {
     spin_lock(&lock);
     struct pool *pool = source->pool;
-    if (!pool && (pool = scratch_add(CHUNK_POOL, sizeof *pool))) {
-        *pool = (struct pool){.counter = -1, .reserved = -1, .most_reserved = -1};
-        snprintf(pool->name, sizeof pool->name, "%s", source->name);
+    if (!pool && (pool = named(source->name))) {
+        pool->sees_host |= source->kind->traits & ON_HOST;
         opened[opened_count++] = source;
         STORE(source->pool, pool);
     }
@@ -50,7 +64,7 @@ struct entry *pool_made(const struct pool_source *source, struct account *accoun
         return NULL;
     }
     /* A block that a tensor begins at backs the pool, and it is the tensor that a test answers for. */
-    if (source->kind == &TENSOR && track_in_suite())
+    if (source->kind->keys == KEYS_TENSORS && track_in_suite())
         track_disown(track_find(KINDS[KIND_DEVICE], address));
     struct entry *entry = track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
     if (address)
@@ -64,6 +78,12 @@ bool pool_released(const struct pool_source *source, uint64_t key)
     if (entry)
         track_released(entry);
     return entry;
+}
+
+void pool_resized(struct entry *part, int64_t bytes)
+{
+    track_resize(part, bytes - part->bytes);
+    track_place(part, part->key, (uint64_t)bytes);
 }
 
 void pool_reserved(const struct pool_source *source, int64_t bytes)
@@ -90,7 +110,7 @@ void pools_close(void)
 {
     spin_lock(&lock);
     for (int i = 0; i < opened_count; i++)
-        if (opened[i]->kind == &TENSOR)
+        if (opened[i]->kind->keys == KEYS_TENSORS)
             STORE(opened[i]->pool->closed, 1);
     spin_unlock(&lock);
 }

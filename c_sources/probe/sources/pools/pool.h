@@ -9,6 +9,8 @@
 
 /* What a framework frees when the last reference to it goes: a tensor, an array, a buffer. */
 extern const struct kind TENSOR;
+/* A part of an arena, which the program must give back itself. */
+extern const struct kind REGION;
 
 struct pool_source {
     const char *name; /* the judge's name for the library */
@@ -17,7 +19,8 @@ struct pool_source {
     struct pool *pool;
 };
 
-/* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded. */
+/* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded.
+ * Sources of one name share a pool. */
 struct pool *pool_open(struct pool_source *source);
 struct account *pool_account(const struct pool_source *source, const char *part);
 /* The address is 0 where it is not known yet. */
@@ -25,6 +28,7 @@ struct entry *pool_made(const struct pool_source *source, struct account *accoun
                         int64_t bytes);
 /* False if the key is not known. */
 bool pool_released(const struct pool_source *source, uint64_t key);
+void pool_resized(struct entry *part, int64_t bytes);
 void pool_reserved(const struct pool_source *source, int64_t bytes);
 void pool_ran_out(const struct pool_source *source, int64_t bytes);
 /* From now on it records nothing, and is judged by its outer size. */

@@ -52,12 +52,12 @@ static void *on_free(void *result, void *pool, void *address, size_t bytes)
 
 const struct detour RMM_DETOURS[] = {
 #ifdef __x86_64__
-    {"librmm.so", true, "_ZN3rmm*25pool_memory_resource_impl19allocate_from_blockERKNS?_5blockEm", on_split, &real_split},
-    {"librmm.so", true, "_ZN3rmm*25pool_memory_resource_impl10free_blockEPvm", on_free, &real_free},
+    {"librmm.so*", true, "_ZN3rmm*25pool_memory_resource_impl19allocate_from_blockERKNS?_5blockEm", on_split, &real_split},
+    {"librmm.so*", true, "_ZN3rmm*25pool_memory_resource_impl10free_blockEPvm", on_free, &real_free},
 #endif
-    {"librmm.so", true, "_ZN3rmm*26arena_memory_resource_impl8allocateEN4cuda*10stream_refEmm", on_allocate,
+    {"librmm.so*", true, "_ZN3rmm*26arena_memory_resource_impl8allocateEN4cuda*10stream_refEmm", on_allocate,
      &real_allocate},
-    {"librmm.so", true, "_ZN3rmm*26arena_memory_resource_impl10deallocateEN4cuda*10stream_refEPvmm", on_deallocate,
+    {"librmm.so*", true, "_ZN3rmm*26arena_memory_resource_impl10deallocateEN4cuda*10stream_refEPvmm", on_deallocate,
      &real_deallocate},
     {0},
 };

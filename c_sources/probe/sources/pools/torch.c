@@ -1,6 +1,9 @@
 /* PyTorch's tensors, from Python or from C++. Its caching allocator tells the profiler of each block
  * that it hands out or takes back, with its own totals. Without that allocator, each tensor is one
  * call to the CUDA runtime. */
+#include "torch.h"
+
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +17,11 @@ struct torch_device {
     int8_t type, index;
 };
 
+struct torch_stream {
+    struct torch_device device;
+    int64_t id;
+};
+
 /* A std::vector, which is returned through memory. */
 struct vector {
     void *begin, *end, *room;
@@ -22,6 +30,7 @@ struct vector {
 static struct pool_source source = {"PyTorch", "tensor", &TENSOR, NULL};
 static __thread int making_workspace;
 
+static struct torch_stream (*current_stream)(int8_t device);
 static void (*real_report)(void *, int64_t, size_t, size_t, struct torch_device);
 static void (*real_failure)(int64_t, size_t, size_t, struct torch_device);
 static int (*real_malloc)(void **, size_t), (*real_malloc_async)(void **, size_t, void *);
@@ -38,6 +47,25 @@ static void made(void *address, int64_t bytes)
         track_disown(entry);
 }
 
+/* Its cache is kept apart for each stream, so what one stream has freed is of no use to another. */
+RARE static void note_stream(int device, int64_t bytes)
+{
+    enum { STREAMS = 256 };
+    static int64_t taken[STREAMS], all, most;
+    if (!LOAD(current_stream))
+        return;
+    int64_t theirs = ADD(taken[mix(0, (uint64_t)current_stream((int8_t)device).id) % STREAMS], bytes);
+    if (theirs > LOAD(most))
+        STORE(most, theirs);
+    STORE(source.pool->other_streams, ADD(all, bytes) - LOAD(most));
+}
+
+void torch_loaded(void *library)
+{
+    STORE(current_stream, dlsym(library, "_ZN3c104cuda20getCurrentCUDAStreamEa"));
+    torch_watch_pinned(library);
+}
+
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
 static void compare(int device, int64_t change, int64_t allocated, int64_t reserved)
 {
@@ -45,6 +73,8 @@ static void compare(int device, int64_t change, int64_t allocated, int64_t reser
     static int64_t all_theirs, all_reserved;
     __typeof__(*devices) *last = &devices[device];
     STORE(source.pool->counter, ADD(all_theirs, allocated - last->theirs));
+    if (reserved > last->reserved && change > 0)
+        note_stream(device, reserved - last->reserved);
     if (reserved != last->reserved)
         pool_reserved(&source, ADD(all_reserved, reserved - last->reserved));
     *last = (__typeof__(*devices)){last->ours + change, allocated, reserved};
@@ -163,8 +193,8 @@ const struct detour TORCH_DETOURS[] = {
     {"libc10_cuda.so", false, "cudaMallocAsync", on_malloc_async, &real_malloc_async},
     {"libc10_cuda.so", false, "cudaFree", on_free, &real_free},
     {"libc10_cuda.so", false, "cudaFreeAsync", on_free_async, &real_free_async},
-    {"libtorch_cuda", false, "_ZN2at4cuda24getCurrentCUDABlasHandleE[vb]", on_blas_handle, &real_blas_handle},
-    {"libtorch_cuda", false, "_ZN2at4cuda22getCUDABlasLtWorkspaceE[vm]", on_blas_workspace, &real_blas_workspace},
+    {"libtorch_cuda*", false, "_ZN2at4cuda24getCurrentCUDABlasHandleE[vb]", on_blas_handle, &real_blas_handle},
+    {"libtorch_cuda*", false, "_ZN2at4cuda22getCUDABlasLtWorkspaceE[vm]", on_blas_workspace, &real_blas_workspace},
     {"libtorch_python.so", false, "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb",
      on_thread_init, &real_thread_init},
     {"libtorch_python.so", false,

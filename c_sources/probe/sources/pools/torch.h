@@ -1,0 +1,8 @@
+#ifndef LEAKCOV_TORCH_H
+#define LEAKCOV_TORCH_H
+
+/* Each takes a handle of libtorch_cuda, and the loader's lock. */
+void torch_loaded(void *library);
+void torch_watch_pinned(void *library);
+
+#endif
