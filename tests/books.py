@@ -102,6 +102,7 @@ class Program:
         """Each step makes one thing, and abandons it."""
         things = [self.make(size, *stack, **fields) for _ in range(steps)]
         self._abandoned += things
+        self.now = Moment(launches=self.now.launches + steps)
         return things
 
     def tidy(self):

@@ -9,67 +9,19 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import compress
-from types import CellType, FrameType, FunctionType, ModuleType, TracebackType
-from typing import Any, NamedTuple
+from types import CellType, FunctionType, TracebackType
+from typing import Any
 
 from .names import attribute_name, spell
 from .probe import Suspect
-from .returns import is_users, stack_from
+from .returns import When, is_users
+from .roots import Root, frames, namespaces, roots_of
 from .search import Chain, Search, in_cycle
-from .tensors import is_graph_node, is_tensor, reader_for
+from .tensors import LONG_SUM, is_graph_node, is_tensor, look_of, reader_for, sum_length
 
 LARGEST_CONTAINERS = 64
-_IMPORT_SYSTEM = ("__loader__", "__spec__")
+_NO_HOLDER: dict[str, object] = {"objects": 0, "container": ""}
 _PLUMBING = {"builtins", "collections", "functools", "weakref", "_thread", "threading"}
-
-
-class _Root(NamedTuple):
-    value: object
-    name: str
-    file: str
-    function: str = ""
-    module: str = ""
-
-
-def _namespaces() -> list[dict[str, Any]]:
-    modules = (module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType))
-    return [object.__getattribute__(module, "__dict__") for module in modules]
-
-
-def _frames() -> Iterator[FrameType]:
-    """This thread's, then those of the exception that ended the program, then those of threads that still run."""
-    yield from stack_from(sys._getframe())
-    traceback = getattr(sys, "last_traceback", None)
-    while traceback:
-        yield traceback.tb_frame
-        traceback = traceback.tb_next
-    # No variable may hold this very frame. That cycle would keep the program's tensors alive until a collection.
-    for stack in map(stack_from, sys._current_frames().values()):
-        yield from stack
-
-
-def _file_of(namespace: dict[str, Any]) -> str:
-    """A script has lost its `__file__` by now."""
-    is_script = namespace.get("__name__") == "__main__"
-    return str(namespace.get("__file__") or (sys.argv[0] if is_script and sys.argv else ""))
-
-
-def _roots(namespaces: Sequence[dict[str, Any]], frames: Sequence[FrameType], everywhere: bool) -> list[_Root]:
-    """Before Python 3.13, reading a frame's variables keeps them alive. So of a running program's frames, only the
-    first is read, which is returning.
-    """
-    roots = []
-    for namespace in namespaces:
-        file, module = _file_of(namespace), str(namespace.get("__name__"))
-        if namespace.get("__package__") != __package__ and (everywhere or is_users(file)):
-            variables = {str(name): value for name, value in list(namespace.items()) if name not in _IMPORT_SYSTEM}
-            roots += [_Root(value, name, file, module=module) for name, value in variables.items()]
-    for frame in frames:
-        code = frame.f_code
-        if everywhere or frame is frames[0]:
-            variables = {} if frame.f_locals is frame.f_globals else frame.f_locals
-            roots += [_Root(value, name, code.co_filename, code.co_name) for name, value in variables.items()]
-    return roots
 
 
 def _walk_the_rest(search: Search, everything: Sequence[object]) -> None:
@@ -143,7 +95,7 @@ def _up_to_the_tensor(chain: Chain) -> Chain:
     return chain[: max(at + is_named, 1)]
 
 
-def _sole_package(chain: Chain, root: _Root | None) -> str:
+def _sole_package(chain: Chain, root: Root | None) -> str:
     """The package whose own variables and objects lead all the way to a tensor, as in a framework's cache."""
     links = (thing for thing in chain if not is_tensor(thing) and not is_graph_node(type(thing)))
     modules = {str((each if issubclass(type(each), (type, FunctionType)) else type(each)).__module__) for each in links}
@@ -153,7 +105,7 @@ def _sole_package(chain: Chain, root: _Root | None) -> str:
 
 
 def _holder(
-    chains: Sequence[Chain], old: Sequence[Chain], roots: Mapping[int, _Root], barriers: Sequence[object], piles: bool
+    chains: Sequence[Chain], old: Sequence[Chain], roots: Mapping[int, Root], barriers: Sequence[object], piles: bool
 ) -> dict[str, object]:
     """The `old` chains choose it, and all of them are counted."""
     shared = _shared_start(old or chains) or _shared_start(chains)
@@ -167,6 +119,8 @@ def _holder(
         is_garbage = id(usual[0]) not in roots and in_cycle(usual[0], barriers)
         return {**holder, "through": "cycle", "container": type(usual[0]).__name__} if is_garbage else {}
     holder["container"] = type(start[-1]).__name__
+    if holder["through"] == "graph" and sum_length(start[-1]) >= LONG_SUM:
+        holder["through"] = "sum"
     holder["bounded"] = _declares_a_bound(start[-1])
     if not holder["through"] and any(type(thing) is CellType for thing in start):
         holder["through"] = "closure"
@@ -178,15 +132,16 @@ def _holder(
 
 
 def _find(
-    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool, case: object
+    suspects: Mapping[int, Suspect], seconds: float, when: When, piles: bool, case: object
 ) -> dict[int, dict[str, object]]:
+    everywhere = when == "end"
     everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
-    namespaces, frames = _namespaces(), list(_frames())
-    barriers = [*namespaces, *frames, sys.modules]
-    roots = _roots(namespaces, frames, everywhere)
+    modules, stack = namespaces(), list(frames())
+    barriers = [*modules, *stack, sys.modules]
+    roots = roots_of(modules, stack, when)
     if case is not None:
         module = type(case).__module__
-        roots.append(_Root(case, "self", str(getattr(sys.modules.get(module), "__file__", "")), module=module))
+        roots.append(Root(case, "self", str(getattr(sys.modules.get(module), "__file__", "")), module=module))
     files = {file: is_users(file) for file in {root.file for root in roots}}
     roots.sort(key=lambda root: not files[root.file])
     search = Search(suspects, seconds, barriers)
@@ -197,26 +152,32 @@ def _find(
 
     chains: dict[int, list[Chain]] = defaultdict(list)
     old: dict[int, list[Chain]] = defaultdict(list)
+    ends: dict[int, object] = {}
     for key, thing in search.found.items():
         account, is_young = suspects[key]
         chains[account].append(search.chain(thing))
+        ends[id(chains[account][-1])] = thing
         old[account] += [] if is_young else chains[account][-1:]
     first_names = {id(root.value): root for root in reversed(roots)}
-    holders = {
-        account: _holder(theirs, old[account], first_names, barriers, piles) for account, theirs in chains.items()
-    }
+    holders = {}
+    for account, theirs in chains.items():
+        holder = _holder(theirs, old[account], first_names, barriers, piles) or _NO_HOLDER
+        typical = (old[account] or theirs)[len(old[account] or theirs) // 2]
+        holders[account] = {**holder, **look_of(ends[id(typical)]), "is_early": when == "running"}
     if everywhere and not piles and not search.is_out_of_time:
         unreached = {suspect.account for suspect in suspects.values()} - set(chains)
-        holders.update({account: {"objects": 0, "container": "", "through": "native"} for account in unreached})
-    return {account: holder for account, holder in holders.items() if holder}
+        holders.update({account: {**_NO_HOLDER, "through": "native"} for account in unreached})
+    return holders
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
+def _undisturbed(when: When) -> Iterator[None]:
+    """Settings of the whole process are left alone while other threads are at work."""
     with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        if gc.isenabled():  # a collection now would take away the cycles that are looked for
+        if when != "running":
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
+        if gc.isenabled() and when != "running":  # a collection would take away the cycles that are looked for
             gc.disable()
             stack.callback(gc.enable)
         if no_overrides := getattr(sys.modules.get("torch._C"), "DisableTorchFunction", None):
@@ -225,22 +186,34 @@ def _undisturbed() -> Iterator[None]:
 
 
 def find(
-    suspects: Mapping[int, Suspect], seconds: float, everywhere: bool, piles: bool = True, case: object = None
+    suspects: Mapping[int, Suspect], seconds: float, when: When, piles: bool = True, case: object = None
 ) -> dict[int, dict[str, object]]:
     """`suspects` are by their keys. Returns, for each account, the fields of a `Holder` record.
 
-    Unless it is to look `everywhere`, it follows only the variables of the user's own code. For `piles`, a holder
+    Until the end, it follows only the variables of the user's own code. For `piles`, a holder
     is what most of an account's tensors share; otherwise that of any one will do. `case` is a test method's `self`.
     """
-    with _undisturbed():
-        return _find(suspects, seconds, everywhere, piles, case) if suspects else {}
+    with _undisturbed(when):
+        return _find(suspects, seconds, when, piles, case) if suspects else {}
+
+
+def running_sum(when: When) -> dict[str, object] | None:
+    """`total += loss` keeps each step's autograd graph, which is host memory once its tensors are freed."""
+    modules, stack = ([], [next(frames())]) if when == "return" else (namespaces(), [])
+    roots = roots_of(modules, stack, when)
+    with _undisturbed(when):
+        root = next((root for root in roots if is_users(root.file) and sum_length(root.value) >= LONG_SUM), None)
+    if root is None:
+        return None
+    place = {"name": root.name, "file": root.file, "function": root.function}
+    return {"objects": 1, "container": "Tensor", "through": "sum", **place}
 
 
 def held_through(value: object, keys: Collection[int], seconds: float, barriers: Sequence[object]) -> list[int]:
     """The keys of those tensors to which the value leads."""
     if not keys:
         return []
-    with _undisturbed():
-        search = Search(keys, seconds, [*_namespaces(), sys.modules, *barriers])
+    with _undisturbed("end"):
+        search = Search(keys, seconds, [*namespaces(), sys.modules, *barriers])
         search.walk([value])
         return list(search.found)

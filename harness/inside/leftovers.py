@@ -55,7 +55,7 @@ def settle(fixtures: Mapping[int, object], runner: Sequence[object], case: objec
         return False
     from . import holders
 
-    found = holders.find(probe.suspects(library, scope), SECONDS, everywhere=True, piles=False, case=case)
+    found = holders.find(probe.suspects(library, scope), SECONDS, "end", piles=False, case=case)
     probe.note_holders(library, found, scope)
     return True
 

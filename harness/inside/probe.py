@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int64, c_uint64, c_void_p, py_object
 from typing import Any, NamedTuple
 
+WHOLE_PROCESS = -1
+"""In place of an account."""
+
 Survey = ctypes.PYFUNCTYPE(None)
 Visit = ctypes.PYFUNCTYPE(None, py_object)
 

@@ -10,6 +10,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
+from typing import Literal
+
+When = Literal["running", "return", "end"]
+"""The program is in the middle of its work; one of its functions is returning; or its work, or a test's, is over."""
 
 TOOL = 4
 """Python reserves 0, 1, 2 and 5 for debuggers, coverage, profilers and optimisers."""

@@ -43,6 +43,16 @@ def _around_pytest(_: str, config: ModuleType) -> Iterator[None]:
         config.default_plugins += (f"{__package__}.pytest_scopes",)  # type: ignore[attr-defined]
 
 
+@contextmanager
+def _around_ipython(_: str, module: ModuleType) -> Iterator[None]:
+    yield
+    with suppress(Exception):
+        from . import cells
+
+        cells.watch(module.CachingCompiler)
+
+
 def start() -> None:
     sys.meta_path.insert(0, ImportWatcher(["_pytest.config"], _around_pytest))
+    sys.meta_path.insert(0, ImportWatcher(["IPython.core.compilerop"], _around_ipython))
     sys.meta_path.insert(0, ImportWatcher([*_HOOKS, *_HOOKED_BY_THE_PROBE], _around_import))

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+LONG_SUM = 16
+"""A scalar that is the sum of so many is a running total, and no formula."""
+
 
 class Reader(NamedTuple):
     key: Callable[[Any], int] | None = None
@@ -46,6 +49,24 @@ _READERS = {
     ("numba", "OwnedPointer"): Reader(lambda pointer: pointer._mem.device_pointer_value),
     ("rmm", "DeviceBuffer"): Reader(lambda buffer: buffer.ptr),
 }
+
+
+def look_of(thing: Any) -> dict[str, object]:
+    """Its shape and type, such as "32 x 512 float32", and its own bytes."""
+    with suppress(Exception):
+        dtype = str(thing.dtype).rpartition(".")[2]
+        return {"shape": f"{' x '.join(map(str, thing.shape)) or 'scalar'} {dtype}", "nbytes": int(thing.nbytes)}
+    return {}
+
+
+def sum_length(thing: Any) -> int:
+    """How many additions lie behind a PyTorch tensor, one after another. It counts no further than LONG_SUM."""
+    is_torch = reader_for(type(thing)) is _READERS["torch", "Tensor"]
+    nodes: list[Any] = [thing.grad_fn] if is_torch else []
+    length = 0
+    while length < LONG_SUM and (sums := [node for node in nodes if type(node).__name__ == "AddBackward0"]):
+        nodes, length = [earlier for earlier, _ in sums[0].next_functions], length + 1
+    return length if is_torch and length and thing.numel() == 1 else 0
 
 
 def is_graph_node(kind: type) -> bool:

@@ -6,8 +6,13 @@ from posixpath import basename
 
 from .records import Frame
 
+CELL = "<cell>"
+"""The file of a notebook's cell, which is known by its text."""
+
 
 def place_of(frame: Frame) -> str:
+    if frame.file == CELL:
+        return f"cell `{frame.text}`"
     return f"{basename(frame.file)}:{frame.line}" if frame.file else f"{basename(frame.module)}+{frame.offset:#x}"
 
 
@@ -31,5 +36,5 @@ def step_name(function: str | None, place: str) -> str:
 
 def split_step(step: str) -> tuple[str, str]:
     """The function, if it has one, and the place."""
-    function, bracket, place = step.rpartition(" (")
+    function, bracket, place = step.partition(" (") if " (cell `" in step else step.rpartition(" (")
     return (function, place[:-1]) if bracket and place.endswith(")") else ("", step)

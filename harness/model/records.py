@@ -42,6 +42,8 @@ class Frame(Struct, frozen=True, omit_defaults=True, gc=False):
     function: str = ""
     file: str = ""
     line: int = 0
+    text: str = ""
+    """That line of the source, up to its first string or comment."""
 
 
 class Moment(Struct, frozen=True, array_like=True, gc=False):
@@ -94,9 +96,9 @@ class Holder(Struct, frozen=True, omit_defaults=True):
 
     objects: Count
     container: str
-    """The name of its type."""
-    through: Literal["", "graph", "exception", "closure", "cache", "cycle", "native"] = ""
-    """The last says that no Python object leads to them."""
+    """The name of its type. It is empty if no holder could be named."""
+    through: Literal["", "graph", "exception", "closure", "cache", "cycle", "sum", "native"] = ""
+    """`sum` is the graph of a running total. `native` says that no Python object leads to them."""
     name: str = ""
     file: str = ""
     function: str = ""
@@ -104,6 +106,11 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     """The one whose objects alone lead to them, if there is one."""
     bounded: bool = False
     """It declares a limit, as `deque(maxlen)` and `lru_cache(maxsize)` do."""
+    is_early: bool = False
+    """It was found while the program ran, so it may have gained objects since."""
+    shape: str = ""
+    nbytes: Count = 0
+    """Both of a typical tensor, as the program sees it. A view is smaller than the block that it keeps."""
 
 
 class Pool(Struct, frozen=True, omit_defaults=True):
@@ -162,6 +169,8 @@ class Account(Struct, omit_defaults=True, gc=False):
     peak_count: Signed = 0
     peak_bytes: Signed = 0
     """What it held at the peak of its pool or process."""
+    idle_at_peak: Signed = 0
+    """The part of that which was never used again."""
     booked: Pair = (0, 0)
     """The meters' change during its calls."""
     disturbed: Count = 0
@@ -339,6 +348,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     checkpoints: list[Checkpoint] = []
     marks: list[Mark] = []
     scopes: list[Scope] = []
+    running_sum: Holder | None = None
+    """A variable to which the program kept adding tensors, and their autograd graphs with them."""
     use_recorded: bool = True
     """False where an earlier release made the record."""
 

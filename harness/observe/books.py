@@ -34,7 +34,7 @@ from .layout import CONSTANTS, STRUCTURES, names
 from .scopes import fill_scopes, kept_by_range, read_ranges
 
 _STATUSES, _MARKS, _DOUBTS = map(names, ("STATUS_", "MARK_", "DOUBT_"))
-_ON_HOST = CONSTANTS["ON_HOST"]
+_ON_HOST, _WHOLE_PROCESS = CONSTANTS["ON_HOST"], CONSTANTS["WHOLE_PROCESS"]
 _ACCOUNT_BYTES, _FRAME_BYTES = (ctypes.sizeof(STRUCTURES[name]) for name in ("account", "frame"))
 _TICK_MICROSECONDS = (1 << CONSTANTS["LEVEL_TICK_BITS"]) // 1000
 
@@ -131,6 +131,7 @@ class _Reader:
                 highs=self._highs(raw),
                 peak_count=at_peak.count,
                 peak_bytes=at_peak.bytes,
+                idle_at_peak=raw.idle_bytes if raw.idle_serial == level.peak_serial else 0,
                 booked=(raw.booked[0], raw.booked[1]),
                 disturbed=raw.disturbed,
                 local_bytes=raw.local_bytes,
@@ -161,14 +162,18 @@ class _Reader:
         account = self._accounts.get(raw.account)
         return Mark(_MARKS[raw.type], _moment(raw.at), raw.bytes, account, None if account is None else room)
 
+    def _holder(self, start: int, end: int) -> Holder:
+        return msgspec.json.decode(text(self._data[start + ctypes.sizeof(STRUCTURES["holder"]) : end]), type=Holder)
+
     def _holders(self) -> dict[int, list[tuple[int, Holder]]]:
         """By the position of the scope at whose end they were found. 0 is the program's end."""
         holders: dict[int, list[tuple[int, Holder]]] = defaultdict(list)
         for start, end in self._chunks.spans["holder"]:
             raw = self._at("holder", start)
-            if raw.account in self._accounts:
-                found = msgspec.json.decode(text(self._data[start + ctypes.sizeof(raw) : end]), type=Holder)
-                holders[raw.scope].append((self._accounts[raw.account], found))
+            if raw.account == _WHOLE_PROCESS:
+                self._book.running_sum = self._holder(start, end)
+            elif raw.account in self._accounts:
+                holders[raw.scope].append((self._accounts[raw.account], self._holder(start, end)))
         return holders
 
     def read_accounts(
@@ -198,12 +203,20 @@ class _Reader:
         fill_scopes(scopes, self._chunks, entries(), gatherer, holders)
         book.scopes = [*scopes.values(), *self._ranges.values()]
 
+    def _is_idle_since_peak(self, entry: Any) -> bool:
+        """The probe has counted the blocks that were released."""
+        level = self._pools.get(self._at("account", entry.account).pool, self._header)
+        is_block = entry.traits & CONSTANTS["IN_PEAK"] and not entry.traits & CONSTANTS["PRICED"]
+        return bool(is_block and entry.used >= 0 and max(entry.used, self._header.unseen_use) < level.peak_births)
+
     def read_cohorts(self) -> None:
         held: dict[int, list[Any]] = defaultdict(list)
         for entry in self._chunks.entries():
             account = self._book.accounts[self._accounts[entry.account]]
             if is_live(entry) or entry.released == account.made:
                 held[entry.account].append(entry)
+            if entry.state == CONSTANTS["LIVE"] and self._is_idle_since_peak(entry):
+                account.idle_at_peak += entry.bytes
         for position, entries in held.items():
             account = self._book.accounts[self._accounts[position]]
             account.cohorts = cohorts_of(entries, account, self._header)

@@ -20,6 +20,7 @@ from .books import read_book
 from .endings import read_endings
 from .journal import journal_paths, read_journal
 from .scratch import headers
+from .source_lines import add_source_lines
 
 SYMBOL_SECONDS = 120
 
@@ -135,6 +136,7 @@ def seal(folder: Path) -> Iterator[Book]:
         book = read_book(path, header, journal.scopes if journal else {})
         book.runner = journal.runner if journal else None
         add_symbols(book, {})
+        add_source_lines(book, folder)
         _demangle_kernels(book)
         yield _mask_names(book)
     for pid, (runner, scopes) in sorted(journals.items()):

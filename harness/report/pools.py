@@ -12,12 +12,14 @@ MAX_HOLDERS = 3
 
 _THROUGH = {
     "graph": ", through an autograd graph",
+    "sum": ", through an autograd graph",
     "exception": ", through a stored exception",
     "closure": ", through a closure",
     "cache": ", through its cache",
 }
 _RELEASES = {
     "graph": "store .item() or .detach() in {name}, so that the graph can go",
+    "sum": "`{name} += loss` keeps every step's autograd graph, so add loss.item() or loss.detach()",
     "exception": "store the exception's message in {name}, since its traceback keeps every frame's variables",
     "cache": "bound the cache of {name}",
     "cycle": "break the cycle, or call gc.collect() in the loop",

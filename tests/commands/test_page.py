@@ -58,10 +58,10 @@ def test_a_chart_that_climbs_under_a_pass_says_why(browser, leakcov):
         for step in range(30):
             tape.append(alloc(4 * MIB)); launch(); time.sleep(0.02)
         while tape:
-            free(tape.pop()); launch()
+            launch(tape[-1]); free(tape.pop())
     """)
     assert opened(browser, ran.out).get_attribute("class") == "passed"
-    assert "working set" in browser.find_element(By.ID, "climb").text
+    assert "still in use" in browser.find_element(By.ID, "climb").text
 
 
 def test_a_waived_leak_is_not_green(browser, leakcov):

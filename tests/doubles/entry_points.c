@@ -13,6 +13,11 @@ unsigned long long block_of(unsigned long bytes);
 #define SUCCEEDS(name) int name(WORDS) { return 0; }
 #define MAKES(name) int name(WORDS) { *(void **)a = make(0, NULL); return 0; }
 #define BLOCK(name) int name(WORDS) { *(unsigned long long *)a = block_of(1); return 0; }
+/* One stream captures at a time. A capture fails if it is given nowhere to put its graph. */
+static long captured;
+#define CAPTURES(name) int name(WORDS) { captured = a; return 0; }
+#define ENDS_CAPTURE(name) int name(WORDS) { captured = 0; return b ? 0 : 901; }
+int cuStreamIsCapturing(long stream, int *status) { *status = stream && stream == captured; return 0; }
 #define PTSZ(how, name) how(name) how(name##_ptsz)
 #define PTDS(how, name) how(name) how(name##_ptds)
 
@@ -30,7 +35,8 @@ SUCCEEDS(cuMemHostRegister) SUCCEEDS(cuMemHostRegister_v2) SUCCEEDS(cuMemFreeHos
 SUCCEEDS(cuMipmappedArrayDestroy) SUCCEEDS(cuMemPoolDestroy) SUCCEEDS(cuMemPoolTrimTo) SUCCEEDS(cuDeviceGraphMemTrim)
 SUCCEEDS(cuMemExportToShareableHandle) PTSZ(SUCCEEDS, cuMemMapArrayAsync) SUCCEEDS(cuMulticastBindMem)
 SUCCEEDS(cuMulticastBindAddr) SUCCEEDS(cuMulticastUnbind) SUCCEEDS(cuIpcCloseMemHandle) SUCCEEDS(cuDestroyExternalMemory)
-PTSZ(SUCCEEDS, cuStreamBeginCapture) PTSZ(SUCCEEDS, cuStreamBeginCapture_v2) PTSZ(SUCCEEDS, cuStreamBeginCaptureToGraph)
+PTSZ(CAPTURES, cuStreamBeginCapture) PTSZ(CAPTURES, cuStreamBeginCapture_v2) PTSZ(CAPTURES, cuStreamBeginCaptureToGraph)
+PTSZ(ENDS_CAPTURE, cuStreamEndCapture)
 SUCCEEDS(cuGraphExecUpdate) SUCCEEDS(cuGraphExecUpdate_v2) PTSZ(SUCCEEDS, cuGraphUpload) PTSZ(SUCCEEDS, cuGraphLaunch)
 SUCCEEDS(cuGraphExecDestroy) SUCCEEDS(cuModuleGetGlobal_v2) SUCCEEDS(cuLibraryGetGlobal) SUCCEEDS(cuLibraryGetManaged)
 SUCCEEDS(cuKernelGetAttribute) SUCCEEDS(cuKernelSetAttribute) SUCCEEDS(cuFuncGetAttribute) SUCCEEDS(cuFuncSetAttribute)

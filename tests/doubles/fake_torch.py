@@ -30,6 +30,14 @@ class Tensor:
         return self._address
 
 
+class Pinned(Tensor):
+    def __init__(self, size=1 << 20):
+        library, pointer = ctypes.CDLL("libtorch_cuda.so"), (c_void_p * 4)()
+        library.pin(pointer, c_size_t(size))
+        self._address = pointer[0]
+        weakref.finalize(self, library.unpin, pointer)
+
+
 def on_gpu(tensor):
     _book(tensor.untyped_storage(), tensor.data_ptr(), tensor.nbytes)
     return tensor

@@ -10,6 +10,12 @@ void fail(int64_t, size_t, size_t, struct device) __asm__("_ZN3c1027reportOutOfM
 int cudaMalloc(void **address, size_t bytes);
 int cudaFree(void *address);
 
+static inline void *new_address(void)
+{
+    static uintptr_t last = 1ULL << 43;
+    return (void *)(last += 1 << 26);
+}
+
 #ifdef C10
 void report(void *address, int64_t bytes, size_t allocated, size_t reserved, struct device device) {}
 void fail(int64_t bytes, size_t allocated, size_t reserved, struct device device) {}
@@ -45,6 +51,11 @@ void released(void *address, size_t bytes)
     report(address, -(int64_t)bytes, allocated, reserved, GPU);
 }
 
+struct stream { struct device device; int64_t id; };
+static int64_t stream_id;
+struct stream current_stream(int8_t device) __asm__("_ZN3c104cuda20getCurrentCUDAStreamEa");
+struct stream current_stream(int8_t device) { return (struct stream){GPU, stream_id}; }
+void use_stream(int64_t id) { stream_id = id; }
 void made_silently(size_t bytes) { allocated += bytes; }
 void refuse(size_t bytes) { fail((int64_t)bytes, allocated, reserved, GPU); }
 void *made_uncached(size_t bytes) { void *address; return cudaMalloc(&address, bytes) ? NULL : address; }
@@ -54,8 +65,39 @@ void released_uncached(void *address) { cudaFree(address); }
 #ifdef TORCH_CUDA
 void made(void *address, size_t bytes);
 void *blas_handle(void) __asm__("_ZN2at4cuda24getCurrentCUDABlasHandleEv");
-void *blas_handle(void) { made(malloc(1), 32 << 20); return NULL; }
+void *blas_handle(void) { made(new_address(), 32 << 20); return NULL; }
 void multiply_on_a_new_stream(void) { blas_handle(); }
+
+/* The pool of pinned memory. It has one free list for each size, up to 64 MiB. */
+struct data_pointer { void *data; void (*deleter)(void *); void *context; int64_t device; };
+static struct pinned { void *data; size_t mib; struct pinned *next; } *free_lists[65];
+
+static void give_back(void *context)
+{
+    struct pinned *block = context;
+    block->next = free_lists[block->mib];
+    free_lists[block->mib] = block;
+}
+
+static struct data_pointer allocate(void *self, size_t bytes)
+{
+    struct pinned *block = free_lists[bytes >> 20];
+    if (block) {
+        free_lists[block->mib] = block->next;
+    } else {
+        block = calloc(1, sizeof *block);
+        block->mib = bytes >> 20;
+        cuMemHostAlloc(&block->data, bytes, 0);
+    }
+    return (struct data_pointer){block->data, give_back, block};
+}
+
+static struct data_pointer (*const table[])(void *, size_t) = {NULL, NULL, allocate};
+static struct data_pointer (*const *volatile allocator)(void *, size_t) = table;
+void *host_allocator(int8_t device) __asm__("_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
+void *host_allocator(int8_t device) { return (void *)&allocator; }
+void pin(struct data_pointer *pointer, size_t bytes) { *pointer = allocator[2](NULL, bytes); }
+void unpin(struct data_pointer *pointer) { pointer->deleter(pointer->context); }
 #endif
 
 #ifdef TORCH_CPU
@@ -75,10 +117,17 @@ struct vector execute(void *(*worker)(void *), void *argument)
 }
 #else
 void made(void *address, size_t bytes);
-static void make_gradient(void) { made(malloc(1), 4 << 20); }
+static void make_gradient(void) { made(new_address(), 4 << 20); }
 static void *worker(void *context) { cuCtxSetCurrent(context); thread_init(make_gradient); return NULL; }
 void backward(void) { CUcontext context; cuCtxGetCurrent(&context); execute(worker, context); }
 #endif
+#endif
+
+#ifdef NVRTC
+#include <string.h>
+void *nvrtcCreateProgram(size_t bytes) { return memset(malloc(bytes), 1, bytes); }
+void nvrtcDestroyProgram(void *program) { free(program); }
+void nvrtcCompileProgram(size_t bytes) { free(realloc(calloc(1, 100), bytes)); }
 #endif
 
 #ifdef RMM
@@ -90,9 +139,9 @@ void *allocate(void *arena, void *stream, size_t bytes, size_t alignment)
     static CUdeviceptr block;
     if (!block)
         cuMemAlloc(&block, 256 << 20);
-    return malloc(1);
+    return new_address();
 }
-void deallocate(void *arena, void *stream, void *address, size_t bytes, size_t alignment) { free(address); }
+void deallocate(void *arena, void *stream, void *address, size_t bytes, size_t alignment) {}
 void *buffer(size_t bytes) { return allocate(NULL, NULL, bytes, 256); }
 void drop(void *address) { deallocate(NULL, NULL, address, 0, 256); }
 #endif

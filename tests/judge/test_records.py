@@ -70,8 +70,8 @@ def test_unknown_keys_in_records_are_ignored(tmp_path):
 def test_a_newer_format_is_refused_clearly(tmp_path, name):
     folder, manifest = make_run(tmp_path, process(), log())
     path = folder.path / name if name == "manifest.json" else folder.rank(manifest.jobs[1], PROBE, 0).path / name
-    path.write_text('{"format": 3, "anything": "else"}')
-    with pytest.raises(InputError, match=f"{name}: format 3 is newer .* upgrade leakcov"):
+    path.write_text('{"format": 99, "anything": "else"}')
+    with pytest.raises(InputError, match=f"{name}: format 99 is newer .* upgrade leakcov"):
         report_of(folder, read_run(folder))
 
 

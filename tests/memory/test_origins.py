@@ -45,6 +45,15 @@ ENTRIES = {
     "libgomp's own": ([gomp("GOACC_parallel_keyed")], "libgomp", "acc parallel", "libgomp"),
     "nvc's pool": ([NVC], "NVIDIA OpenACC runtime", None, "NVIDIA OpenACC runtime"),
     "acc_malloc": ([NVC, Frame(NVC.module, 2, "acc_malloc")], "NVIDIA OpenACC runtime", "acc_malloc", NVHPC),
+    "CUDA Fortran": (
+        [CUDART, Frame("/l/libcudafor.so", 1, "pgf90_dev_alloc04")],
+        "CUDA Fortran",
+        "pgf90_dev_alloc04",
+        None,
+    ),
+    "nvc's omp_target_alloc": ([Frame("/l/libnvomp.so", 1, "omp_target_alloc")], NVHPC, "omp_target_alloc", None),
+    "nvc's OpenMP mapping": ([NVC, Frame("/l/libnvomp.so", 1)], NVHPC, None, NVHPC),
+    "MPI's own": ([Frame("/l/libmpi.so.40", 1, "PMPI_Sendrecv")], "MPI", "PMPI_Sendrecv", "MPI"),
     "nvc's, linked statically": (
         [Frame("/bin/app", n, name) for n, name in enumerate(("get_block", NVC.function, "acc_malloc"))],
         NVHPC,
@@ -73,9 +82,9 @@ def test_a_python_path_is_the_users_own_lines_and_ends_at_the_interpreter(p):
     assert (found.path, found.call, len(found.frames)) == (("<module> (t.py:8)",), None, 4)
 
 
-def test_a_program_that_is_all_installed_code_is_placed_at_its_outermost_frame(p):
+def test_a_program_that_is_all_installed_code_has_its_own_frames(p):
     python = [Frame("", 0, name, f"/v/site-packages/tool/{name}.py", 3) for name in ("inner", "main")]
-    assert origin(p, TORCH, PYTHON, python=python).path == ("main (main.py:3)",)
+    assert origin(p, TORCH, PYTHON, python=python).path == ("inner (inner.py:3)", "main (main.py:3)")
 
 
 @pytest.mark.parametrize(
@@ -97,3 +106,11 @@ def test_a_mapping_is_the_programs_leak_and_is_taken_out_of_the_runtimes_pool(p)
     assert p.summary() == {"leak acc-mapping": 64, "retained device": 2, "retained pinned": 1}
     assert [line.parts[0].is_leak for line in p.lines("retained")] == [True, False]
     assert [line.parts[0].is_leak for line in p.lines("retained", stopped=True)] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [("MAIN__", "main program"), ("__state_MOD_grow", "state::grow"), ("_QMstatePgrow", "state::grow")],
+)
+def test_fortran_procedures_have_their_source_names(p, symbol, name):
+    assert origin(p, at(4, symbol)).path == (f"{name} (app.c:4)",)

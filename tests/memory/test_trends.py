@@ -5,11 +5,10 @@ from itertools import accumulate
 import pytest
 
 from harness.judge.memory.rises import rises
-from harness.model.records import Checkpoint, Frame, Moment
+from harness.model.records import Checkpoint, Moment
 from tests.books import MIB
 
 KIB = 1 << 10
-SOLVER = Frame("/lib/libcusolver.so.12", 1, "cusolverDnDsyevd")
 
 
 def series(*quarters):
@@ -52,61 +51,27 @@ def follow(p, calls, host=lambda share: 0, mapped=None, meter=lambda share: 0, c
     p.now = Moment(**{clock: calls + 2})
 
 
-def host_verdict(p, **fields):
-    return "fails" if p.lines("growth", **fields) else "note" if p.statement(**fields).host_warming else None
-
-
 @pytest.mark.parametrize(
-    ("calls", "kib", "verdict"),
-    [
-        (1024, 1024, "fails"),
-        (1024, 512, "fails"),
-        (1024, 500, None),
-        (960, 1024, "note"),
-        (128, 4000, "note"),
-        (128, 4096, "fails"),
-        (64, 40_000, None),
-    ],
+    ("calls", "kib", "in_python", "rises"),
+    [(1024, 1100, False, True), (1024, 500, False, False), (1024, 4096, True, False), (64, 40_000, False, False)],
 )
-def test_a_small_rise_of_host_memory_fails_only_after_a_long_straight_run(p, calls, kib, verdict):
+def test_the_programs_own_heap_accumulates_and_has_no_line(p, calls, kib, in_python, rises):
     follow(p, calls, lambda share: share * kib * KIB)
-    assert host_verdict(p) == verdict
+    p.account(9, python_stack=[0] if in_python else [])
+    lines = [(line.item_class, line.space, line.origin.site) for line in p.lines("growth", "accumulation")]
+    assert lines == [("accumulation", "host", None)] * rises
 
 
-def test_host_growth_has_its_bytes_its_rate_and_the_busiest_call(p):
-    follow(p, 1024, lambda share: share * 8 * MIB + (share > 0) * 100 * MIB)
-    (line,) = p.lines("growth")
-    assert (line.bytes, line.metered, line.space, line.origin.site) == (8 * MIB, 0, "host", "app.c:7")
-    assert line.rate == (8 * MIB, 1024, "call")
-
-
-@pytest.mark.parametrize("heap", ["library", "interpreter", "driver"])
-@pytest.mark.parametrize(("mib", "verdict"), [(1, "note"), (5, "fails")])
-def test_other_heaps_may_gain_a_few_mib_while_they_warm_up(p, heap, mib, verdict):
-    follow(p, 10_000, lambda share: share * mib * MIB)
-    if heap == "driver":
-        p.free(p.make(0, kind="graph-exec"), p.make(0, kind="graph-exec"))
-    else:
-        p.account(SOLVER, 9) if heap == "library" else p.account(9, python_stack=[0])
-    assert host_verdict(p) == verdict
-
-
-def test_an_uneven_small_rise_is_a_note(p):
-    follow(p, 10_000, lambda share: (share - min(max(share - 0.5, 0), 0.1)) * 2 * MIB)
-    assert host_verdict(p) == "note"
-
-
-@pytest.mark.parametrize(("mapped", "verdict"), [(3, None), (4, "fails")])
-def test_a_buffer_that_is_mapped_once_and_filled_slowly_is_not_growth(p, mapped, verdict):
+@pytest.mark.parametrize(("mapped", "count"), [(3, 0), (4, 1)])
+def test_a_buffer_that_is_mapped_once_and_filled_slowly_does_not_accumulate(p, mapped, count):
     follow(p, 1024, lambda share: share * 8 * MIB, lambda share: share * mapped * MIB)
-    assert host_verdict(p) == verdict
+    assert len(p.lines("accumulation")) == count
 
 
-@pytest.mark.parametrize(("blocks", "verdict"), [(512, "fails"), (513, "note"), (960, "note"), (961, None)])
-def test_the_driver_may_keep_notes_on_each_block(p, blocks, verdict):
-    p.free(*[p.make() for _ in range(blocks)])
-    follow(p, 128, lambda share: share * 8 * MIB)
-    assert host_verdict(p) == verdict
+def test_an_old_record_cannot_say_whose_heap_rose_and_keeps_the_line_that_it_had(p):
+    follow(p, 1024, lambda share: share * 8 * MIB)
+    (line,) = p.lines("accumulation", use_recorded=False)
+    assert (line.trend, line.origin.site) == ("unrecorded", "app.c:7")
 
 
 @pytest.mark.parametrize(("rise", "left", "grown"), [(64, 100, 64), (64, 34, 34), (64, 32, 0), (7, 7, 0), (8, 8, 8)])

@@ -9,9 +9,10 @@ LIBRARIES = {
     "c10": ["-DC10"],
     "cudart.so.13": ["-DCUDART", "-lcuda"],
     "c10_cuda": ["-DC10_CUDA", "-lc10", "-l:libcudart.so.13"],
-    "torch_cuda": ["-DTORCH_CUDA", "-lc10_cuda", "-Wl,-z,now", "-fno-plt"],
+    "torch_cuda": ["-DTORCH_CUDA", "-lc10_cuda", "-lcuda", "-Wl,-z,now", "-fno-plt"],
     "torch_cpu": ["-DTORCH_CPU"],
     "torch_python": ["-DTORCH_CPU", "-DTORCH_PYTHON", "-ltorch_cpu", "-lc10_cuda", "-lcuda"],
+    "nvrtc.so.13": ["-DNVRTC"],
     "rmm": ["-DRMM", "-lcuda"],
 }
 

@@ -81,3 +81,37 @@ def test_openmp_mappings_that_are_never_removed_are_leaks(audit, tmp_path, mode,
     assert [pool["used_bytes"] for pool in ran.result["pools"]] == [sum(lost)]
     for leak in ran.items("leak"):
         assert "LEAK" in source.read_text().splitlines()[int(leak["site"].partition(":")[2]) - 1]
+
+
+ARENAS = HERE / "arenas.cpp"
+
+
+@pytest.mark.parametrize("linking", ["-pie", "-no-pie", "-rdynamic"])
+@pytest.mark.parametrize("library", ["AMReX", "Umpire"])
+def test_a_part_of_a_known_arena_is_lost_at_the_users_line(audit, library, linking):
+    (leak,) = audit(ARENAS, library, compiler="c++", flags=[linking]).items("leak")
+    assert (leak["site"], leak["bytes"], leak["allocator"]) == (marked_line(ARENAS, "part"), 40 * MIB, library)
+    assert leak["rate"].startswith("2 MiB per step")
+
+
+@pytest.mark.parametrize("library", ["AMReX", "Umpire", "plain"])
+def test_an_arena_whose_parts_come_back_passes(audit, library):
+    ran = audit(ARENAS, library, "fixed", compiler="c++")
+    assert (ran.status, ran.result["reason"]) == (0, "nothing leaked")
+
+
+def test_an_unknown_arena_that_fills_up_accumulates(audit):
+    ran = audit(ARENAS, "plain", compiler="c++")
+    (item,) = ran.items("accumulation")
+    assert (ran.status, item["site"]) == (0, marked_line(ARENAS, "plain"))
+    assert "a block that is being carved up" in ran.result["reason"]
+
+
+def test_inline_functions_keep_their_file_under_dwarf_5(audit, tmp_path):
+    (tmp_path / "field.h").write_text("struct Field { CUdeviceptr data; void make() { cuMemAlloc(&data, 64); } };")
+    (tmp_path / "solver.cpp").write_text(
+        '#include <cuda.h>\n#include "field.h"\nint main() { CUcontext context; cuInit(0);'
+        " cuDevicePrimaryCtxRetain(&context, 0); cuCtxSetCurrent(context); Field().make(); }"
+    )
+    (leak,) = audit(tmp_path / "solver.cpp", compiler="c++", flags=["-gdwarf-5"]).items("leak")
+    assert leak["path"] == ["Field::make (field.h:1)", "main (solver.cpp:3)"]

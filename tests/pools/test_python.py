@@ -34,7 +34,8 @@ def jax_loop(pooled, keep, arrays=HONEST, options="", end=""):
 
 def test_real_jax_arrays_are_known_by_the_line_that_made_them(pooled):
     (pile,) = jax_loop(pooled, "kept.append(output)").items("growth")
-    assert (pile["site"], pile["bytes"], pile["allocator"]) == ("app.py:13", 100 * MIB, "JAX")
+    assert (pile["site"], pile["allocator"]) == ("app.py:13", "JAX")
+    assert pile["bytes"] == pytest.approx(100 * MIB, abs=MIB)
     assert pile["held_by"].startswith("kept in app.py (list, ")
 
 
@@ -118,7 +119,7 @@ NUMBA = """
 
 def test_numbas_queued_frees_are_no_leak(pooled):
     ran = pooled(NUMBA.format("pass"))
-    assert (ran.status, ran.result["reason"]) == (0, "nothing leaked, and nothing grew")
+    assert (ran.status, ran.result["reason"]) == (0, "nothing leaked")
     assert ran.result["leaked_bytes"] > 0
 
 

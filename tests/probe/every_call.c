@@ -119,6 +119,7 @@ static void graphs(void)
     CUgraphNodeParams any = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc = {.poolProps.location = GPU, .bytesize = 402}};
     cuStreamBeginCapture(NULL, 0), cuStreamBeginCaptureToGraph(NULL, NULL, NULL, NULL, 0, 0);
     OLD_PTSZ(cuStreamBeginCapture, NULL);
+    cuStreamEndCapture(NULL, &graph);
     cuGraphCreate(&graph, 0), cuGraphCreate(&empty, 0), cuGraphAddMemAllocNode(&node, graph, NULL, 0, &made);
     cuGraphAddNode(&node, graph, NULL, NULL, 0, &any);
     any.alloc.bytesize = 403;

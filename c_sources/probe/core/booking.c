@@ -8,14 +8,15 @@
 
 /* A pool's parts lie in blocks that the process has counted already, so each pool has a peak of its own. */
 struct level {
-    int64_t *held, *peak, *serial, *peak_ns;
+    int64_t *held, *peak, *serial, *peak_ns, *peak_births;
 };
 
 static struct level level_of(const struct account *account)
 {
     struct pool *pool = account->pool ? scratch_at(account->pool) : NULL;
-    return pool ? (struct level){&pool->held_bytes, &pool->peak_bytes, &pool->peak_serial, &pool->peak_ns}
-                : (struct level){&scratch->held_bytes, &scratch->peak_bytes, &scratch->peak_serial, &scratch->peak_ns};
+#define LEVEL_IN(record) \
+    (struct level){&record->held_bytes, &record->peak_bytes, &record->peak_serial, &record->peak_ns, &record->peak_births}
+    return pool ? LEVEL_IN(pool) : LEVEL_IN(scratch);
 }
 
 /* A new peak only raises a serial number. An account that has not changed since then still holds
@@ -38,9 +39,21 @@ static void hold(struct account *account, const struct entry *entry, int64_t cou
         if (__atomic_compare_exchange_n(level.peak, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
             ADD(*level.serial, 1);
             STORE(*level.peak_ns, scratch->started_ns + ns);
+            STORE(*level.peak_births, LOAD(scratch->births));
             break;
         }
     }
+}
+
+static void note_if_idle_since_peak(struct account *account, const struct entry *entry)
+{
+    struct level level = level_of(account);
+    int64_t peak = LOAD(*level.peak_births), serial = LOAD(*level.serial);
+    bool is_block = (entry->traits & (IN_PEAK | PRICED | UNLISTED)) == IN_PEAK;
+    if (!is_block || entry->used == USE_UNKNOWN || entry->used >= peak || LOAD(scratch->unseen_use) >= peak)
+        return;
+    account->idle_bytes = entry->bytes + (account->idle_serial == serial ? account->idle_bytes : 0);
+    account->idle_serial = serial;
 }
 
 /* A released entry goes back to its own account. So what an account held when it last allocated is still in the
@@ -133,6 +146,7 @@ void track_released(struct entry *entry)
     spin_lock(&account->lock);
     if (!(entry->traits & UNLISTED))
         history_released(account, entry);
+    note_if_idle_since_peak(account, entry);
     hold(account, entry, -1, -entry->bytes, now);
     STORE(entry->state, is_late ? RELEASED_LATE : RELEASED);
     if (!is_late) {

@@ -18,7 +18,7 @@ RARE static void note_high(struct account *account, struct moment now)
         if (!first)
             return;
         *first = (struct high){account->first, account->most.bytes};
-        account->rises = 1;
+        STORE(account->rises, 1);
         STORE(account->highs, scratch_position(first));
     }
     struct high *highs = scratch_at(account->highs);
@@ -28,7 +28,7 @@ RARE static void note_high(struct account *account, struct moment now)
         account->high_shift++;
     }
     highs[account->rises >> account->high_shift] = (struct high){now, account->live.bytes};
-    account->rises++;
+    STORE(account->rises, account->rises + 1);
 }
 
 static void note_if_highest(struct account *account, struct moment now)

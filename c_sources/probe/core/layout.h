@@ -12,6 +12,7 @@ enum { LAYOUT_MAGIC = 0x354b424c, FIRST_CHUNK = 1072 };
 enum { MAX_HIGHS = 32, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
 enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
 enum { USE_UNKNOWN = -1 };
+enum { WHOLE_PROCESS = -1 }; /* as a holder's account */
 
 enum status { STATUS_STARTING, STATUS_ATTACHED, STATUS_FULL };
 enum meter { METER_DEVICE, METER_PROCESS, METERS };
@@ -51,9 +52,9 @@ struct header {
     int64_t pid, parent, used, contexts, accounts_full;
 
     int64_t held_bytes, peak_bytes; /* every thread writes these, so they start a cache line of their own */
-    int64_t births, peak_ns;
+    int64_t births, peak_ns, peak_births;
     int64_t unseen_use; /* the births before the last launch whose arguments could not be read */
-    int64_t padding[10];
+    int64_t padding[9];
     int64_t unfinished_captures;
     int64_t readings;
     int64_t failed[METERS];     /* readings that a meter could not give */
@@ -74,7 +75,7 @@ struct pool {
     char name[16];
     int64_t doubt;                   /* why its accounts cannot be trusted */
     int64_t closed;                  /* the program's work is over, and releases no longer count */
-    int64_t held_bytes, peak_bytes, peak_serial, peak_ns;
+    int64_t held_bytes, peak_bytes, peak_serial, peak_ns, peak_births;
     int64_t counter;                 /* the framework's own figure for held_bytes, when last compared */
     int64_t reserved, most_reserved; /* what it says that it took from the driver */
     int64_t other_streams;           /* how much of that it took for streams other than its busiest */
@@ -143,6 +144,8 @@ struct account {
     struct entry *spare, *spare_unlisted; /* released entries, which stay readable until it needs them again */
     struct tally held, at_peak; /* its share of the total; `held` if the serial is old */
     int64_t peak_serial;
+    int64_t idle_bytes, idle_serial; /* what it held at that peak and has released since, without another use */
+    int64_t next_look;               /* the count of tensors at which their holder is next looked for */
 
     int64_t handed_over; /* a test left some of its entries to a fixture */
     int64_t range;       /* position of the innermost that all its births were in */

@@ -11,7 +11,7 @@
 
 enum {
     LEAST_WEIGHT = 16 << 10,
-    SAMPLES = 2048,       /* a thread's samples weigh this share of all that it has asked for, which bounds their cost */
+    SAMPLES = 2048,       /* a thread's samples weigh this share of its small requests so far, which bounds their cost */
     BOOKKEEPING = 16,     /* what the allocator adds to each request */
     FILTER_SLOTS = 1 << 16,
 };
@@ -64,7 +64,7 @@ static void *made(void *block, size_t bytes)
         return NULL;
     forget(take((uintptr_t)block)); /* another library may have freed it */
     bytes += BOOKKEEPING;
-    asked.bytes += bytes;
+    asked.bytes += bytes < LEAST_WEIGHT ? bytes : LEAST_WEIGHT;
     uint64_t weight = asked.bytes / SAMPLES > LEAST_WEIGHT ? asked.bytes / SAMPLES : LEAST_WEIGHT;
     uint64_t chance = mix(mix((uintptr_t)&asked, ++asked.requests), 0);
     if (chance % weight < bytes && track_recording())

@@ -81,9 +81,10 @@ class Path(Struct, frozen=True, eq=False):
         counts: Counter[Holder] = Counter()
         sizes: Counter[Holder] = Counter()
         for account in (member.account for member in self.piled or self.members):
-            if account.holder and account.holder.through != "native":
-                counts[replace(account.holder, objects=0)] += account.holder.objects
-                sizes[replace(account.holder, objects=0)] += account.holder.objects * account.largest
+            if account.holder and account.holder.container:
+                holder = replace(account.holder, objects=0, shape="", nbytes=0)
+                counts[holder] += account.holder.objects
+                sizes[holder] += account.holder.objects * account.largest
         return next((replace(holder, objects=counts[holder]) for holder, _ in sizes.most_common(1)), None)
 
 

@@ -71,8 +71,10 @@ class Models:
         tensors = [other for other in beside if other.account.kind == "tensor"]
         if is_in_a_longer_loop or any(other.account.made > weights for other in tensors):
             return False
-        if _is_in_a_model(member):
+        if _is_in_a_pass(member):
             return all(map(_is_in_a_model, tensors))
+        if _sets_up(member):
+            return all(map(_sets_up, tensors))
         has_sizes_of_its_own = account.smallest != account.largest
         return has_sizes_of_its_own and all(other.origin.path[-1:] == member.origin.path[-1:] for other in tensors)
 

@@ -10,6 +10,7 @@
 
 #include "../../loader/loader.h"
 #include "../pools/detours.h"
+#include "../pools/lookout.h"
 #include "decode.h"
 #include "driver.h"
 #include "metering.h"
@@ -59,6 +60,7 @@ RARE static int start(const struct slot *slot, const uint64_t *words)
     int result = pass_on(slot, words), saved_errno = errno;
     if (!result && !LOAD(prepared) && getenv("LEAKCOV_SCRATCH")) {
         track_prepare();
+        lookout_prepare();
         if (!getenv("LEAKCOV_LEDGER_ONLY"))
             nvml_start();
         pthread_once(&once, open_book);

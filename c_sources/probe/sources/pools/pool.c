@@ -6,6 +6,7 @@
 #include "../../core/spin.h"
 #include "../driver/driver.h"
 #include "../driver/kinds.h"
+#include "lookout.h"
 
 enum { MAX_POOLS = 16 };
 
@@ -69,6 +70,8 @@ struct entry *pool_made(const struct pool_source *source, struct account *accoun
     struct entry *entry = track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
     if (address)
         track_place(entry, address, (uint64_t)bytes);
+    if (source->kind->keys == KEYS_TENSORS)
+        lookout_consider(account);
     return entry;
 }
 
