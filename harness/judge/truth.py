@@ -133,7 +133,7 @@ def largest_first(lines: Iterable[Line]) -> list[Line]:
 
     def order(line: Line) -> tuple[object, ...]:
         is_overhead = line.item_class is ItemClass.OVERHEAD
-        return not line.grows, is_overhead, -line.bytes, line.item_class, line.origin.path
+        return not line.grows, is_overhead, line.cause in ("host-growth", "host-heap"), -line.bytes, line.item_class, line.origin.path
 
     return sorted(lines, key=order)
 

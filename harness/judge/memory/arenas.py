@@ -27,8 +27,9 @@ def carved_blocks(members: Sequence[Member], pools: Pools) -> tuple[Share, ...]:
     return tuple(sorted((share for share in shares if share.bytes >= LEAST_RISE_BYTES), key=lambda s: -s.bytes))
 
 
-def arena_lines(members: Sequence[Member], book: Book, pools: Pools) -> Iterator[Line]:
+def arena_lines(members: Sequence[Member], book: Book, pools: Pools, others: Sequence[Line]) -> Iterator[Line]:
     """One pass through a large array looks the same, so this never fails a program by itself."""
+    piled = {line.source for line in others if line.rate}
     for member in _arenas(members, pools):
-        if rise := level_rise(member.account, book, LEAST_RISE_BYTES):
+        if member.origin.source not in piled and (rise := level_rise(member.account, book, LEAST_RISE_BYTES)):
             yield Line(ItemClass.ACCUMULATION, "reach", rise.bytes, 0, member.origin, rate=rise.rate, trend="unknown")

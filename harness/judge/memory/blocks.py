@@ -1,5 +1,6 @@
 """Lines for the ledger's blocks and mappings: leaks, frameworks' caches, and growth."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from .pools import Pools
 
 BLOCK_KINDS = ALLOCATIONS | MAPPINGS | PARTS
 MAX_LABELS = 3
+DESCRIPTOR_BYTES = 512
 
 
 def space_of(account: Account) -> Space:
@@ -34,6 +36,15 @@ def _labels(path: Path) -> str:
     return ", ".join([*labels[:MAX_LABELS], "..."] if len(labels) > MAX_LABELS else labels)
 
 
+def _descriptors(path: Path) -> int:
+    """A directive maps a Fortran array as two blocks: its data, and a small descriptor."""
+    is_a_directive = (path.origin.call or "").startswith(("acc ", "omp "))
+    if not is_a_directive or not re.search(r"\.f\w*:\d+$", path.origin.site or "", re.IGNORECASE):
+        return 0
+    small = sum(holding.count for holding in path.holdings if holding.bytes <= DESCRIPTOR_BYTES)
+    return min(small, sum(holding.count for holding in path.holdings) - small)
+
+
 def _held(path: Path) -> Line:
     account, holdings = path.members[0].account, path.holdings
     size = sum(holding.total for holding in holdings)
@@ -44,7 +55,7 @@ def _held(path: Path) -> Line:
         size if path.origin.owner else max(size - sum(holding.carved for holding in holdings), 0),
         metered_bytes(holdings),
         path.origin,
-        count=sum(holding.count for holding in holdings),
+        count=sum(holding.count for holding in holdings) - _descriptors(path),
         space=space_of(account),
         label=_labels(path),
         parts=path.parts(is_leak),

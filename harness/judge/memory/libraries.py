@@ -155,7 +155,7 @@ _ROWS = (
         unseen_module_bytes=64 * KIB,  # 11 KiB were measured
     ),
     _nvidia("cuRAND", "curand", {r"curand(Generate|CreateGenerator)\w*": "curandDestroyGenerator"}),
-    _nvidia("cuSOLVER", "cusolver"),
+    _nvidia("cuSOLVER", "cusolver", {r"cusolverSp.csrqr\w*": "cusolverSpDestroyCsrqrInfo"}),
     _nvidia("cuSPARSE", "cusparse"),
     _nvidia("cuTENSOR", "cutensor"),
     _nvidia("NCCL", "nccl", {r"ncclComm(Init|Split|Shrink)\w*": "ncclCommDestroy", "ncclMemAlloc": "ncclMemFree"}),

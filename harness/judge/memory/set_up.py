@@ -4,7 +4,7 @@ But a model's come one for each layer, while nothing else repeats. A pile's come
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from ...model.records import Account, Moment
@@ -51,30 +51,29 @@ class Models:
         theirs = (each.account for each, sets_up in self._tensors if sets_up or _order(each.account.last) < began)
         return sum(account.most_at_once for account in theirs)
 
-    def _beside(self, account: Account, weights: int) -> Iterator[Member]:
+    def _beside(self, account: Account, weights: int, is_kin: Callable[[Member], bool]) -> Iterator[Member]:
         """The sites that began or ended while this one allocated, and the rest of its own pass."""
         began, ended = _order(account.first), _order(account.last)
         for other in self._members:
             first, last = _order(other.account.first), _order(other.account.last)
             if last < began or first > ended:
                 continue
-            may_be_of_its_pass = other.account.made <= weights and (not other.account.pool or _is_in_a_model(other))
+            may_be_of_its_pass = other.account.made <= weights and (not other.account.pool or is_kin(other))
             if began <= first or last <= ended or may_be_of_its_pass:
                 yield other
 
     def _is_one_pass(self, member: Member, weights: int) -> bool:
         """Through a model's layers, or through its weights to convert them."""
         account = member.account
-        beside = list(self._beside(account, weights))
+        is_kin = _sets_up if _sets_up(member) and not _is_in_a_pass(member) else _is_in_a_model
+        beside = list(self._beside(account, weights, is_kin))
         births = account.last.births - account.first.births + 1
         is_in_a_longer_loop = births - sum(other.account.made for other in beside) >= account.made
         tensors = [other for other in beside if other.account.kind == "tensor"]
         if is_in_a_longer_loop or any(other.account.made > weights for other in tensors):
             return False
-        if _is_in_a_pass(member):
-            return all(map(_is_in_a_model, tensors))
-        if _sets_up(member):
-            return all(map(_sets_up, tensors))
+        if _is_in_a_model(member):
+            return all(map(is_kin, tensors))
         has_sizes_of_its_own = account.smallest != account.largest
         return has_sizes_of_its_own and all(other.origin.path[-1:] == member.origin.path[-1:] for other in tensors)
 

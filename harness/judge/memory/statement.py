@@ -153,7 +153,7 @@ def statement(book: Book, meter: int | None) -> Statement:
         lines = _settled(lines, book, meter, measured, members, funds)
         unexplained = _left(measured, lines)
         lines += _unexplained_growth(book, members, unexplained)
-    lines += arena_lines(members, book, pools)
+    lines += list(arena_lines(members, book, pools, lines))
     lines += host_lines(members, book, lines, _running(book, members))
     return Statement(
         lines=tuple(lines),

@@ -21,13 +21,13 @@ def _is_counted(line: Line, fail_on: Collection[str]) -> bool:
 
 
 def faults(lines: Iterable[Line], fail_on: Collection[str], threshold: int) -> list[Line]:
-    """Any leak counts, and all that grows. Other handles and retained memory count once their class passes the
-    threshold. A line whose class is unsure is a doubt, and never a fault.
+    """Any leak counts, a library's forgotten object too, and all that grows. Other handles and retained memory
+    count once their class passes the threshold. A line whose class is unsure is a doubt, and never a fault.
     """
     counted = [line for line in lines if _is_counted(line, fail_on) and not line.origin.unsure]
     totals = {each: sum(line.bytes for line in counted if line.item_class is each) for each in _OVER_THRESHOLD}
     too_small = {each for each, total in totals.items() if total <= threshold}
-    return [line for line in counted if line.grows or line.item_class not in too_small]
+    return [line for line in counted if line.grows or line.destroyer or line.item_class not in too_small]
 
 
 def with_accumulation(reason: Reason, lines: Iterable[Line]) -> Reason:
@@ -48,7 +48,7 @@ def all_clear(truth: Truth) -> Reason:
         if pool.opacity:
             pools[replace(pool, reserved=0, process=None)] += pool.reserved
     hidden = [Why.OPAQUE_POOL(pool=replace(pool, reserved=held)) for pool, held in pools.most_common()]
-    rising = {line.source for line in truth.lines if line.cause == "reach"}
+    rising = {line.source for line in truth.lines if line.rate}
     carved = (share for process in truth.processes for share in process.statement.carved)
     hidden += [Why.CARVED_UP(origin=share.origin) for share in carved if share.origin.source not in rising][:1]
     return with_accumulation(Why.OUTSIDE_POOLS(reason=reason, pools=hidden) if hidden else reason, truth.lines)
