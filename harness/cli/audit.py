@@ -46,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_gate(parser)
     options.add_baseline(parser)
     options.add_build_folder(parser)
+    options.add_verbose(parser)
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -76,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         run_one_pass(request)
         return Exit.OK
     published = audit(request)
-    status = show(published, arguments.out, on_stderr=True)  # the program has the standard output to itself
+    # The program has the standard output to itself.
+    status = show(published, arguments.out, on_stderr=True, verbose=arguments.verbose)
     own = published.own_status if request.is_test else 0
     return 128 - own if own < 0 else own or status

@@ -21,6 +21,7 @@ COMMANDS = {
     "build": "build the probe and the cases into a folder that can be moved",
     "run": "run cases under the leak checkers, and judge what they report",
     "audit": "find where a program's GPU memory went",
+    "watch": "show what a running audit holds, site by site",
     "report": "merge, judge and render runs again; needs no GPU",
     "ctest": "find the CMake module, with which one line audits every test of a project",
     "parse": "read a log of compute-sanitizer or cuda-memcheck",

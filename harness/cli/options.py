@@ -51,7 +51,9 @@ def add_out(parser: argparse.ArgumentParser, name: str) -> None:
 
 
 def add_verbose(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--verbose", "-v", action="store_true", help="print every case under every tool")
+    parser.add_argument(
+        "--verbose", "-v", action="store_true", help="print every case under every tool, or all of an audit's items"
+    )
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ import shutil
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,12 +20,13 @@ from ..model.cases import CANARY
 from ..model.errors import InputError
 from ..model.machine import Environment, ToolBuild
 from ..model.manifest import PROBE, Job
-from ..model.secrets import outline
+from ..model.secrets import MASK, outline
 from ..observe.tools import AUTO, find_tools
 from ..store.runs import RunFolder
 from .passes import Passes, Plan, plan_case
 from .requests import AuditRequest, option_words
 
+_RUNS_SCRIPTS = re.compile(r"python[\d.]*t?|(ba|z)?sh|env|torchrun|accelerate|deepspeed|uv")
 MAX_NAME = 80
 GRACE_SECONDS = 300
 """By default, how long a program may take to save its work once its time is up."""
@@ -76,6 +78,17 @@ def _refuse_pipes(command: Sequence[str]) -> None:
         raise InputError(f"a tool runs the program again, but {pipe} is a pipe and works only once; use a file")
 
 
+def _script_of(command: Sequence[str]) -> str:
+    """What an interpreter or a launcher of scripts runs, or nothing for any other program."""
+    if not _RUNS_SCRIPTS.fullmatch(Path(command[0]).name):
+        return ""
+    stored = outline(command)
+    scripts = [Path(word).name for word in stored[1:] if word.endswith((".py", ".sh"))]
+    modules = [word for option, word in pairwise(stored) if option == "-m" and MASK not in word]
+    is_a_suite = "pytest" in modules
+    return next(iter(modules if is_a_suite else scripts or modules), "")
+
+
 def job_from(request: AuditRequest) -> Job:
     command = request.command
     if not command:
@@ -100,9 +113,8 @@ def job_from(request: AuditRequest) -> Job:
     if request.name is not None and not request.name.strip():
         raise InputError("--name is empty")
     name = folder_name(request.name) if request.name else _plain(Path(command[0]).name) or "program"
-    return Job(
-        id=f"audit/{name}", name=request.name or "", is_test=request.is_test, command=command, repeat=_repeat(request)
-    )
+    title = request.name or _script_of(command)
+    return Job(id=f"audit/{name}", name=title, is_test=request.is_test, command=command, repeat=_repeat(request))
 
 
 def choose_tools(request: AuditRequest) -> list[ToolBuild]:

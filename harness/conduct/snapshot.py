@@ -8,36 +8,44 @@ from msgspec.structs import replace
 
 from ..model.manifest import PROBE
 from ..model.records import Book, PassRecord
-from ..observe.seal import scratch_in_reach, seal, seal_late
+from ..observe.seal import Symbols, scratch_in_reach, seal, seal_late
 from ..store.files import write_json
 from ..store.runs import RankFolder, RunFolder, Unsealed
 
 ATTEMPTS = 5
 
 
-def _books(scratch: Path) -> list[Book]:
+def _books(scratch: Path, symbols: Symbols) -> list[Book]:
     """A file that is read while it changes can come out torn, and is then read again."""
     for _ in range(ATTEMPTS):
-        books = list(seal(scratch))
+        books = list(seal(scratch, symbols))
         if all(book.status != "unreadable" for book in books):
             break
     return books
 
 
-def _take(rank: RankFolder, record: PassRecord, target: RankFolder) -> None:
-    running = record.running
+def books_so_far(rank: RankFolder, record: PassRecord, symbols: Symbols) -> list[Book] | None:
+    """As if each process were stopped now. None if the rank is on another node."""
     scratch = scratch_in_reach(rank, record) if record.host == socket.gethostname() else None
-    if running is None or scratch is None:
+    if record.running is None or scratch is None:
+        return None
+    books, now = _books(scratch, symbols), time.monotonic_ns() // 1000
+    for book in books:
+        book.stopped, book.is_child = True, book.pid != record.running.pid
+        if book.started_microseconds:
+            book.end = replace(book.end, microseconds=now - book.started_microseconds)
+    return books
+
+
+def _take(rank: RankFolder, record: PassRecord, target: RankFolder) -> None:
+    books = books_so_far(rank, record, {})
+    if books is None or record.running is None:
         problem = f"unfinished: it is still running on {record.host}, and its state can be read only there"
         write_json(target.record, replace(record, running=None, snapshot=True, problem=problem))
         return
-    books, now = _books(scratch), time.monotonic_ns() // 1000
     for index, book in enumerate(books):
-        book.stopped, book.is_child = True, book.pid != running.pid
-        if book.started_microseconds:
-            book.end = replace(book.end, microseconds=now - book.started_microseconds)
         write_json(target.process(index), book)
-    seconds = round(now / 1e6 - running.since, 3)
+    seconds = round(time.monotonic() - record.running.since, 3)
     write_json(target.record, replace(record, running=None, snapshot=True, processes=len(books), seconds=seconds))
 
 

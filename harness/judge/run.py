@@ -12,7 +12,7 @@ from ..model.manifest import PROBE, REPROBE, Job, Manifest
 from ..model.reasons import Reason, Why
 from ..model.records import PassRecord
 from ..model.results import CaseNote, Finding, ItemClass, Report, Result, Verdict
-from ..model.rulings import Details, Ruling, Rulings
+from ..model.rulings import Details, ProcessDetails, Ruling, Rulings
 from ..model.statements import Line
 from ..store.runs import RunFolder
 from .doubts import doubt_about_tests, find_doubts, find_notes
@@ -28,7 +28,7 @@ from .tool.declarations import disagreement, hidden_leaks
 from .tool.faults import fault_of
 from .tool.findings import Judgement, Trial, judge_tool
 from .tool.promises import promise
-from .truth import Truth, find_truth, largest_first
+from .truth import Process, Truth, find_truth, largest_first, samples_of
 
 _SILENCERS = ("--sup", "--target-processes-", "--check-device-heap", "--ignore")
 """The starts of the tools' options that can keep a leak out of the log."""
@@ -46,6 +46,14 @@ def _ledger_inside(answer: Answer) -> Truth | None:
         return None
     inside = find_truth(answer.run, answer.folder, alone=False, wants_device=False, context_bytes=None)
     return None if inside.problem else inside
+
+
+def _process_details(process: Process) -> ProcessDetails:
+    book, peak = process.book, sorted(process.statement.peak, key=lambda share: -share.bytes)
+    gpus = [device.uuid for device in book.devices]
+    return ProcessDetails(
+        process.name, gpus, book.peak_bytes, peak, partial(samples_of, process), partial(history_of, book)
+    )
 
 
 class _Judge:
@@ -100,6 +108,8 @@ class _Judge:
         death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
         ruling = Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes)
         ruling.suppressed, ruling.own_peaks = suppressed, truth.own_peaks
+        shortages = (process.statement.shortage for process in truth.processes)
+        ruling.shortage = next((each for each in shortages if each and not each.got_over_it), None)
         return ruling
 
     def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
@@ -131,9 +141,9 @@ class _Judge:
         ruling.allowed = allowed_by_tests(ruling.lines, ruling.scopes)
 
     def _details(self, truth: Truth, log: Path | None, output: Path) -> Details:
-        process = truth.charted if self._manifest.mode == "audit" else None
-        history = partial(history_of, process.book) if process else None
-        return Details(truth.timeline, log, output, history, process.name if process else None)
+        shown = (each for each in truth.processes if self._manifest.mode == "audit" and not each.is_death_test)
+        processes = sorted(shown, key=lambda each: each is not truth.charted)
+        return Details(truth.timeline, log, output, list(map(_process_details, processes)))
 
     def _check(
         self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], sees: bool

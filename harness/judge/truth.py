@@ -133,7 +133,14 @@ def largest_first(lines: Iterable[Line]) -> list[Line]:
 
     def order(line: Line) -> tuple[object, ...]:
         is_overhead = line.item_class is ItemClass.OVERHEAD
-        return not line.grows, is_overhead, line.cause in ("host-growth", "host-heap"), -line.bytes, line.item_class, line.origin.path
+        return (
+            not line.grows,
+            is_overhead,
+            line.cause in ("host-growth", "host-heap"),
+            -line.bytes,
+            line.item_class,
+            line.origin.path,
+        )
 
     return sorted(lines, key=order)
 
@@ -144,7 +151,7 @@ def _detached(book: Book) -> Reason | None:
     return _DETACHED[book.status](error=book.error) if book.status in _DETACHED else None
 
 
-def _samples(process: Process) -> list[Sample]:
+def samples_of(process: Process) -> list[Sample]:
     points, meter = process.book.checkpoints, process.meter
     return [
         Sample(
@@ -152,6 +159,7 @@ def _samples(process: Process) -> list[Sample]:
             None if meter is None else point.measured[meter],
             point.ledger_bytes,
             point.host_private - points[0].host_private,
+            point.at.calls,
         )
         for point in points
     ]
@@ -199,7 +207,7 @@ def _sum_up(truth: Truth) -> None:
     truth.charted = max(
         processes, key=lambda p: (not p.is_death_test, abs(p.statement.measured or 0), len(p.book.checkpoints))
     )
-    truth.timeline = _samples(truth.charted)
+    truth.timeline = samples_of(truth.charted)
 
 
 def _named(found: Statement, name: str) -> Statement:

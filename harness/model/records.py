@@ -226,6 +226,8 @@ class Scope(Struct, omit_defaults=True, gc=False):
     began: Count | None = None
     ended: Count | None = None
     """In microseconds, as far as the probe noticed."""
+    count: Count = 0
+    """How often a range has ended."""
     peak_bytes: Signed = 0
     sampled: bool = False
     """It made JAX arrays, whose sizes are learnt late or never, so its peak is a guess."""

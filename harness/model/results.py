@@ -92,6 +92,12 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     blocks: int | None = None
     """Where a library call made several blocks each time."""
     rate: str | None = None
+    bytes_per_hour: int | None = None
+    seconds_until_full: int | None = None
+    role: str | None = None
+    shape: str | None = None
+    source: str | None = None
+    """The text of its site's line."""
     generations: int | None = None
     """The longest chain of its blocks in which each was last used before the next was made."""
     cause: str = ""
@@ -118,6 +124,22 @@ class PeakShare(Struct, kw_only=True, omit_defaults=True):
     path: tuple[str, ...] = ()
     library: str | None = None
     process: str | None = None
+    role: str | None = None
+    unused_bytes: int = 0
+    """The part that was never used again."""
+    inside: list[tuple[int, tuple[str, ...]]] = []
+    """Its largest ways through the library: bytes, and frames from the innermost."""
+
+
+class ProcessResult(Struct, kw_only=True, omit_defaults=True):
+    """One of a rank's several processes."""
+
+    name: str
+    gpu_uuids: list[str] = []
+    peak_bytes: int | None = None
+    peak_paths: list[PeakShare] = []
+    peak_roles: dict[str, int] = {}
+    timeline: str | None = None
 
 
 class PoolUse(Struct, kw_only=True, omit_defaults=True):
@@ -168,7 +190,9 @@ class ScopeResult(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def lost_bytes(self) -> int:
-        return sum(item.bytes for item in self.items if item.item_class is not ItemClass.RETAINED)
+        return sum(
+            item.bytes for item in self.items if item.item_class is not ItemClass.RETAINED and item.space != "host"
+        )
 
 
 FaultKind = Literal[
@@ -202,6 +226,11 @@ class Result(Struct, kw_only=True):
     peak_bytes: int | None = None
     items: list[Item] = []
     peak_paths: list[PeakShare] = []
+    peak_roles: dict[str, int] = {}
+    """The peak's bytes by what they were for, largest first. It is empty if nothing has a role."""
+    out_of_memory: str | None = None
+    """The limit that was hit."""
+    processes: list[ProcessResult] = []
     site_peaks: list[PeakShare] = []
     """The most that each of the largest paths ever held, whenever that was."""
     pools: list[PoolUse] = []
@@ -241,13 +270,19 @@ class Result(Struct, kw_only=True):
     def total(self, *classes: ItemClass) -> int:
         return sum(item.bytes for item in self.items if item.item_class in classes)
 
+    def on_host(self, *classes: ItemClass) -> int:
+        return sum(item.bytes for item in self.items if item.item_class in classes and item.space == "host")
+
+    def on_gpu(self, *classes: ItemClass) -> int:
+        return self.total(*classes) - self.on_host(*classes)
+
     @property
     def lost_bytes(self) -> int | None:
-        """What leaked or piled up, in every memory space, and what is unexplained."""
+        """What leaked or piled up on the GPU, and what is unexplained."""
         if self.leaked_bytes is None and not self.items:
             return self.measured_bytes
-        lost = sum(i.bytes for i in self.items if i.item_class in LOST and i.kind != "unexplained-growth")
-        return lost + max(self.unexplained_bytes or 0, 0)
+        counted_twice = sum(item.bytes for item in self.items if item.kind == "unexplained-growth")
+        return self.on_gpu(*LOST) - counted_twice + max(self.unexplained_bytes or 0, 0)
 
     @property
     def failed_scopes(self) -> list[ScopeResult]:
@@ -261,14 +296,9 @@ class Result(Struct, kw_only=True):
         return min(outcomes, key=WORST_FIRST.index, default=Outcome.PASSED)
 
     @property
-    def held_bytes(self) -> int:
-        """Caches and reserves, and what a stopped program was using."""
-        return self.total(ItemClass.RETAINED, ItemClass.LIVE)
-
-    @property
     def unreturned_bytes(self) -> int | None:
-        """All that a leak checker might have spoken of: lost, or retained."""
-        return None if self.lost_bytes is None else self.lost_bytes + self.total(ItemClass.RETAINED)
+        """All that a leak checker might have spoken of on the GPU: lost, or retained."""
+        return None if self.lost_bytes is None else self.lost_bytes + self.on_gpu(ItemClass.RETAINED)
 
     @property
     def signature(self) -> tuple[object, ...]:
@@ -293,6 +323,8 @@ class Sample(Struct, frozen=True, array_like=True):
     measured_bytes: int | None
     ledger_bytes: int | None
     host_bytes: int | None
+    calls: int | None = None
+    """The launches, copies and waits so far."""
 
 
 class Series(Struct, frozen=True):

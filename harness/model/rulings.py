@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .reasons import Reason
 from .results import Outcome, Report, Result, Sample, Subject
-from .statements import History, Line, PoolState, ScopeState, Share
+from .statements import History, Line, PoolState, ScopeState, Share, Shortage
 
 
 class Decision(NamedTuple):
@@ -18,15 +18,24 @@ class Decision(NamedTuple):
     reason: Reason
 
 
+class ProcessDetails(NamedTuple):
+    name: str | None
+    gpus: Sequence[str]
+    peak_bytes: int | None
+    peak: Sequence[Share]
+    timeline: Callable[[], list[Sample]]
+    history: Callable[[], History | None]
+    """These two are worked out only for a rank that is shown."""
+
+
 class Details(NamedTuple):
     """What a report may add for a rank that it shows in full."""
 
     timeline: list[Sample]
     log: Path | None
     output: Path
-    history: Callable[[], History | None] | None = None
-    """Of the timeline's process. It is worked out only for a rank that is shown."""
-    process: str | None = None
+    processes: Sequence[ProcessDetails] = ()
+    """Of an audit. The first is the timeline's."""
 
 
 @dataclass
@@ -63,8 +72,10 @@ class Ruling:
     blamed: Sequence[Line] = ()
     """The lines for which the program's check fails."""
     suppressed: dict[Line, str] = field(default_factory=dict)
-    own_peaks: Sequence[Share] = ()
     """The reason that a user's rule gives for each line that it waives."""
+    own_peaks: Sequence[Share] = ()
+    shortage: Shortage | None = None
+    """An allocation that failed for good."""
     allowed: set[Line] = field(default_factory=set)
     """The lines that its tests' own max_leak covers."""
     details: Details | None = None

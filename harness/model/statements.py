@@ -29,6 +29,14 @@ class Rate(NamedTuple):
     bytes: int
     steps: float
     unit: Unit
+    range: str = ""
+    """The range that counts the steps, where the site shows none."""
+
+
+Purpose = Literal[
+    "weights", "gradients", "optimiser state", "activations", "other tensors", "workspaces", "code and handles",
+    "free in the pool",
+]  # fmt: skip
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -40,6 +48,8 @@ class Origin(Struct, frozen=True, gc=False):
     site: str | None = None
     """"file.c:12", or "module+0x1f2e" without debug information."""
     function: str | None = None
+    text: str = ""
+    """The site's line of source, where that could be published."""
     library: str | None = None
     call: str | None = None
     """What the program itself called."""
@@ -81,6 +91,9 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     count: int = 1
     space: Space = "device"
     rate: Rate | None = None
+    per_second: float = 0
+    full_in: float | None = None
+    """At that pace, the seconds until the GPU has no more room."""
     trend: Trend | None = None
     generations: int | None = None
     """Of blocks that were never used again."""
@@ -101,6 +114,10 @@ class Line(Struct, frozen=True, eq=False, gc=False):
     in_use: int | None = None
     """The part of a pool that the program's working set and the framework's workspaces take, if it is known."""
     holder: Holder | None = None
+    role: Purpose | None = None
+    shape: str = ""
+    view_bytes: int = 0
+    """What the program sees of each tensor, where that is a small view of its block."""
     parts: tuple[Part, ...] = ()
     process: str | None = None
     unconfirmed: bool = False
@@ -125,6 +142,22 @@ class Share(NamedTuple):
     objects: int
     origin: Origin
     process: str | None = None
+    role: Purpose | None = None
+    idle_bytes: int = 0
+    """The part that was never used again."""
+    parts: tuple[tuple[Origin, int], ...] = ()
+    """Its ways through the library, with their bytes."""
+
+
+class Holdings(NamedTuple):
+    """What one path holds in a process that is still running."""
+
+    origin: Origin
+    bytes: int
+    objects: int
+    on_host: bool
+    line: Line | None
+    """Its growth or accumulation."""
 
 
 Opacity = Literal["unhooked", "counter", "events", "hook", "bypassed"]
@@ -165,6 +198,10 @@ class Shortage(NamedTuple):
     room: Room | None = None
     largest: tuple[Share, ...] = ()
     defragment: str = ""
+    cap: int | None = None
+    """The size at which a pool refused to grow, though the GPU had room."""
+    cap_setting: str = ""
+    on_host: bool = False
 
 
 class ScopeState(NamedTuple):

@@ -53,10 +53,17 @@ def parse_seconds(text: str) -> float:
 def size(count: int | None) -> str:
     if count is None:
         return "unknown"
-    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+    for unit, name in ((GIB << 10, "TiB"), (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if abs(count) >= unit:
             return f"{count / unit:.2f}".rstrip("0").rstrip(".") + f" {name}"
     return f"{count} B"
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are two."""
+    units = (86400, "day"), (3600, "hour"), (60, "minute")
+    length, name = next((unit for unit in units if seconds >= 2 * unit[0]), (1, "second"))
+    return plural(max(round(seconds / length), 1), name)
 
 
 def first_and_more(names: Iterable[str]) -> str:

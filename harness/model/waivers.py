@@ -50,13 +50,14 @@ class Rule(
     function: str | None = None
     site: str | None = None
     path: tuple[str, ...] | None = None
+    held_by: str | None = None
     item_class: ItemClass | None = None
     max_bytes: Annotated[int, Meta(ge=0)] | str
     reason: Reason
 
     def __post_init__(self) -> None:
-        if not (self.library or self.function or self.site or self.path or self.item_class):
-            raise ValueError("a rule needs `library`, `function`, `site`, `path` or `class`")
+        if not (self.library or self.function or self.site or self.path or self.held_by or self.item_class):
+            raise ValueError("a rule needs `library`, `function`, `site`, `path`, `held_by` or `class`")
         try:
             parse_size(str(self.max_bytes))
         except ValueError as error:
@@ -69,7 +70,7 @@ class Rule(
     def __str__(self) -> str:
         path = " < ".join(self.path or ())
         keys = {"library": self.library, "function": self.function, "site": self.site, "path": path}
-        keys["class"] = self.item_class
+        keys |= {"held_by": self.held_by, "class": self.item_class}
         return ", ".join(f"{key} = {value}" for key, value in keys.items() if value)
 
 

@@ -17,7 +17,7 @@ def read_ranges(chunks: Chunks) -> dict[int, Scope]:
         name = re.sub(r"\d+", "#", text(raw.name)) if raw.varies else text(raw.name)
         name = f"{ranges[raw.parent].name}{RANGE_SEPARATOR}{name}" if raw.parent else name
         ended = raw.ended_ns // 1000 if raw.ended_ns > 0 else None
-        ranges[position] = Scope(name, "range", began=raw.began_ns // 1000, ended=ended)
+        ranges[position] = Scope(name, "range", began=raw.began_ns // 1000, ended=ended, count=raw.count)
     return ranges
 
 

@@ -24,6 +24,8 @@ from .source_lines import add_source_lines
 
 SYMBOL_SECONDS = 120
 
+Symbols = dict[Frame, list[Frame]]
+
 _OURS = re.compile(r"/lib(leakcov[\w-]*|cuda)\.so[^/]*$")
 _OUR_PYTHON = re.compile(r"/(harness|leakcov(-\w+)?)/inside/\w+\.py$")
 # Nothing is learnt from the names in these, and some take seconds to load.
@@ -51,10 +53,10 @@ def _run(command: list[str], lines: Sequence[str]) -> list[str]:
     return done.stdout.splitlines()
 
 
-def _symbolize(module: str, offsets: list[int]) -> dict[Frame, list[Frame]]:
+def _symbolize(module: str, offsets: list[int]) -> Symbols:
     """Each address gives its inlined frames too. A return address lies just after its call."""
     lines = _run(["addr2line", "-afiC", "-e", module], [hex(offset - 1) for offset in offsets])
-    found: dict[Frame, list[Frame]] = {}
+    found: Symbols = {}
     at, offset = 0, 0
     while at + 1 < len(lines):
         if re.fullmatch(r"0x[0-9a-f]+", lines[at]):
@@ -69,7 +71,7 @@ def _symbolize(module: str, offsets: list[int]) -> dict[Frame, list[Frame]]:
     return _with_right_files(module, found)
 
 
-def _with_right_files(module: str, found: dict[Frame, list[Frame]]) -> dict[Frame, list[Frame]]:
+def _with_right_files(module: str, found: Symbols) -> Symbols:
     innermost = {frame.offset - 1: inlined[0].file for frame, inlined in found.items() if inlined[0].file}
     if not innermost:
         return found
@@ -85,7 +87,7 @@ def _is_ours(frame: Frame) -> bool:
     return bool(_OURS.search(frame.module) or _OUR_PYTHON.search(frame.file))
 
 
-def add_symbols(book: Book, symbols: dict[Frame, list[Frame]]) -> None:
+def add_symbols(book: Book, symbols: Symbols) -> None:
     """`symbols` has the frames that have been looked up before, and gains the others."""
     by_module: dict[str, list[int]] = {}
     for frame in book.frames:
@@ -125,17 +127,17 @@ def _mask_names(book: Book) -> Book:
     return book
 
 
-def seal(folder: Path) -> Iterator[Book]:
+def seal(folder: Path, symbols: Symbols | None = None) -> Iterator[Book]:
     """One book for each process that started the driver, in the order in which they did.
 
-    Then one for each test runner that did not.
+    Then one for each test runner that did not. `symbols` spares a caller that comes again a second look-up.
     """
     journals = {pid: read_journal(path) for pid, path in journal_paths(folder).items()}
     for path, header in sorted(headers(folder), key=lambda found: found[1].started_ns if found[1] else 0):
         journal = journals.pop(header.pid, None) if header else None
         book = read_book(path, header, journal.scopes if journal else {})
         book.runner = journal.runner if journal else None
-        add_symbols(book, {})
+        add_symbols(book, {} if symbols is None else symbols)
         add_source_lines(book, folder)
         _demangle_kernels(book)
         yield _mask_names(book)

@@ -69,7 +69,6 @@ _ADVICE: dict[str, tuple[str, str]] = {
     "returned": ("memory of the context's own that was given back", ""),
 }  # fmt: skip
 
-_UNITS = {"call": "launch, copy or wait"}
 _FAULTS = {
     ItemClass.LEAK: "leaked",
     ItemClass.GROWTH: "of growth",
@@ -93,7 +92,7 @@ _COMPARE_RUNS = (
 @lru_cache(maxsize=1 << 12)
 def _per(amount: int, steps: float, unit: str) -> str:
     each = amount / steps
-    return f"{size(round(each)) if each >= 10 else f'{each:.1f} B'} per {_UNITS.get(unit, unit)}"
+    return f"{size(round(each)) if each >= 10 else f'{each:.1f} B'} per {unit}"
 
 
 _THROUGH_LIBRARY = {
@@ -128,7 +127,10 @@ def _pile_cause(line: Line) -> str:
     fate = "never used after the step that made them" if is_one_for_each_step else _TRENDS[line.trend]
     owner = f" of {line.origin.owner}'s" if line.origin.owner else ""
     owner += " in CUDA graphs' private pools" if line.cause == "private-pool" else ""
-    cause = f"{plural(line.count, _noun(line))}{owner}, {fate}"
+    shape = f" of {line.shape}" if line.shape else ""
+    cause = f"{plural(line.count, _noun(line))}{shape}{owner}, {fate}"
+    if line.view_bytes:
+        cause += f"; each is a view of {size(line.view_bytes)} that keeps {size(line.bytes // line.count)} alive"
     if line.still_rising:
         return f"{cause}; the line's memory was still rising when the program was stopped or ran out"
     is_tidied_up = line.released and line.item_class is ItemClass.GROWTH
@@ -163,6 +165,8 @@ def remedy_of(line: Line) -> str:
     remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
     if line.item_class is ItemClass.LIVE:
         return ""
+    if line.holder and line.holder.through == "sum":
+        return pile_remedy(line)
     if line.cause in LEVELS or (line.cause == "private-pool" and line.grows):
         return remedy
     if line.item_class is ItemClass.ACCUMULATION and not line.still_rising:
@@ -180,9 +184,14 @@ def remedy_of(line: Line) -> str:
 
 def rate_of(line: Line) -> str | None:
     """Handles that cost nothing on the GPU are counted."""
-    if line.rate and line.trend and not line.rate.bytes:
-        return f"{line.count / line.rate.steps:.3g} per {line.rate.unit}"
-    return _per(*line.rate) if line.rate else None
+    if (rate := line.rate) is None:
+        return None
+    if line.trend and not rate.bytes:
+        return f"{line.count / rate.steps:.3g} per {rate.unit}"
+    if rate.unit in ("call", "second") and line.per_second:
+        return f"{size(round(line.per_second * 3600))} per hour"
+    unit = f"`{rate.range}`" if rate.range else "CUDA call" if rate.unit == "call" else rate.unit
+    return _per(rate.bytes, rate.steps, unit)
 
 
 def _source(line: Line) -> str:
@@ -190,6 +199,7 @@ def _source(line: Line) -> str:
     source = f"{origin.pool}'s {origin.api}s" if line.cause == "tensor" else origin.called
     source = {"host-heap": "the program's own heap", "reach": "a block that is being carved up"}.get(line.cause, source)
     where = f" at {brief_path(origin.path)}" if origin.path else ""
+    where += f" in {line.process}" if line.process else ""
     where += f" in the range {line.range}" if line.range else ""
     where += f" ({rate_of(line)})" if line.rate and (line.trend or line.cause == "host-growth") else ""
     return f"{source}{where}" + (f", held by {holder}" if holder else "")
@@ -200,6 +210,8 @@ def _fault(line: Line, any_grows: bool) -> str:
         return "still rising"
     if line.trend == "abandoned" and not _is_pile(line):
         return "lost at every step"
+    if line.destroyer and not line.bytes:
+        return "never destroyed"
     if any_grows and line.item_class is ItemClass.LEAK and line.cause != "tensor":
         return "left at exit"
     return _FAULTS.get(line.item_class, line.item_class)

@@ -8,7 +8,7 @@ from rich.text import Text
 from ..model.results import Finding, Outcome, Report
 from ..model.units import first_and_more, size
 from .terminal import STYLES, WORDS, say
-from .text import Fold, counts, fold, matrix, tool_labels, visible
+from .text import Fold, counts, fold, matrix, tool_labels, unreturned, visible
 
 MAX_FOLDS = 8
 TOOLS_IN_A_TABLE = 3
@@ -36,7 +36,7 @@ def _cell(groups: list[Fold]) -> Text:
 
 
 def _row(case: str, cells: dict[str, list[Fold]], tools: list[str]) -> list[Text]:
-    lost = "\n".join(size(group.first.unreturned_bytes) for group in next(iter(cells.values()))[:MAX_FOLDS])
+    lost = "\n".join(unreturned(group.first) for group in next(iter(cells.values()))[:MAX_FOLDS])
     return [Text(visible(case)), Text(lost), *(_cell(cells.get(tool, [])) for tool in tools)]
 
 

@@ -16,7 +16,7 @@ from ..model.units import size
 from . import markdown
 from .bugs import Bug, gravest_first, version_key
 from .items import group_items, notable
-from .text import fold
+from .text import fold, unreturned
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -122,7 +122,8 @@ def _figures(results: Sequence[Result], tool: str, name: str) -> list[list[str]]
         (
             f"{name} {group.ranks}",
             str(group.first.finding),
-            *map(size, (group.first.reported_bytes, group.first.unreturned_bytes)),
+            size(group.first.reported_bytes),
+            unreturned(group.first),
         )
         for group in groups
     )
@@ -146,7 +147,7 @@ def _version_rows(subject: Subject) -> list[list[str]]:
             affected,
             finding,
             size(result.reported_bytes),
-            size(result.unreturned_bytes),
+            unreturned(result),
         ]
         rows.append(
             [*map(markdown.escape, cells), f"{agreeing[result.key, result.finding]} of {runs[result.key]} runs"]

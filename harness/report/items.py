@@ -1,15 +1,16 @@
 """Shows a result's items and its peak. Paths through one wrapper are shown together, and only here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..model.results import LOST, Item, ItemClass, Result
-from ..model.units import plural, size
-from .paths import Branch, caller_lines, full_path, shared_steps
+from ..model.results import LOST, Item, ItemClass, PeakShare, Result
+from ..model.units import PAGE, duration, plural, size
+from .paths import Branch, brief_path, caller_lines, full_path, shared_steps
 
 MAX_NAMES = 3
+MAX_CALLERS = 8
 MAX_PATHS = 200
 
 _UNCOUNTED = {"host-growth": "under", "reach": "in the blocks of"}
@@ -51,6 +52,22 @@ class ItemGroup:
         return "; ".join(filter(None, (self.first.cause, self.first.remedy)))
 
     @property
+    def pace(self) -> str:
+        """Such as "12 GiB an hour, which fills the GPU in 6 hours"."""
+        hourly = sum(item.bytes_per_hour or 0 for item in self.items)
+        timed = next((item for item in self.items if item.seconds_until_full and item.bytes_per_hour), None)
+        if timed is None:
+            is_said = all((item.rate or "").endswith("hour") for item in self.items)
+            return f"{size(hourly)} an hour" if hourly and not is_said else ""
+        seconds = (timed.seconds_until_full or 0) * (timed.bytes_per_hour or 0) / hourly
+        return f"{size(hourly)} an hour, which would fill the GPU in {duration(seconds)}"
+
+    @property
+    def source(self) -> str:
+        """A notebook's cell is named by its text already, and a shared helper's line says little."""
+        return "" if (self.first.site or "").startswith("cell ") or self.fix[1] else self.first.source or ""
+
+    @property
     def holders(self) -> list[str]:
         return list(dict.fromkeys(item.held_by for item in self.items if item.held_by))[:MAX_NAMES]
 
@@ -78,6 +95,16 @@ class ItemGroup:
         where = _where(self._wrapper, first.process)
         return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
 
+    @property
+    def fix(self) -> tuple[list[tuple[str, int]], tuple[str, ...]]:
+        """The lines to look at, with their bytes, and the helper that they share. A helper is seldom at fault."""
+        depth, callers = len(self._wrapper), Counter[str]()
+        for branch in self._branches:
+            callers["".join(branch.path[depth : depth + 1])] += branch.bytes
+        if len(callers) > 1 and "" not in callers:
+            return callers.most_common(MAX_CALLERS), self._wrapper
+        return [(step, self.bytes) for step in self._wrapper[:1]], ()
+
     def callers(self, most: int) -> list[str]:
         """Where the paths part, each with its bytes."""
         depth = len(self._wrapper)
@@ -85,10 +112,11 @@ class ItemGroup:
         return list(caller_lines(self._branches, depth, most)) if paths_part else []
 
 
-def _order(group: ItemGroup) -> tuple[bool, bool, bool, int]:
+def _order(group: ItemGroup) -> tuple[int, ...]:
     first = group.first
     grows = first.rate is not None and (first.blamed or first.item_class in LOST)
-    return not first.blamed, not grows, first.item_class is ItemClass.OVERHEAD, -group.bytes
+    is_overhead, is_heap = first.item_class is ItemClass.OVERHEAD, first.kind in ("host-growth", "host-heap")
+    return not first.blamed, not grows, is_overhead, is_heap, -group.bytes
 
 
 def group_items(items: Iterable[Item]) -> list[ItemGroup]:
@@ -104,6 +132,12 @@ def notable(result: Result) -> list[Item]:
     return [item for item in result.items if item.item_class is not ItemClass.OVERHEAD]
 
 
+def findings(result: Result) -> list[Item]:
+    """Without what a correct program has too."""
+    shown = (ItemClass.LEAK, ItemClass.GROWTH, ItemClass.ACCUMULATION)
+    return [item for item in result.items if item.blamed or item.waived or item.item_class in shown]
+
+
 def item_lines(items: Iterable[Item]) -> list[str]:
     groups, room = group_items(items), MAX_PATHS
     lines: list[str] = []
@@ -111,6 +145,7 @@ def item_lines(items: Iterable[Item]) -> list[str]:
         if room <= 0:
             return [*lines, f"and {plural(len(groups) - at, 'more item')} in report.json"]
         lines += [group.headline, *(f"    {line}" for line in group.callers(room))]
+        lines += [f"  {name}: {text}" for name, text in (("line", group.source), ("pace", group.pace)) if text]
         lines += [*(f"  held by: {holder}" for holder in group.holders), f"  cause: {group.first.cause}"]
         lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
         room -= len(group.items)
@@ -122,6 +157,31 @@ def peak_lines(result: Result, most: int) -> Iterator[str]:
     for share in shown:
         call = _call(share.call, share.library)
         what = f"from {share.count:,} x {call}" if share.count else call
-        yield f"{size(share.bytes)} {what}{_where(share.path, share.process)}"
+        role = f" of {share.role}" if share.count and share.role not in (None, "other tensors") else ""
+        yield f"{size(share.bytes)}{role} {what}{_where(share.path, share.process)}"
     if len(result.peak_paths) > most:
         yield f"{size((result.peak_bytes or 0) - sum(share.bytes for share in shown))} from other paths"
+
+
+def peak_summary(result: Result) -> str:
+    """By role, or else the largest path."""
+    roles = [f"{role} {size(amount)}" for role, amount in result.peak_roles.items() if amount >= PAGE // 2]
+    return ", ".join(roles) or next(peak_lines(result, 1), "")
+
+
+def unused_at_peak(result: Result) -> list[PeakShare]:
+    return sorted((share for share in result.peak_paths if share.unused_bytes), key=lambda share: -share.unused_bytes)
+
+
+def unused_lines(result: Result, most: int) -> list[str]:
+    shares = unused_at_peak(result)[:most]
+    return [f"{size(share.unused_bytes)} from {share.call}{_where(share.path, share.process)}" for share in shares]
+
+
+def avoidable(result: Result) -> str:
+    """Nothing is said of less than a twentieth of the peak."""
+    shares = unused_at_peak(result)
+    total = sum(share.unused_bytes for share in shares)
+    if total < max((result.peak_bytes or 0) / 20, PAGE):
+        return ""
+    return f"{size(total)} of it was never used again, most from {brief_path(shares[0].path) or shares[0].call}"

@@ -6,9 +6,21 @@ from collections.abc import Callable, Iterable, Sequence
 from ..model.results import MATRIX_HEADING, TOOL_WRONG, TROUBLE, Finding, Report
 from ..model.units import first_and_more, plural, size
 from .bugs import Bug, distinct_bugs
-from .items import group_items, notable, peak_lines
+from .items import findings, group_items, peak_lines
 from .scopes import tally
-from .text import Fold, audit_names, counts, crash_headline, figures, fold, matrix, title, tool_labels, visible
+from .text import (
+    Fold,
+    audit_names,
+    counts,
+    crash_headline,
+    figures,
+    fold,
+    matrix,
+    title,
+    tool_labels,
+    unreturned,
+    visible,
+)
 
 MAX_ROWS = 200
 
@@ -29,13 +41,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def counts_table(report: Report) -> str:
-    findings = list(reversed(Finding))
+    columns = list(reversed(Finding))
     blind = {result.tool_label for result in report.results if result.tool_blind}
     rows = (
-        [escape(tool) + (" (blind)" if tool in blind else ""), *(str(row[finding]) for finding in findings)]
+        [escape(tool) + (" (blind)" if tool in blind else ""), *(str(row[finding]) for finding in columns)]
         for tool, row in counts(report).items()
     )
-    return table(["Tool", *findings], rows)
+    return table(["Tool", *columns], rows)
 
 
 def bugs_table(bugs: Sequence[Bug], shown_by: Callable[[Bug], str]) -> str:
@@ -57,7 +69,7 @@ def _bullet(line: str) -> str:
 def _audit_section(group: Fold, heading: str) -> str:
     result = group.first
     lines = [f"- **{check.subject}, {check.outcome}:** {escape(check.message)}" for check in result.checks]
-    for items in group_items(notable(result))[:10]:
+    for items in group_items(findings(result))[:10]:
         lines += [_bullet(items.headline), *(_bullet(f"  {line}") for line in items.callers(10))]
     if tests := tally(result):
         failed = (f"  {scope.name}: {scope.message}" for scope in result.failed_scopes[:MAX_ROWS])
@@ -65,7 +77,7 @@ def _audit_section(group: Fold, heading: str) -> str:
     if result.peak_paths:
         lines += ["- at the peak:", *(_bullet(f"  {line}") for line in peak_lines(result, 3))]
     lines += [_bullet(f"note: {note}") for note in result.notes]
-    return f"## {escape(heading)}\n\nGPU memory: {figures(result)}.\n\n" + "\n".join(lines)
+    return f"## {escape(heading)}\n\nFigures: {figures(result)}.\n\n" + "\n".join(lines)
 
 
 def render_summary(report: Report) -> str:
@@ -91,10 +103,10 @@ def render_summary(report: Report) -> str:
 
 
 def _matrix_cell(groups: list[Fold]) -> str:
-    findings = dict.fromkeys(group.first.finding for group in groups)
+    found = dict.fromkeys(group.first.finding for group in groups)
     if len(groups) == 1 and groups[0].first.finding is Finding.PARTIAL:
         return f"**partial** ({size(groups[0].first.reported_bytes)})"
-    return ", ".join(f"**{f}**" if f in TOOL_WRONG else str(f) for f in findings)
+    return ", ".join(f"**{f}**" if f in TOOL_WRONG else str(f) for f in found)
 
 
 def render_matrix(report: Report) -> str:
@@ -119,9 +131,9 @@ def render_matrix(report: Report) -> str:
         lines = []
         for (case, world_size), cells in rows.items():
             name = escape(case.partition("/")[2] or case) + (f", {world_size} ranks" if world_size > 1 else "")
-            lost = dict.fromkeys(size(group.first.unreturned_bytes) for group in next(iter(cells.values())))
+            lost = dict.fromkeys(unreturned(group.first) for group in next(iter(cells.values())))
             lines.append(
-                [f"{name}: {escape(claims[case])}", ", ".join(lost), *(_matrix_cell(cells.get(t, [])) for t in tools)]
+                [f"{name}: {escape(claims[case])}", "; ".join(lost), *(_matrix_cell(cells.get(t, [])) for t in tools)]
             )
         parts += [f"## {escape(family)}", table(header, lines)]
     return "\n\n".join(parts) + "\n"

@@ -1,6 +1,7 @@
 """report.html: one file that works offline. Its script draws the charts, the flame graphs and the long table."""
 
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,17 +11,17 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from ..model.results import LOST, WORST_FIRST, CaseNote, Finding, Report, Result
+from ..model.results import WORST_FIRST, CaseNote, Finding, Report
 from ..model.units import size
 from . import items, scopes, text, verdict
 from .bugs import distinct_bugs
+from .sheets import Sheet, figures_of, flames_of, sheets_of
 from .text import Fold
 
 MAX_FOLDS = 64
 """In one cell of the matrix."""
 MAX_SHEETS = 200
 """An audit's other results are rows of its table only."""
-MAX_FLAME_PATHS = 2000
 TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -48,31 +49,22 @@ def _rows(report: Report) -> list[Row]:
     return list(rows.values())
 
 
-def _flames(result: Result) -> dict[str, list[tuple[int, list[str]]]]:
-    """Each path from its outermost frame to the call, with its bytes."""
-    lost = (item for item in result.items if item.item_class in LOST and item.bytes > 0)
-    return {
-        "lost": [(item.bytes, [*reversed(item.steps), item.call or item.api]) for item in lost][:MAX_FLAME_PATHS],
-        "peak": [(share.bytes, [*reversed(share.path), share.call]) for share in result.peak_paths],
-    }
-
-
-def _table(groups: Sequence[Fold], names: dict[str, str]) -> Iterator[tuple[object, ...]]:
+def _table(sheets: Sequence[Sheet], names: dict[str, str]) -> Iterator[tuple[object, ...]]:
     """As table.js expects: sheet, name, kind, where, outcome, lost, peak, message, explanation."""
     listed: set[object] = set()
-    for number, group in enumerate(groups):
-        result, sheet = group.first, number if number < MAX_SHEETS else None
-        where = ", ".join(filter(None, (group.ranks, result.tool and result.tool_label)))
-        if len(groups) > 1:
-            outcome, kind = result.worst_outcome, "ranks" if group.ranks else "program"
+    for number, (result, place, outcome) in enumerate(sheets):
+        sheet = number if len(sheets) > 1 and number < MAX_SHEETS else None
+        where = ", ".join(filter(None, (place, result.tool and result.tool_label, result.gpu_uuid)))
+        if len(sheets) > 1:
             message = next((check.message for check in result.checks if check.outcome is outcome), "")
+            kind = "ranks" if "rank" in place else "program"
             yield sheet, names[result.case], kind, where, outcome, result.lost_bytes, result.peak_bytes, message, ""
-        if (result.case, group.ranks) not in listed:  # each tool's result repeats them
-            listed.add((result.case, group.ranks))
+        if (result.case, result.rank) not in listed:  # each tool's result, and each process's sheet, repeats them
+            listed.add((result.case, result.rank))
             for scope in result.scopes:
-                where = ", ".join(filter(None, (group.ranks, scope.process)))
+                where = scope.process or place
                 figures = scope.outcome, scope.lost_bytes, scope.peak_bytes
-                yield sheet, scope.name, scope.kind, where, *figures, scope.message, scopes.explain_scope(scope)
+                yield None, scope.name, scope.kind, where, *figures, scope.message, scopes.explain_scope(scope)
 
 
 def _as_script_data(data: object) -> Markup:
@@ -98,8 +90,14 @@ def page_template(mode: str) -> jinja2.Template:
         lstrip_blocks=True,
         finalize=lambda value: text.visible(value) if type(value) is str else value,
     )
-    environment.filters |= {"size": size, "shell": shlex.join}
-    environment.globals |= {"text": text, "items": items, "scopes": scopes, "verdict": verdict}
+    environment.filters |= {"size": size, "shell": shlex.join, "unreturned": text.unreturned}
+    environment.globals |= {
+        "text": text,
+        "items": items,
+        "scopes": scopes,
+        "verdict": verdict,
+        "figures_of": figures_of,
+    }
     for shared in ("page.html", "parts.html"):
         environment.get_template(shared)
     return environment.get_template(f"{mode}.html")
@@ -112,18 +110,19 @@ def _read(*names: str) -> Markup:
 def _for_audit(report: Report) -> dict[str, object]:
     opening, groups = verdict.opening_of(report), text.fold(report.results)
 
-    def worst_first(group: Fold) -> tuple[object, ...]:
-        is_named = any(result is opening.result for result in group.results)
-        return not is_named, WORST_FIRST.index(group.first.worst_outcome), len(group.results)
+    def worst_first(sheet: Sheet) -> tuple[object, ...]:
+        has_the_fix = opening.fix is not None and any(item is opening.fix.first for item in sheet.result.items)
+        return not has_the_fix, sheet.result is not opening.result, WORST_FIRST.index(sheet.outcome)
 
-    groups.sort(key=worst_first)
-    sheets, names = groups[:MAX_SHEETS], text.audit_names(report)
-    keys = {group.first.timeline for group in sheets}
+    groups.sort(key=lambda group: len(group.results))
+    every = sorted((sheet for group in groups for sheet in sheets_of(group)), key=worst_first)
+    sheets, names = every[:MAX_SHEETS], text.audit_names(report)
+    keys = {sheet.result.timeline for sheet in sheets}
     data = {
         "timelines": {key: samples for key, samples in report.timelines.items() if key in keys},
         "charts": {key: chart for key, chart in report.charts.items() if key in keys},
-        "flames": [_flames(group.first) for group in sheets],
-        "table": list(_table(groups, names)),
+        "flames": [flames_of(sheet.result) for sheet in sheets],
+        "table": list(_table(every, names)),
     }
     return {
         "opening": opening,
@@ -135,9 +134,20 @@ def _for_audit(report: Report) -> dict[str, object]:
     }
 
 
+def _counts(rows: Sequence[Row]) -> dict[str, Counter[Finding | None]]:
+    """Of rows, so that each count is what the filters show."""
+    counts: dict[str, Counter[Finding | None]] = defaultdict(Counter)
+    for row in rows:
+        for tool, cell in row.cells.items():
+            counts[tool].update({group.first.finding for _, group in cell})
+    return counts
+
+
 def _for_cases(report: Report) -> dict[str, object]:
+    rows = _rows(report)
     return {
-        "rows": _rows(report),
+        "rows": rows,
+        "counts": _counts(rows),
         "bugs": distinct_bugs(report.results),
         "tools": text.tool_labels(report),
         "findings": list(reversed(Finding)),

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from ..model.records import Holder
 from ..model.results import ItemClass
-from ..model.statements import Line, Opacity, PoolState, Shortage, ShortageCause
+from ..model.statements import Line, Opacity, PoolState, Share, Shortage, ShortageCause
 from ..model.units import plural, size
 from .paths import brief_path
 
@@ -50,13 +50,17 @@ def held_by(line: Line) -> str | None:
     """Such as "ACTIVATIONS in train.py (list, 400 tensors)"."""
     if (holder := line.holder) is None:
         return None
-    objects = plural(holder.objects, line.origin.api)
+    if line.cause == "host-heap":
+        return f"{_name(holder)}, whose += keeps every step's autograd graph"
+    objects = plural(holder.objects, line.origin.api) + (" when last looked at" if holder.is_early else "")
     if holder.through == "cycle":
         return f"cycles of references that only the collector frees ({holder.container}, {objects})"
     return f"{_name(holder)}{_THROUGH.get(holder.through, '')} ({holder.container}, {objects})"
 
 
 def pile_remedy(line: Line) -> str:
+    if line.view_bytes:
+        return "keep a copy of each view, as .clone() makes, so that the rest of its block can go"
     if (holder := line.holder) is None:
         return f"drop the references to each {line.origin.api} when done with it, or keep a copy on the host"
     left_by_a_test = line.item_class is ItemClass.LEAK
@@ -83,13 +87,28 @@ def describe_fragmentation(pool: PoolState) -> str:
     )
 
 
+def _share(share: Share) -> str:
+    role = f" of {share.role}" if share.role not in (None, "other tensors") else ""
+    return f"{size(share.bytes)}{role} at {brief_path(share.origin.path) or share.origin.called}"
+
+
+def describe_limit(shortage: Shortage) -> str:
+    room = shortage.room
+    if shortage.cap is not None and shortage.origin:
+        setting = f", by {shortage.cap_setting}" if shortage.cap_setting else ""
+        return f"{shortage.origin.pool}'s pool is capped at about {size(shortage.cap)}{setting}"
+    if shortage.on_host:
+        return "the host could pin no more"
+    return f"the GPU has {size(room.device_total)}" if room and room.device_total else "the driver refused"
+
+
 def _state(shortage: Shortage) -> str:
     largest = shortage.largest[:MAX_HOLDERS]
-    holders = ", ".join(f"{size(s.bytes)} at {brief_path(s.origin.path) or s.origin.called}" for s in largest)
+    holders = ", ".join(map(_share, largest))
     parts = [f"{size(shortage.in_use)} was in use" + (f" ({holders})" if holders else "")]
     if shortage.spare is not None:
         parts.append(f"{size(shortage.spare)} was free in the pool but in pieces")
-    if shortage.room and shortage.room.device_total:
+    if shortage.room and shortage.room.device_total and shortage.cap is None:
         parts.append(f"{size(shortage.room.device_free)} was free on the GPU")
     return ", ".join(parts)
 
@@ -103,4 +122,4 @@ def describe_shortage(shortage: Shortage) -> str:
     if shortage.cause is None or shortage.room is None:
         return failure
     cause = _CAUSES[shortage.cause].format(defragment=shortage.defragment, neighbours=size(shortage.room.neighbours))
-    return f"{failure}. {_state(shortage)}. {cause}"
+    return f"{failure}; {describe_limit(shortage)}. {_state(shortage)}. {cause}"

@@ -133,7 +133,7 @@ SENTENCES = {
     ),
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
     Why.OPAQUE_POOL: "{pool:opaque}",
-    Why.CARVED_UP: "the block from {origin:path} seems to be carved up, as by an arena, and leakcov cannot see its parts",
+    Why.CARVED_UP: "the block from {origin:path} seems to be carved up by an arena, whose parts cannot be seen",
     Why.POOL_UNCHECKED: "{pool:opaque}; {pool:opaque-remedy}",
     Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",

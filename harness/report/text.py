@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.machine import Seat
-from ..model.results import TROUBLE, Finding, Outcome, Report, Result, Subject, Verdict
-from ..model.units import rank_list, size
+from ..model.results import LOST, TROUBLE, Finding, ItemClass, Outcome, Report, Result, Subject, Verdict
+from ..model.units import PAGE, rank_list, size
 from .advice import access_line
 from .items import item_lines, notable, peak_lines
 
@@ -110,15 +110,27 @@ def crash_headline(report: Report) -> str | None:
     return f"The program passed, but {crashed[0].tool_label} crashed on it. Audit it without --tool."
 
 
+def gpu_and_host(on_gpu: int | None, on_host: int) -> str:
+    """The two are never added up."""
+    if not on_host:
+        return size(on_gpu)
+    return f"{size(on_gpu)}, and {size(on_host)} on the host" if on_gpu else f"{size(on_host)} on the host"
+
+
+def unreturned(result: Result) -> str:
+    """All that a leak checker might have spoken of."""
+    return gpu_and_host(result.unreturned_bytes, result.on_host(*LOST, ItemClass.RETAINED))
+
+
 def figures(result: Result) -> str:
+    """What was lost is for the verdict and the items to say."""
+    together = f" in {len(result.processes)} processes together" if result.processes else ""
     parts = (
-        f"lost {size(result.lost_bytes)}",
+        result.peak_bytes is not None and f"peak {size(result.peak_bytes)}{together}",
         result.tool and f"reported by the tool {size(result.reported_bytes)}",
-        f"unexplained {size(result.unexplained_bytes)}",
-        result.held_bytes and f"held {size(result.held_bytes)}",
-        result.peak_bytes is not None and f"peak {size(result.peak_bytes)}",
+        abs(result.unexplained_bytes or 0) > PAGE and f"unexplained {size(result.unexplained_bytes)}",
     )
-    return ", ".join(part for part in parts if part)
+    return ", ".join(part for part in parts if part) or "no figures"
 
 
 def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:

@@ -20,13 +20,25 @@ class Opening(NamedTuple):
     fix: ItemGroup | None = None
 
 
+def _ran_out(result: Result) -> str:
+    return f"The program ran out of memory: {result.out_of_memory}"
+
+
 def _failure(result: Result, check: Check) -> Opening:
-    blamed = group_items(item for item in result.items if item.blamed) if check.subject == "program" else []
+    """The line to fix is that of the first item that is blamed, which the check's sentence names too."""
+    items = [item for item in result.items if item.blamed and check.subject == "program"]
+    blamed = sorted(group_items(items), key=lambda group: not any(item is items[0] for item in group.items))
     headline = _FAILURES[check.subject]
     if check.subject == "program" and not blamed:
         headline = "The program makes invalid accesses" if result.memory_errors else "The program fails its audit"
     elif blamed and all(group.first.space == "host" for group in blamed):
         headline = "The program loses host memory"
+    if result.out_of_memory:
+        headline = _ran_out(result)
+    elif blamed and result.world_size > 1:
+        headline += f" on rank {result.rank}"
+    elif blamed and result.processes and blamed[0].first.process:
+        headline += f" in {blamed[0].first.process}"
     return Opening(Outcome.FAILURE, headline, check.message, result, next(iter(blamed), None))
 
 
@@ -38,7 +50,9 @@ def opening_of(report: Report) -> Opening:
     unchecked = "Unfinished: no verdict yet" if report.unfinished else "This could not be checked"
     for result, check in checks:
         if check.outcome is Outcome.ERROR:
-            return Opening(Outcome.ERROR, unchecked, check.message, result)
+            return Opening(
+                Outcome.ERROR, _ran_out(result) if result.out_of_memory else unchecked, check.message, result
+            )
     for result in report.results:
         for scope in result.failed_scopes:
             return Opening(Outcome.ERROR, unchecked, f"{scope.name}: {scope.message}", result)
@@ -58,7 +72,8 @@ def opening_of(report: Report) -> Opening:
 
 def why_it_climbs(result: Result) -> str:
     """For a chart that rises under a verdict that blames nothing."""
-    rising = [item for item in result.items if item.item_class is ItemClass.ACCUMULATION]
+    charted = (item for item in result.items if item.space == "device" or item.kind == "host-heap")
+    rising = [item for item in charted if item.item_class is ItemClass.ACCUMULATION and item.kind != "reach"]
     if not rising or any(item.blamed for item in result.items):
         return ""
     first = group_items(rising)[0]

@@ -1,20 +1,23 @@
 """Puts the judge's rulings into words. The result is report.json, from which every other report derives."""
 
 import hashlib
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..model.frames import place_of, step_name
+from ..model.frames import place_of, short_name, step_name
 from ..model.machine import Environment
-from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, Report, Result, ScopeResult
-from ..model.rulings import Details, Ruling, Rulings, ScopeRuling
+from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, ProcessResult, Report, Result, ScopeResult
+from ..model.rulings import Details, ProcessDetails, Ruling, Rulings, ScopeRuling
 from ..model.statements import Line, Origin, PoolState, Share
 from .advice import cause_of, rate_of, remedy_of
 from .charts import chart_of
-from .pools import held_by
+from .paths import brief_path
+from .pools import describe_limit, held_by
 from .sentences import sentence
 
 LOG_EXCERPT = 12_000
@@ -25,6 +28,11 @@ MAX_STACKS = 1000
 """A result's largest items have their whole stack. Every item has its path."""
 MAX_STACK_FRAMES = 48
 MAX_PEAK_PATHS = 100
+MAX_UNFOLDED, MAX_WAYS = 12, 64
+"""The peak's largest paths keep this many of their ways through a library."""
+MAX_PROCESSES = 16
+
+_PLUMBING = re.compile(r"_(wrapped_)?call_impl|__call__|(_?wrapp?|inner|decorate)\w*|libcudart_static|__cudart")
 
 _POOLS = {"pooled": "CUDA memory pool", "graph": "CUDA graph pool", "acc-mapping": "OpenACC"}
 
@@ -35,8 +43,17 @@ def _key(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-def _share(share: Share) -> PeakShare:
+def _library_frames(origin: Origin) -> tuple[str, ...]:
+    """Those that the user's line called, without the ones that only pass a call on."""
+    inner = list(takewhile(lambda frame: place_of(frame) != origin.site, origin.frames))
+    in_python = [frame for frame in inner if not frame.module]
+    named = (frame for frame in in_python or inner if frame.function and not _PLUMBING.match(frame.function))
+    return tuple(step_name(short_name(frame.function), place_of(frame)) for frame in named)[-MAX_STACK_FRAMES:]
+
+
+def _share(share: Share, unfolded: bool = False) -> PeakShare:
     origin = share.origin
+    ways = share.parts[:MAX_WAYS] if unfolded and origin.site else ()
     return PeakShare(
         bytes=share.bytes,
         count=share.objects,
@@ -44,7 +61,18 @@ def _share(share: Share) -> PeakShare:
         path=origin.path,
         library=origin.library,
         process=share.process,
+        role=share.role,
+        unused_bytes=share.idle_bytes,
+        inside=[(size, frames) for way, size in ways if (frames := _library_frames(way))],
     )
+
+
+def _roles(shares: Sequence[Share]) -> dict[str, int]:
+    """Code and handles alone are not worth telling from the rest."""
+    roles: Counter[str] = Counter()
+    for share in shares:
+        roles[share.role or "other blocks"] += share.bytes
+    return dict(roles.most_common()) if roles.keys() - {"other blocks", "code and handles"} else {}
 
 
 def _pool(pool: PoolState) -> PoolUse:
@@ -96,6 +124,11 @@ class _Writer:
             at_least=line.at_least,
             blocks=line.blocks,
             rate=rate_of(line),
+            bytes_per_hour=round(line.per_second * 3600) or None,
+            seconds_until_full=None if line.full_in is None else round(line.full_in),
+            role=line.role,
+            shape=line.shape or None,
+            source=origin.text or None,
             generations=line.generations,
             cause=cause_of(line),
             remedy=remedy_of(line),
@@ -123,6 +156,29 @@ class _Writer:
             self._report.texts[_key(text)] = text
         return _key(text) if text else None
 
+    def _add_chart(self, key: str, process: ProcessDetails, scopes: Sequence[ScopeRuling]) -> None:
+        if key not in self._report.charts and (history := process.history()):
+            theirs = [scope for scope in scopes if scope.state.process == process.name]
+            self._report.charts[key] = chart_of(history, theirs)
+
+    def _peak_paths(self, shares: Sequence[Share]) -> list[PeakShare]:
+        unfolded = MAX_UNFOLDED if self._report.mode == "audit" else 0
+        return [_share(share, rank < unfolded) for rank, share in enumerate(shares[:MAX_PEAK_PATHS])]
+
+    def _process(self, result: Result, process: ProcessDetails, scopes: Sequence[ScopeRuling]) -> ProcessResult:
+        key, timeline = f"{result.timeline} {process.name}", process.timeline()
+        if timeline:
+            self._report.timelines[key] = timeline
+            self._add_chart(key, process, scopes)
+        return ProcessResult(
+            name=process.name or "",
+            gpu_uuids=list(process.gpus),
+            peak_bytes=process.peak_bytes,
+            peak_paths=self._peak_paths(process.peak),
+            peak_roles=_roles(process.peak),
+            timeline=key if timeline else None,
+        )
+
     def _add_details(self, result: Result, details: Details, scopes: Sequence[ScopeRuling]) -> None:
         shown, signature = self._detailed[result.case, result.world_size, result.tool_label], result.signature
         if signature in shown or len(shown) >= MAX_DETAILED:
@@ -131,10 +187,10 @@ class _Writer:
         if details.timeline:
             result.timeline = f"{result.case} {result.world_size} {result.rank}"
             self._report.timelines[result.timeline] = details.timeline
-        is_new = result.timeline not in self._report.charts
-        if result.timeline and is_new and (history := details.history and details.history()):
-            theirs = [scope for scope in scopes if scope.state.process == details.process]
-            self._report.charts[result.timeline] = chart_of(history, theirs)
+        if result.timeline and details.processes:
+            self._add_chart(result.timeline, details.processes[0], scopes)
+        if len(details.processes) > 1:
+            result.processes = [self._process(result, each, scopes) for each in details.processes[:MAX_PROCESSES]]
         result.log, result.output = self._text(details.log, LOG_EXCERPT), self._text(details.output, OUTPUT_EXCERPT)
 
     def result(self, ruling: Ruling) -> Result:
@@ -148,7 +204,9 @@ class _Writer:
             reason=verdict if ruling.reason is ruling.program_reason else sentence(ruling.reason),
             program_reason=verdict,
             items=items,
-            peak_paths=list(map(_share, ruling.peak[:MAX_PEAK_PATHS])),
+            peak_paths=self._peak_paths(ruling.peak),
+            peak_roles=_roles(ruling.peak),
+            out_of_memory=ruling.shortage and describe_limit(ruling.shortage),
             site_peaks=list(map(_share, ruling.own_peaks[:MAX_PEAK_PATHS])) if self._report.mode == "audit" else [],
             pools=list(map(_pool, ruling.pools)),
             scopes=list(map(self.scope, ruling.scopes)),
@@ -176,4 +234,4 @@ def word_scope(ruling: ScopeRuling) -> ScopeResult:
 
 
 def draft_reason(origin: Origin) -> str:
-    return f"drafted from {origin.called} at {origin.site or 'an unknown site'}; say why it is accepted"
+    return f"drafted from {origin.called} at {brief_path(origin.path[:1]) or 'an unknown site'}; say why it is accepted"

@@ -206,7 +206,7 @@ struct scope {
 
 /* All ranges of one name under one parent, from the first one's start to the last one's end. */
 struct range {
-    int64_t parent, began_ns, ended_ns;
+    int64_t parent, began_ns, ended_ns, count;
     int64_t varies; /* the numbers in its name do */
     char name[MAX_RANGE_NAME];
 };

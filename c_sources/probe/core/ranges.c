@@ -131,6 +131,8 @@ static void note_end(struct node *node)
     int64_t now = record ? rough_ns() - scratch->started_ns : 0;
     if (record && LOAD(record->ended_ns) != now)
         STORE(record->ended_ns, now);
+    if (record)
+        ADD(record->count, 1);
 }
 
 static struct node *innermost_pushed(void)

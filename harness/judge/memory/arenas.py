@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ...model.records import Book
 from ...model.results import ItemClass
 from ...model.statements import Line, Share
@@ -32,4 +34,4 @@ def arena_lines(members: Sequence[Member], book: Book, pools: Pools, others: Seq
     piled = {line.source for line in others if line.rate}
     for member in _arenas(members, pools):
         if member.origin.source not in piled and (rise := level_rise(member.account, book, LEAST_RISE_BYTES)):
-            yield Line(ItemClass.ACCUMULATION, "reach", rise.bytes, 0, member.origin, rate=rise.rate, trend="unknown")
+            yield replace(rise.line(ItemClass.ACCUMULATION, "reach", member.origin), trend="unknown")

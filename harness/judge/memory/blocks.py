@@ -72,6 +72,7 @@ def pile_line(like: Line, pile: Pile) -> Line:
         metered=0,
         count=pile.objects,
         rate=None if pile.trend == "unrecorded" else pile.rate,
+        per_second=pile.per_second if pile.trend != "bounded" else 0,
         trend=pile.trend,
         generations=pile.generations if pile.generations >= GENERATIONS else None,
         still_rising=pile.still_rising,
@@ -103,7 +104,9 @@ def with_pile(held: Line, pile: Pile | None, stopped: bool) -> Iterator[Line]:
         if released >= pile.kept_objects or not is_lost:
             yield replace(pile_line(held, pile), bytes=pile.bytes - pile.kept_bytes, count=released, released=True)
         if is_lost:
-            held = replace(held, rate=pile.rate, trend=pile.trend, generations=pile.generations)
+            held = replace(
+                held, rate=pile.rate, per_second=pile.per_second, trend=pile.trend, generations=pile.generations
+            )
     if held.count or held.bytes or held.metered:
         yield held
 

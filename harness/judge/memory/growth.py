@@ -31,6 +31,7 @@ class Pile(NamedTuple):
     still_rising: bool = False
     rose: bool = False
     """Its level kept rising for as long as it allocated."""
+    per_second: float = 0
 
 
 def _generations(cohorts: Sequence[Cohort]) -> int:
@@ -95,7 +96,7 @@ def _levels(account: Account, clock: _Clock, end: Moment) -> list[tuple[int, int
     return [*highs, (max(_position(end, clock), highs[-1][0]), highs[-1][1])]
 
 
-def _was_cut_short(book: Book) -> bool:
+def was_cut_short(book: Book) -> bool:
     """It was stopped, or ran out of memory and launched nothing more."""
     failures = (mark for mark in book.marks if mark.name == "out-of-memory")
     return book.stopped or any(mark.at.launches == book.end.launches for mark in failures)
@@ -120,7 +121,7 @@ def accumulation(account: Account, book: Book) -> Pile | None:
     rose = still_rising = False
     if clock:
         to_the_end = _levels(account, clock, book.end)
-        still_rising = book.use_recorded and _was_cut_short(book) and rises(to_the_end)
+        still_rising = book.use_recorded and was_cut_short(book) and rises(to_the_end)
         own_span = to_the_end if clock == "second" else _levels(account, clock, account.last)
         rose = still_rising or rises(own_span, least_steps=GENERATIONS)
 

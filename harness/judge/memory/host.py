@@ -31,7 +31,8 @@ def _library_lines(members: Sequence[Member], book: Book) -> Iterator[Line]:
         theirs = [rises[id(member)] for member in path.members]
         size = sum(rise.bytes for rise in theirs)
         rate = Rate(size, max(rise.rate.steps for rise in theirs), "call")
-        line = Line(ItemClass.GROWTH, "host-growth", size, 0, path.origin, space="host", rate=rate)
+        whole = Rise(size, rate, sum(rise.per_second for rise in theirs))
+        line = whole.line(ItemClass.GROWTH, "host-growth", path.origin, "host")
         is_explained = book.runner or (path.origin.path, path.origin.library) in with_objects
         yield replace(line, item_class=ItemClass.ACCUMULATION, trend="unknown") if is_explained else line
 
@@ -58,6 +59,6 @@ def host_lines(members: Sequence[Member], book: Book, others: Sequence[Line], ru
     if (rise := _own_heap(book)) and rise.bytes > 2 * explained:
         trend: Trend = "unknown" if book.use_recorded else "unrecorded"
         origin = Origin() if book.use_recorded else running
-        own = Line(ItemClass.ACCUMULATION, "host-heap", rise.bytes, 0, origin, space="host", rate=rise.rate)
-        lines.append(replace(own, trend=trend))
+        own = rise.line(ItemClass.ACCUMULATION, "host-heap", origin, "host")
+        lines.append(replace(own, trend=trend, holder=book.running_sum))
     return lines

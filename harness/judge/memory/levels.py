@@ -1,13 +1,13 @@
 """Live memory over time: the largest paths, and each pool's contents beside its reserve."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from ...model.records import Account, Book
 from ...model.statements import History, Origin
 from .paths import Member, grouped, members_of
-from .pools import Pools
+from .pools import Pools, bytes_at_peak
 
 MAX_LAYERS = 7
 
@@ -17,15 +17,25 @@ class _Grid(NamedTuple):
 
     step: int
     points: int
+    peak: int | None
+    """The point that is given the figures of the peak, which may have been too brief for any sample."""
+    pool: str
+    """Whose peak that is. It is empty for the process's."""
 
-    def total(self, members: Iterable[Member]) -> list[int]:
+    def at(self, microseconds: int) -> int:
+        return min(-(-microseconds // self.step), self.points - 1)
+
+    def total(self, members: Sequence[Member]) -> list[int]:
         changes = [0] * self.points
         for member in members:
             before = 0
             for microseconds, level in member.account.levels:
-                changes[min(-(-microseconds // self.step), self.points - 1)] += level - before
+                changes[self.at(microseconds)] += level - before
                 before = level
-        return list(accumulate(changes))
+        levels = list(accumulate(changes))
+        if self.peak is not None and all(member.account.pool == self.pool for member in members):
+            levels[self.at(self.peak)] = bytes_at_peak(members)
+        return levels
 
 
 def _last_change(account: Account) -> int:
@@ -33,23 +43,29 @@ def _last_change(account: Account) -> int:
 
 
 def _as_named(member: Member) -> object:
-    return member.origin.owner, member.origin.path or member.origin.called
+    return member.account.pool, member.origin.owner, member.origin.path or member.origin.called
 
 
 def history_of(book: Book) -> History | None:
     if not book.level_microseconds:
         return None
     end = max(book.end.microseconds, *map(_last_change, book.accounts))
-    step = book.level_microseconds
-    grid, members = _Grid(step, -(-end // step) + 1), members_of(book)
+    step, members = book.level_microseconds, members_of(book)
     pools = Pools(book, members)
     filled = {name: pool for name, pool in pools.seen.items() if pool.backing}
-    shown = (m for m in members if m.account.levels and m.account.pool in ("", *filled) and not pools.is_backing(m))
-    paths = sorted(((grid.total(path.members), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0]))
-    layers: list[tuple[Origin | None, Sequence[int]]] = [(path.origin, levels) for levels, path in paths[:MAX_LAYERS]]
-    if rest := paths[MAX_LAYERS:]:
-        layers.append((None, grid.total(member for _, path in rest for member in path.members)))
-    in_pools = [(name, grid.total(pool.contents), grid.total(pool.backing)) for name, pool in filled.items()]
     # A reserve reaches its peak early and stays there, so it is the contents' peak that is marked.
     fullest = max((pool.record for pool in filled.values()), key=lambda record: record.peak_bytes, default=None)
-    return History(step, layers, in_pools, (fullest or book).peak_microseconds)
+    grid = _Grid(step, -(-end // step) + 1, (fullest or book).peak_microseconds, fullest.name if fullest else "")
+
+    sites = (member for member in members if member.account.levels or member.account.peak_bytes)
+    shown = (member for member in sites if member.account.pool in ("", *filled) and not pools.is_backing(member))
+    paths = sorted(((grid.total(path.members), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0]))
+    layers: list[tuple[Origin | None, Sequence[int]]] = [(path.origin, levels) for levels, path in paths[:MAX_LAYERS]]
+    if rest := [levels for levels, _ in paths[MAX_LAYERS:]]:
+        layers.append((None, list(map(sum, zip(*rest, strict=True)))))
+
+    in_pools = []
+    for name, pool in filled.items():
+        used = grid.total(pool.contents)
+        in_pools.append((name, used, list(map(max, used, grid.total(pool.backing)))))
+    return History(step, layers, in_pools, None if grid.peak is None else grid.at(grid.peak) * step)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from ...model.statements import Purpose
 from ...model.units import KIB, MIB
 
 
@@ -53,6 +54,10 @@ class Library:
     set_up_frame: str = "(?!)"
     pass_frame: str = "(?!)"
     """Found in "file:function" where it sets a model up, and where it makes one pass through a model."""
+    roles: dict[Purpose, str] = field(default_factory=dict)
+    """Found in "file:function" too. The innermost frame that matches says what a tensor is for."""
+    cap_setting: str = ""
+    """What limits the size of its pool."""
     packages: tuple[str, ...] = ()
     """What only these Python packages hold after a test is the framework's own."""
     compiles: bool = False
@@ -175,6 +180,13 @@ _ROWS = (
         set_up_frame=r"/torch/nn/(modules/\w+\.py:(__init__|_apply)$|parallel/\w+\.py:__init__$)|:from_pretrained$"
         r"|/torch/(optim/|serialization\.py|autograd/__init__\.py:backward$)",
         pass_frame=r"/torch/(nn/modules/module\.py:_call_impl|autograd/__init__\.py:backward)$",
+        roles={
+            "weights": r"/torch/(nn/modules/\w+\.py:(__init__|_apply)$|serialization\.py)|:from_pretrained$",
+            "optimiser state": r"/torch/optim/",
+            "gradients": r"/torch/(autograd/__init__\.py:(backward|grad)$|nn/parallel/\w+\.py:__init__$)",
+            "activations": r"/torch/nn/modules/module\.py:_call_impl$",
+        },
+        cap_setting="torch.cuda.set_per_process_memory_fraction",
     ),
     Library(
         "JAX",
@@ -186,6 +198,8 @@ _ROWS = (
         needs_agent=True,
         compiles=True,
         set_up_frame=r"/(flax|optax|equinox|haiku)/.*:(__init__|init\w*)$",
+        roles={"optimiser state": r"/optax/.*:init\w*$", "weights": r"/(flax|equinox|haiku)/.*:(__init__|init\w*)$"},
+        cap_setting="XLA_PYTHON_CLIENT_MEM_FRACTION",
     ),
     Library(
         "numba",
@@ -205,6 +219,7 @@ _ROWS = (
         packages=("cupy", "cupyx", "cupy_backends"),
         cache_switch="cupy.cuda.set_allocator(None)",
         needs_agent=True,
+        cap_setting="set_limit() or CUPY_GPU_MEMORY_LIMIT",
         defragment="call free_all_blocks() on the pool between phases, or run the largest sizes first",
         compiles=True,
     ),

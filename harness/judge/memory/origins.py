@@ -213,6 +213,7 @@ class _Origins:
             path=tuple([reading.step for reading in own]),
             site=user.place if user else None,
             function=user.function or None if user else None,
+            text=user.frame.text if user else "",
             library=account.pool or owner or entry.library,
             call=None if python or account.kind == "tensor" or account.pool == "NVTX" else entry.call,
             owner=owner,

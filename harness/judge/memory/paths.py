@@ -36,6 +36,7 @@ def together(piles: Sequence[Pile]) -> Pile:
         sum(pile.kept_objects for pile in piles),
         sum(pile.kept_bytes for pile in piles),
         any(pile.still_rising for pile in piles),
+        per_second=sum(pile.per_second for pile in piles),
     )
 
 

@@ -7,6 +7,8 @@ from itertools import pairwise
 from ...model.units import MIB
 
 LEAST_RISE_BYTES = 8 * MIB
+LEAST_TIMED_MICROSECONDS = 40_000
+"""Ten ticks of the probe's clock."""
 STEADY_STEPS = 6
 """So many steps up are a trend that can fail a program."""
 
@@ -20,6 +22,14 @@ def gains(series: Series, parts: int) -> list[int]:
     start, length = positions[0], positions[-1] - positions[0]
     ends = [series[bisect_right(positions, start + length * part / parts) - 1][1] for part in range(parts + 1)]
     return [after - before for before, after in pairwise(ends)]
+
+
+def pace(levels: Series) -> float:
+    """Bytes a second, from levels at microseconds. The first half is left out, since starting up is slow."""
+    if len(levels) < 2:
+        return 0
+    (start, first), (end, last) = levels[(len(levels) - 1) // 2], levels[-1]
+    return max(last - first, 0) * 1e6 / (end - start) if end - start >= LEAST_TIMED_MICROSECONDS else 0
 
 
 def rises(series: Series, least_bytes: int = LEAST_RISE_BYTES, least_steps: int = STEADY_STEPS) -> bool:

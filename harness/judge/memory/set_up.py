@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
-from ...model.records import Account, Moment
+from ...model.records import Account, Frame, Moment
 from .growth import Pile
 from .libraries import library_named
 from .paths import Member
@@ -18,8 +18,12 @@ def _matches(pattern: str, file: str, function: str) -> bool:
     return bool(re.search(pattern, f"{file}:{function}"))
 
 
+def is_frame_of(pattern: str, frame: Frame) -> bool:
+    return _matches(pattern, frame.file, frame.function)
+
+
 def _is_made_in(pattern: str, member: Member) -> bool:
-    return any(_matches(pattern, frame.file, frame.function) for frame in member.origin.frames)
+    return any(is_frame_of(pattern, frame) for frame in member.origin.frames)
 
 
 def _sets_up(member: Member) -> bool:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from ...model.records import Book, Mark, Room
 from ...model.statements import Line, Share, Shortage, ShortageCause
+from .libraries import library_named
 from .paths import Member, by_path
 from .pools import Pools
+from .roles import role_of
 
 SIGNIFICANT = 1 / 10
 """A cause explains the failure only if it took this share of the memory."""
@@ -27,16 +29,22 @@ def _largest(room: Room, members: Sequence[Member], pools: Pools) -> tuple[Share
     for account, objects, size in room.largest:
         member = members[account]
         if member.account.pool in ("", *pools.seen) and not pools.is_backing(member):
-            paths[by_path(member)].append(Share(size, objects, member.origin))
+            role = role_of(member)
+            paths[by_path(member), role].append(Share(size, objects, member.origin, role=role))
     shares = (
-        Share(sum(s.bytes for s in each), sum(s.objects for s in each), each[0].origin) for each in paths.values()
+        each[0]._replace(bytes=sum(s.bytes for s in each), objects=sum(s.objects for s in each))
+        for each in paths.values()
     )
     return tuple(sorted(shares, key=lambda share: -share.bytes))
 
 
+def _had_room(asked: int, room: Room) -> bool:
+    return room.device_total > 0 and room.device_free >= max(asked, SIGNIFICANT * room.device_total)
+
+
 def _cause(asked: int, room: Room, in_use: int, piled: int, spare: int) -> ShortageCause:
     """What still rose, or else the largest of the causes without which the request would have fitted."""
-    device_is_full = room.device_total > 0 and room.device_free < max(asked, SIGNIFICANT * room.device_total)
+    device_is_full = room.device_total > 0 and not _had_room(asked, room)
     lacking = asked - room.device_free if device_is_full else asked
     amounts: dict[ShortageCause, int] = {
         "fragmentation": spare,
@@ -72,4 +80,7 @@ def find_shortage(book: Book, members: Sequence[Member], pools: Pools, lines: Se
         room,
         _largest(room, members, pools),
         pool.remedy(spare) if pool else "",
+        room.pool_reserved if pool and _had_room(mark.bytes, room) else None,
+        library_named(member.account.pool).cap_setting,
+        member.account.on_host,
     )

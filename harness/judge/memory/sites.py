@@ -7,6 +7,7 @@ from ...model.units import KIB
 from .growth import GENERATIONS, LEAST_GROWTH_BYTES, Pile, accumulation, growth
 from .paths import Member
 from .set_up import Models
+from .trends import pace_of
 
 LEAST_HANDLE_BYTES = KIB
 """What a handle counts as, though the meter shows nothing for it."""
@@ -40,6 +41,10 @@ def _is_lost_at_every_step(member: Member, pile: Pile, book: Book) -> bool:
     return is_the_programs and not book.stopped and pile.kept_objects >= GENERATIONS
 
 
+def _with_pile(member: Member, pile: Pile) -> Member:
+    return member._replace(pile=pile._replace(per_second=pace_of(member.account)))
+
+
 def with_piles(members: Sequence[Member], book: Book, models: Models | None = None) -> list[Member]:
     found = [(member, _pile_of(member, book)) for member in members]
     found = [(member, None if pile and models and models.explains(member, pile) else pile) for member, pile in found]
@@ -47,4 +52,4 @@ def with_piles(members: Sequence[Member], book: Book, models: Models | None = No
     small = [(member, pile) for member, pile in growing if not _is_lost_at_every_step(member, pile, book)]
     total = sum(max(pile.bytes, pile.objects * LEAST_HANDLE_BYTES * bool(m.account.cause)) for m, pile in small)
     too_small = {id(member) for member, _ in small} if total < LEAST_GROWTH_BYTES else set()
-    return [member._replace(pile=pile) if pile and id(member) not in too_small else member for member, pile in found]
+    return [_with_pile(member, pile) if pile and id(member) not in too_small else member for member, pile in found]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...model.records import DEVICE_METER, LEVELS, PROCESS_METER, Book
 from ...model.results import ItemClass
-from ...model.statements import Line, Origin, ScopeState, Statement
+from ...model.statements import Holdings, Line, Origin, ScopeState, Statement
 from . import balance
 from .arenas import arena_lines, carved_blocks
 from .calls import cycle_line, remainder_lines, take_reserves
@@ -19,8 +19,9 @@ from .objects import is_object_part
 from .paths import Member, members_of
 from .pools import Pools
 from .ranges import range_states, with_ranges
+from .rates import with_rates
 from .set_up import Models
-from .shares import own_peaks, peak_shares
+from .shares import holdings, own_peaks, peak_shares
 from .shortage import find_shortage
 from .sites import with_piles
 from .suites import Suite
@@ -134,8 +135,8 @@ def _unexplained_growth(book: Book, members: Sequence[Member], unexplained: int)
     """Its bytes stay unexplained; the line adds their rate and place. Only NVML's figure is free of neighbours."""
     rise = checkpoint_rise(book, lambda point: point.measured[PROCESS_METER] - point.ledger_bytes)
     if rise and not book.failed_readings[PROCESS_METER] and 2 * unexplained > rise.bytes:
-        size = min(rise.bytes, unexplained)
-        yield Line(ItemClass.GROWTH, "unexplained-growth", size, 0, _running(book, members), rate=rise.rate)
+        line = rise.line(ItemClass.GROWTH, "unexplained-growth", _running(book, members))
+        yield replace(line, bytes=min(rise.bytes, unexplained))
 
 
 def statement(book: Book, meter: int | None) -> Statement:
@@ -156,10 +157,10 @@ def statement(book: Book, meter: int | None) -> Statement:
     lines += list(arena_lines(members, book, pools, lines))
     lines += host_lines(members, book, lines, _running(book, members))
     return Statement(
-        lines=tuple(lines),
+        lines=tuple(with_rates(line, book) for line in lines),
         measured=measured,
         unexplained=unexplained,
-        peak=peak_shares(members, pools),
+        peak=peak_shares(members, pools, book),
         own_peaks=own_peaks(members, pools),
         carved=carved_blocks(members, pools),
         origins=tuple(member.origin for member in members),
@@ -167,6 +168,12 @@ def statement(book: Book, meter: int | None) -> Statement:
         shortage=find_shortage(book, members, pools, lines),
         scopes=(*suite.states, *range_states(book)),
     )
+
+
+def held_now(book: Book) -> list[Holdings]:
+    """For a process that is still running. It needs no meter."""
+    members = members_of(book)
+    return list(holdings(members, Pools(book, members), statement(book, None).lines))
 
 
 def left_by_tests(book: Book) -> list[ScopeState]:

@@ -7,16 +7,29 @@ from msgspec.structs import replace
 from ...model.records import Book
 from ...model.results import ItemClass
 from ...model.statements import Line, PoolState
-from ...model.units import MIB
+from ...model.units import KIB, MIB
 from .blocks import pile_line, space_of
 from .growth import GENERATIONS
-from .paths import Member, by_path, grouped
+from .paths import Member, Path, by_path, grouped
 from .pools import Pools, SeenPool
 from .rises import rises
+from .roles import role_of
 
+LEAST_VIEWED_BYTES = 4 * KIB
+"""A smaller block may be twice its tensor by rounding alone."""
 LEAST_FRAGMENTED_BYTES = 16 * MIB
 FRAGMENTED_SHARE = 1 / 4
 """A reserve that passes the most that was ever in use by less than this share is only rounding."""
+
+
+def _with_looks(line: Line, path: Path) -> Line:
+    """Those of its largest pile."""
+    largest = max(path.piled, key=lambda member: member.pile.bytes if member.pile else 0)
+    found, each = largest.account.holder, largest.account.smallest
+    if found is None or not found.shape:
+        return replace(line, role=role_of(largest))
+    is_view = each >= LEAST_VIEWED_BYTES and 2 * found.nbytes <= each
+    return replace(line, role=role_of(largest), shape=found.shape, view_bytes=found.nbytes if is_view else 0)
 
 
 def tensor_lines(members: Sequence[Member], pools: Pools) -> Iterator[Line]:
@@ -25,9 +38,8 @@ def tensor_lines(members: Sequence[Member], pools: Pools) -> Iterator[Line]:
         if pile := path.pile:
             holder = path.holder
             holds_a_leftover = holder is not None and holder.objects == 1 and pile.objects >= GENERATIONS
-            like = Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, holder=None if holds_a_leftover else holder)
-            like = replace(like, space=space_of(path.members[0].account))
-            yield pile_line(like, pile)
+            like = Line(ItemClass.GROWTH, "tensor", 0, 0, path.origin, space=space_of(path.members[0].account))
+            yield _with_looks(pile_line(replace(like, holder=None if holds_a_leftover else holder), pile), path)
 
 
 def _fragmented(pool: SeenPool, book: Book) -> int:

@@ -36,13 +36,15 @@ def with_accumulation(reason: Reason, lines: Iterable[Line]) -> Reason:
     return Why.BUT_ACCUMULATES(reason=reason, lines=rising) if rising else reason
 
 
-def _total(lines: Iterable[Line], *classes: ItemClass) -> int:
-    return sum(line.bytes for line in lines if line.item_class in classes)
+def _live(lines: Iterable[Line], *classes: ItemClass) -> int:
+    """On the GPU, with what is in use inside pools."""
+    on_gpu = (line for line in lines if line.space != "host")
+    return sum(line.bytes if line.item_class in classes else line.in_use or 0 for line in on_gpu)
 
 
 def all_clear(truth: Truth) -> Reason:
     """It is said only of memory that the book saw, so it names each pool whose contents are hidden."""
-    reason = Why.NOTHING_LOST_YET(live=_total(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
+    reason = Why.NOTHING_LOST_YET(live=_live(truth.lines, ItemClass.LIVE)) if truth.stopped else Why.NOTHING_LEAKED()
     pools: Counter[PoolState] = Counter()
     for pool in truth.pools:
         if pool.opacity:
@@ -59,7 +61,7 @@ def judge_program(
 ) -> tuple[Verdict, Reason]:
     run = truth.run
     if run.failure and not run.problem and run.record and run.record.ending != "duration":
-        live = _total(lines, ItemClass.LEAK, ItemClass.LIVE)
+        live = _live(lines, ItemClass.LEAK, ItemClass.LIVE)
         why = Why.FAILED_HOLDING if live else Why.PROGRAM_FAILED
         return Verdict.FAILED, why(failure=run.failure, live=live, last_words=last_words, problem=truth.problem)
     if found := faults((line for line in lines if line.grows or not truth.had_no_chance(line)), FAIL_ON, threshold):

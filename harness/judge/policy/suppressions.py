@@ -1,5 +1,6 @@
 """Suppressions: rules that waive a program's known lines, up to a cap."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -8,12 +9,13 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
-from ...model.frames import short_name, source_name, split_step
+from ...model.frames import short_name, source_name, split_step, step_name
 from ...model.manifest import Policy
 from ...model.reasons import Reason, Why
 from ...model.results import ItemClass
 from ...model.rulings import Ruling
 from ...model.statements import Line, Origin
+from ...model.units import KIB, size
 from ...model.waivers import Rule, Suppressions
 from .gate import failing_lines
 from .patterns import Patterns
@@ -81,7 +83,7 @@ def _as_meant(pattern: str) -> str:
 
 
 def _with_patterns_as_meant(rule: Rule) -> Rule:
-    texts = {"library": rule.library, "function": rule.function, "site": rule.site}
+    texts = {"library": rule.library, "function": rule.function, "site": rule.site, "held_by": rule.held_by}
     path = rule.path and tuple(map(_as_meant, rule.path))
     return replace(rule, path=path, **{key: _as_meant(text) or text for key, text in texts.items() if text})
 
@@ -110,6 +112,7 @@ class _Index:
     def _other_keys_match(self, rule: Rule, line: Line) -> bool:
         return (
             _has_class(rule, line)
+            and fnmatchcase(line.holder.name if line.holder else "", rule.held_by or "*")
             and _any_matches(rule.site, _sites, line.origin)
             and _any_matches(rule.library and rule.library.lower(), _libraries, line.origin)
             and _any_matches(rule.function, _functions, line.origin)
@@ -153,30 +156,44 @@ class Suppressor:
         return unused + [Why.RULE_OVER_CAP(cap=rule.cap, rule=rule) for rule in over]
 
 
-def _drafted(line: Line, cap: int, reason: str) -> Rule:
-    """A whole path, with its lines. Only a stack with no frame of the user's falls back on the call."""
-    origin = line.origin
+def _lasting_step(step: str) -> str:
+    """Lines and offsets move with each edit or rebuild, and a function's name does not."""
+    function, place = split_step(step)
+    file = re.sub(r"(?<=:)\d+$|(?<=\+)0x[0-9a-f]+$", "*", escape(place))
+    return escape(function) if function and not function.startswith("<") else step_name(function, file)
+
+
+def _drafted(line: Line) -> Rule:
+    """With no cap or reason yet. A holder says more than any caller does."""
+    origin, holder = line.origin, line.holder.name if line.holder else ""
     return Rule(
         library=origin.library and escape(origin.library),
         function=None if origin.path else escape(origin.called) or None,
-        path=tuple(map(escape, origin.path)) or None,
+        path=tuple(map(_lasting_step, origin.path[:1] if holder else origin.path)) or None,
+        held_by=escape(holder) or None,
         item_class=line.item_class,
-        max_bytes=cap,
-        reason=reason,
+        max_bytes=0,
+        reason="",
     )
 
 
+def _with_room(total: int) -> str:
+    """The next power of two that leaves a quarter to spare."""
+    return size(max(1 << (total + total // 4).bit_length(), KIB)).replace(" ", "")
+
+
 def draft(rulings: Iterable[Ruling], policy: Policy, describe: Callable[[Origin], str]) -> Suppressions:
-    """The rules in force, and one more for each path whose lines still fail."""
-    caps: dict[object, tuple[int, Line]] = {}
+    """The rules in force, and one more for each chain of functions whose lines still fail."""
+    caps: Counter[Rule] = Counter()
+    origins: dict[Rule, Origin] = {}
     for ruling in rulings:
-        totals: Counter[object] = Counter()
+        totals: Counter[Rule] = Counter()
         for line in failing_lines(ruling, policy, had_no_chance=lambda _: False):
-            origin = line.origin
-            key = origin.path or origin.called, origin.library, line.item_class
-            totals[key] += line.bytes
-            caps[key] = max(totals[key], caps.get(key, (0, line))[0]), line
+            rule = _drafted(line)
+            totals[rule] += line.bytes
+            origins.setdefault(rule, line.origin)
+        caps |= totals
     # A path also matches the longer ones that begin with it, so those must find their own rule first.
-    longest_first = sorted(caps.values(), key=lambda entry: -len(entry[1].origin.path))
-    rules = [_drafted(line, cap, describe(line.origin)) for cap, line in longest_first]
+    longest_first = sorted(origins, key=lambda rule: (not rule.held_by, -len(rule.path or ())))
+    rules = [replace(rule, max_bytes=_with_room(caps[rule]), reason=describe(origins[rule])) for rule in longest_first]
     return Suppressions(rule=[*(policy.suppressions.rule if policy.suppressions else []), *rules])

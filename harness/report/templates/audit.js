@@ -1,18 +1,26 @@
-// An audit's page opens on its worst result. The table chooses another.
-let shownSheet = null;
+// An audit's page opens on its worst sheet. The table chooses another.
+function startFlame(section, flames) {
+  if (!flames.length) return section.remove();
+  const unfold = section.querySelector("input");
+  const draw = () => drawFlame(section.lastElementChild, treeOf(flames, unfold?.checked));
+  if (unfold) {
+    unfold.parentElement.hidden = flames.every(([, , library]) => !library.length);
+    unfold.addEventListener("change", draw);
+  }
+  draw();
+}
 
 function showAudit(number) {
-  if (number === shownSheet) return;
   showSheet(number);
-  for (const section of byId("detail").querySelectorAll("[data-pools]")) drawPools(section, section.dataset.pools);
   for (const section of byId("detail").querySelectorAll("[data-flame]")) {
-    const paths = data.flames[number][section.dataset.flame];
-    if (paths.length) drawFlame(section, treeOf(paths));
-    else section.remove();
+    startFlame(section, data.flames[number][section.dataset.flame]);
   }
-  if (shownSheet !== null) byId("detail").scrollIntoView();
-  shownSheet = number;
 }
 
 if (data.flames.length) showAudit(0);
-if (byId("table")) startTable(showAudit);
+if (byId("table")) {
+  startTable((number) => {
+    showAudit(number);
+    byId("detail").focus();
+  });
+}

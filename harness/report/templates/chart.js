@@ -4,14 +4,14 @@ const MARGIN = { left: 72, right: 16, top: 12, bottom: 24 };
 const STRIP = 16;
 const svg = (tag, attributes, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-function ticks(least, most, steps) {
-  const step = steps.find((step) => (most - least) / step <= 6);
+function ticks(least, most, steps, count = 6) {
+  const step = steps.find((step) => (most - least) / step <= count);
   const first = Math.ceil(least / step);
   return Array.from({ length: Math.floor(most / step) - first + 1 }, (_, index) => (first + index) * step);
 }
 
 const BYTE_STEPS = Array.from({ length: 62 }, (_, power) => 2 ** power);
-const TIME_STEPS = Array.from({ length: 14 }, (_, power) => 10 ** (power - 3)).flatMap((ten) => [ten, 2 * ten, 5 * ten]);
+const ROUND_STEPS = Array.from({ length: 18 }, (_, power) => 10 ** (power - 3)).flatMap((ten) => [ten, 2 * ten, 5 * ten]);
 
 // A level holds until the next point.
 const corners = (points, end) => points.flatMap(([at, level], index) => [[at, level], [points[index + 1]?.[0] ?? end, level]]);
@@ -36,10 +36,27 @@ function spanMarks(span, x, bottom, isLabelled) {
   return marks;
 }
 
-function drawChart(figure, { areas = [], lines = [], spans = [], peak = null, height = 260 }) {
-  const width = Math.max(figure.clientWidth, 360), bottom = height - MARGIN.bottom;
+// An axis turns seconds into its own unit. Work is counted in launches, copies and waits.
+const SECONDS = { at: (seconds) => seconds, label: (at) => `${+at.toFixed(3)} s`, least: 0.001 };
+
+function workAxis(samples) {
+  function at(seconds) {
+    const next = samples.findIndex(([time]) => time >= seconds);
+    if (next <= 0) return samples.at(next)[4];
+    const [before, after] = [samples[next - 1], samples[next]];
+    return before[4] + ((after[4] - before[4]) * (seconds - before[0])) / (after[0] - before[0]);
+  }
+  return { at, label: (calls) => `${calls.toLocaleString("en")}${calls ? "" : " calls"}`, least: 6 };
+}
+
+function drawChart(figure, axis, { areas = [], lines = [], spans = [], peak = null, height = 260 }) {
+  const moved = (series) => ({ ...series, points: series.points.map(([seconds, level]) => [axis.at(seconds), level]) });
+  const peakLevel = areas.reduce((sum, area) => sum + (area.points.findLast(([seconds]) => seconds <= peak + 1e-6)?.[1] ?? 0), 0);
+  [areas, lines] = [areas.map(moved), lines.map(moved)];
+  spans = spans.map(([name, failed, began, ended]) => [name, failed, axis.at(began), axis.at(ended)]);
+  const width = Math.max(figure.clientWidth, 240), bottom = height - MARGIN.bottom;
   const layers = stacked(areas), points = [...layers, ...lines].flatMap((series) => series.points);
-  const end = Math.max(...points.map(([at]) => at), 0.001) * 1.02;
+  const end = Math.max(...points.map(([at]) => at), axis.least) * 1.02;
   const least = Math.min(0, ...points.map(([, level]) => level)), most = Math.max(1024, ...points.map(([, level]) => level)) * 1.05;
   const top = MARGIN.top + (spans.length ? STRIP + 4 : 0);
   const x = (at) => MARGIN.left + (Math.min(at, end) / end) * (width - MARGIN.left - MARGIN.right);
@@ -51,8 +68,8 @@ function drawChart(figure, { areas = [], lines = [], spans = [], peak = null, he
     chart.append(svg("line", { x1: x(0), x2: x(end), y1: y(level), y2: y(level), class: "grid" }));
     chart.append(svg("text", { x: x(0) - 6, y: y(level) + 4, "text-anchor": "end" }, size(level)));
   }
-  for (const at of ticks(0, end, TIME_STEPS)) {
-    chart.append(svg("text", { x: x(at), y: height - 6, "text-anchor": "middle" }, `${+at.toFixed(3)} s`));
+  for (const at of ticks(0, end, ROUND_STEPS, width < 500 ? 3 : 6)) {
+    chart.append(svg("text", { x: x(at), y: height - 6, "text-anchor": "middle" }, axis.label(at)));
   }
   for (const layer of [...layers].reverse()) {
     const outline = `${x(0)},${y(0)} ${trace(layer)} ${x(end)},${y(0)}`;
@@ -64,9 +81,9 @@ function drawChart(figure, { areas = [], lines = [], spans = [], peak = null, he
   const firstFailure = spans.find(([, failed]) => failed);
   for (const span of spans) chart.append(...spanMarks(span, x, bottom, span === firstFailure));
   if (peak !== null) {
-    const onLeft = x(peak) < MARGIN.left + 60;
-    chart.append(svg("line", { x1: x(peak), x2: x(peak), y1: top, y2: bottom, class: "peak" }));
-    chart.append(svg("text", { x: x(peak) + (onLeft ? 4 : -4), y: top + 10, "text-anchor": onLeft ? "start" : "end" }, "peak"));
+    const at = x(axis.at(peak)), onLeft = at < MARGIN.left + 60;
+    chart.append(svg("line", { x1: at, x2: at, y1: top, y2: bottom, class: "peak" }), svg("circle", { cx: at, cy: y(peakLevel), r: 3 }));
+    chart.append(svg("text", { x: at + (onLeft ? 6 : -6), y: top + 10, "text-anchor": onLeft ? "start" : "end" }, "peak"));
   }
   const key = (kind) => (series) => html("span", {}, html("i", { class: kind, style: `color: ${series.colour}` }), series.name);
   figure.replaceChildren(chart, html("figcaption", {}, ...areas.map(key("area")), ...lines.map(key("line"))));
@@ -83,12 +100,12 @@ function timelineLines(samples) {
 }
 
 // With pools, the meter shows their reserve, which would dwarf their contents. That has a chart of its own.
-function drawMemory(figure, key) {
+function drawMemory(figure, key, axis) {
   const chart = data.charts[key], [meter, ledger, host] = timelineLines(data.timelines[key]);
   const has = (line) => line.points.length;
-  if (!chart) return drawChart(figure, { lines: [meter, ledger, host].filter(has) });
+  if (!chart) return drawChart(figure, axis, { lines: [meter, ledger, host].filter(has) });
   const lines = [...(chart.pools ? [] : [{ ...meter, colour: "#1c2128" }]), ...(figure.dataset.host ? [host] : [])];
-  drawChart(figure, {
+  drawChart(figure, axis, {
     areas: chart.layers.map((layer, index) => sampled(layer, chart.step, COLOURS[index])),
     lines: lines.filter(has),
     spans: chart.spans,
@@ -96,11 +113,34 @@ function drawMemory(figure, key) {
   });
 }
 
-function drawPools(section, key) {
+function drawPools(section, key, axis) {
+  section.replaceChildren();
   const chart = data.charts[key];
   for (const [used, reserved] of chart?.pools ?? []) {
     const figure = html("figure", {});
     section.append(html("h3", {}, "Used against reserved"), figure);
-    drawChart(figure, { areas: [sampled(used, chart.step, COLOURS[0])], lines: [sampled(reserved, chart.step, "#1c2128")], height: 170 });
+    drawChart(figure, axis, { areas: [sampled(used, chart.step, COLOURS[0])], lines: [sampled(reserved, chart.step, "#1c2128")], height: 170 });
   }
 }
+
+let chosenAxis = "seconds";
+
+function drawCharts() {
+  const figure = document.querySelector("#detail [data-chart]");
+  if (!figure) return;
+  const key = figure.dataset.chart, samples = data.timelines[key], hasWork = samples.at(-1)[4] > 0;
+  const axis = hasWork && chosenAxis === "work" ? workAxis(samples) : SECONDS;
+  drawMemory(figure, key, axis);
+  for (const section of document.querySelectorAll("#detail [data-pools]")) drawPools(section, key, axis);
+  for (const button of document.querySelectorAll("#detail [data-axis]")) {
+    button.parentElement.hidden = !hasWork;
+    button.setAttribute("aria-pressed", button.dataset.axis === chosenAxis);
+  }
+}
+
+addEventListener("resize", drawCharts);
+addEventListener("click", ({ target }) => {
+  if (!target.dataset?.axis) return;
+  chosenAxis = target.dataset.axis;
+  drawCharts();
+});

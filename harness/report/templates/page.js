@@ -22,5 +22,5 @@ function showSheet(number) {
     slot.replaceWith(byId(slot.dataset.shared).content.cloneNode(true));
   }
   byId("detail").replaceChildren(sheet);
-  for (const figure of byId("detail").querySelectorAll("[data-chart]")) drawMemory(figure, figure.dataset.chart);
+  drawCharts();
 }

@@ -16,11 +16,12 @@ function startTable(onChoice) {
   function tableRow(row) {
     const said = row.outcome === "passed" ? [] : [html("small", {}, row.message)];
     if (row.explanation) said.push(html("pre", {}, row.explanation));
-    const element = html("tr", {},
-      html("td", {}, row.name, ...said), html("td", {}, row.kind), html("td", {}, row.where),
+    const opens = row.sheet !== null;
+    const element = html("tr", { class: opens ? "opens" : "" },
+      html("td", {}, opens ? html("button", {}, row.name) : row.name, ...said), html("td", {}, row.kind), html("td", {}, row.where),
       html("td", {}, html("span", { class: `chip ${row.outcome}` }, row.outcome)),
       html("td", { class: "bytes" }, size(row.lost)), html("td", { class: "bytes" }, size(row.peak)));
-    element.addEventListener("click", () => row.sheet !== null && onChoice(row.sheet));
+    if (opens) element.addEventListener("click", () => onChoice(row.sheet));
     return element;
   }
 
