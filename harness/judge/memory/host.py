@@ -8,6 +8,7 @@ from ...model.records import Book
 from ...model.results import ItemClass
 from ...model.statements import Line, Origin, Rate, Trend
 from .growth import GENERATIONS, LEAST_GROWTH_BYTES
+from .libraries import RUNTIME
 from .paths import Member, by_path, grouped
 from .rises import LEAST_RISE_BYTES
 from .trends import Rise, checkpoint_rise, level_rise
@@ -37,10 +38,13 @@ def _library_lines(members: Sequence[Member], book: Book) -> Iterator[Line]:
         yield replace(line, item_class=ItemClass.ACCUMULATION, trend="unknown") if is_explained else line
 
 
-def _own_heap(book: Book) -> Rise | None:
-    """A buffer that is allocated once and filled bit by bit becomes resident, but maps nothing new."""
-    in_python = any(account.python_stack for account in book.accounts)
-    least = LEAST_RISE_BYTES if in_python else LEAST_GROWTH_BYTES
+def _own_heap(members: Sequence[Member], book: Book) -> Rise | None:
+    """An interpreter or a library may gain a few MiB as it settles.
+
+    A buffer that is allocated once and filled bit by bit becomes resident, but maps nothing new.
+    """
+    is_shared = any(each.account.python_stack or each.origin.library not in (None, RUNTIME) for each in members)
+    least = LEAST_RISE_BYTES if is_shared else LEAST_GROWTH_BYTES
     rise = checkpoint_rise(book, lambda point: point.host_private, least)
     if rise is None or rise.rate.steps < LEAST_CALLS:
         return None
@@ -56,7 +60,7 @@ def host_lines(members: Sequence[Member], book: Book, others: Sequence[Line], ru
     lines += [line for line in libraries if not line.grows and line.bytes >= LEAST_RISE_BYTES]
 
     explained = sum(line.bytes for line in (*libraries, *others) if line.space == "host" and line.rate)
-    if (rise := _own_heap(book)) and rise.bytes > 2 * explained:
+    if (rise := _own_heap(members, book)) and rise.bytes > 2 * explained:
         trend: Trend = "unknown" if book.use_recorded else "unrecorded"
         origin = Origin() if book.use_recorded else running
         own = rise.line(ItemClass.ACCUMULATION, "host-heap", origin, "host")
