@@ -25,11 +25,11 @@ def _was_asked_to_stop(book: Book) -> bool:
     return -status in _ASKED_TO_STOP or status - _AS_A_STATUS in _ASKED_TO_STOP
 
 
-def fate_of(book: Book, record: PassRecord) -> Fate:
-    """A rank that a launcher or a batch system ends is part of a job that failed."""
+def fate_of(book: Book, record: PassRecord, built_to_crash: bool) -> Fate:
+    """A rank that a launcher or a batch system ends is part of a job that failed. So is a case that ends itself."""
     if book.stopped:
         return Fate.STOPPED
-    if _was_asked_to_stop(book) and record.ending != "killed":
+    if _was_asked_to_stop(book) and record.ending != "killed" and not built_to_crash:
         return Fate.STOPPED
     return Fate.FAILED if book.exit_status or book.vanished else Fate.FINISHED
 

@@ -80,7 +80,10 @@ class _Judge:
         run = read_pass(folder, "probe", rank, job.world_size)
         run = run if run.problem else dataclasses.replace(run, problem=self._stale(job, name, run.record))
         self.saw_a_snapshot |= bool(run.record and run.record.snapshot)
-        return find_truth(run, folder, alone=alone, context_bytes=self._context_bytes, wants_device=wants_device)
+        crashes = bool(job.case and job.case.crashes)
+        return find_truth(
+            run, folder, alone=alone, context_bytes=self._context_bytes, wants_device=wants_device, crashes=crashes
+        )
 
     def _last_words(self, job: Job, rank: int, truth: Truth) -> str | None:
         return last_words(self._folder.rank(job, PROBE, rank).output) if truth.run.failure else None

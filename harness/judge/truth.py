@@ -236,9 +236,9 @@ def _meant_to_die(found: Statement) -> Statement:
     return replace(found, lines=tuple(map(excused, held)))
 
 
-def _process(book: Book, number: int, books: Sequence[Book], meter: int | None, record: PassRecord) -> Process:
+def _process(book: Book, number: int, books: Sequence[Book], meter: int | None, fate: Fate) -> Process:
     dies = is_death_test(book, books)
-    fate = Fate.FINISHED if dies else fate_of(book, record)
+    fate = Fate.FINISHED if dies else fate
     found, name = statement(replace(book, stopped=fate is Fate.STOPPED), meter), None
     if book.worker is not None and book.is_child:
         name = f"rank {book.worker}"
@@ -248,8 +248,10 @@ def _process(book: Book, number: int, books: Sequence[Book], meter: int | None, 
     return Process(book, meter, _named(found, name) if name else found, name, dies, fate)
 
 
-def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None) -> Truth:
-    """`alone` says that leakcov put nothing else on this rank's GPU."""
+def find_truth(
+    run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool, context_bytes: int | None, crashes: bool = False
+) -> Truth:
+    """`alone` says that leakcov put nothing else on this rank's GPU, and `crashes` that it is a case built to."""
     truth = Truth(run, run.problem)
     if run.record is None or (run.record.ending in ("running", "not-started") and not run.record.snapshot):
         return truth
@@ -264,7 +266,7 @@ def find_truth(run: Pass, folder: RankFolder, *, alone: bool, wants_device: bool
     truth.gpu = next((device.uuid for book in books for device in book.devices), None)
     for number, book in enumerate(users, start=1):
         meter = choose_meter(book, alone and len(users) == 1, wants_device)
-        truth.processes.append(_process(book, number, books, meter, run.record))
+        truth.processes.append(_process(book, number, books, meter, fate_of(book, run.record, crashes)))
     truth.scopes = [scope for process in truth.processes for scope in process.statement.scopes]
     without_gpu = (book for book in books if not any(book is user for user in users))
     truth.scopes += [ScopeState(scope, peak=0) for book in without_gpu for scope in book.scopes]

@@ -164,3 +164,12 @@ def test_a_case_that_cannot_be_built_says_why(bare, keys, said):
     write(bare.folder, {"a.c": "", "c.toml": CASE.format("bad") + keys})
     ran = bare("list", "--cases", "c.toml")
     assert (ran.status, said in ran.stderr) == (2, True)
+
+
+def test_a_case_that_ends_itself_with_sigterm_still_has_its_leak(leakcov):
+    leakcov.script("start(); alloc(4 * MIB); os.kill(os.getpid(), 15)")
+    case = 'id = "own/term"\nclaim = "It dies."\nsource = "app.py"\nleaks = [{ bytes = 4194304 }]\ncrashes = true'
+    (leakcov.folder / "cases.toml").write_text(f"[[case]]\n{case}")
+    ran = leakcov.run("--cases", "cases.toml", "-k", "own/term")
+    (result,) = (result for result in ran.results if result["case"] == "own/term")
+    assert (result["leaked_bytes"], result["checks"][0]["outcome"]) == (4 << 20, "skipped")

@@ -20,6 +20,7 @@ def test_the_page_filters_the_matrix_and_shows_a_cell(browser, recorded, tmp_pat
     (tmp_path / "report.html").write_text(render_page(recorded))
     browser.get((tmp_path / "report.html").as_uri())
     assert "RECORDING" in browser.find_element(By.TAG_NAME, "header").text
+    browser.find_element(By.CSS_SELECTOR, "#bugs summary").click()
     bug = browser.find_element(By.CSS_SELECTOR, "#bugs tr:nth-child(2)")
     assert ("elements are counted" in bug.text, "in all 7 releases" in bug.text) == (True, True)
     bug.find_element(By.TAG_NAME, "button").click()

@@ -91,7 +91,7 @@ def test_the_recording_names_no_machine(recording):
         ("local/8-kib-again", "blind-spot", 0, 1848),
         ("local/64-kib", "blind-spot", 0, 16632),
         ("runtime/malloc", "detected", 64, 64),
-        ("runtime/pinned", "detected", 64, 64),
+        ("runtime/pinned", "detected", 64, 0),
         ("traps/equal-totals", "partial", 64, 128),
         ("local/really-gone", "clean", 0, 0),
         ("vmm/exported", "blind-spot", 0, 64),

@@ -216,3 +216,9 @@ def test_the_holder_is_the_piles_though_a_larger_working_set_shares_its_line(poo
             gradients = [Tensor() for _ in range(4)]
     """)
     assert [item["held_by"] for item in ran.items("growth")] == ["history in app.py (list, 100 tensors)"]
+
+
+@pytest.mark.parametrize(("bound", "status"), [(None, 1), (1000, 0)])
+def test_a_holder_that_declares_a_bound_turns_growth_into_accumulation(pooled, bound, status):
+    ran = pooled(KEEPS.replace("8 * MIB), []", f"8 * MIB), __import__('collections').deque(maxlen={bound})"))
+    assert (ran.status, len(ran.items("accumulation"))) == (status, 1 - status)
