@@ -2,30 +2,18 @@
 
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from msgspec.structs import replace
 
-from .model.cases import CUDA_LIBRARIES, LANGUAGES, Case, CaseFile, Language, Need, language_of
+from .model.cases import LANGUAGES, Case, CaseFile, Language, language_of
 from .model.errors import InputError
 from .model.places import C_SOURCES, CASES
-from .store.files import printable, read_toml
-
-_SIGNS = {
-    "mpi": r"include\W+mpif?\.h|^\s*use\W+mpi(_f08)?\b|^\s*(from|import)\s+mpi4py",
-    "openacc": r"#\s*pragma\s+acc\b|^\s*[!c*]\$acc\b|include\W+openacc\.h|^\s*use\W+openacc\b",
-    "openmp": r"(#\s*pragma\s+omp|^\s*[!c*]\$omp)\s+target\b|\bomp_target_alloc\b",
-    "kokkos": r"include\W+Kokkos_",
-    "amrex": r"include\W+AMReX",
-    "umpire": r"include\W+umpire/",
-    **{name: rf"include\W+{name}\w*\.h" for name in CUDA_LIBRARIES},
-}
-"""What shows each need, in a source that comes with no case file."""
+from .pasted import Extras, case_of, programs_of
+from .store.files import as_it_was, read_toml
 
 
 @dataclass(frozen=True)
@@ -89,14 +77,15 @@ def digest(paths: Iterable[Path]) -> str:
 
 
 def _source(name: str, case: Case, path: Path) -> Path:
-    found = next(filter(os.path.isfile, (path.parent / name, C_SOURCES / name)), None)
+    found = next(filter(os.path.isfile, (path.parent / name, path.parent / as_it_was(name), C_SOURCES / name)), None)
     if found is None or not language_of(found):
         kinds = ", ".join(LANGUAGES)
         raise InputError(f"{path}: `source` of {case.id}: {name} is not a file ending in {kinds}")
     return found.resolve()
 
 
-def _entry(case: Case, path: Path) -> Entry:
+def entry_for(case: Case, path: Path) -> Entry:
+    """`path` is the case's file, or its main source if it has none."""
     if case.program:
         program = shutil.which(path.parent.absolute() / case.program) or shutil.which(case.program)
         if program is None:
@@ -109,29 +98,14 @@ def _entry(case: Case, path: Path) -> Entry:
     return Entry(case, last, tuple(others), path.resolve())
 
 
-def _lone_source(path: Path, taken: set[str]) -> Entry:
-    """A reproducer with no case file. It declares nothing, and its needs are read from its text."""
-    try:
-        text = path.read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    needs = [cast(Need, need) for need, sign in _SIGNS.items() if re.search(sign, text, re.MULTILINE | re.IGNORECASE)]
-    name = "own/" + (re.sub(r"[^\w.-]", "_", path.stem, flags=re.ASCII).lstrip(".-")[:80] or "case")
-    name = next(each for each in (name, *(f"{name}-{n}" for n in range(2, len(taken) + 3))) if each not in taken)
-    case = Case(name, f"The reproducer {printable(path.name)}.", printable(path.name), needs=tuple(needs))
-    return Entry(case, path.resolve(), file=path.resolve())
-
-
 def _read_family(path: Path, taken: set[str]) -> list[Entry]:
-    if language_of(path):
-        return [_lone_source(path, taken)]
     entries: dict[str, Entry] = {}
     is_built_in = path.resolve().parent == CASES
     for case in read_toml(path, CaseFile).case:
         if case.id in taken or case.id in entries:
             raise InputError(f"{path}: `id` {case.id} is used twice")
         takes_the_default = is_built_in and case.one_queue is None
-        entries[case.id] = _entry(replace(case, one_queue=True) if takes_the_default else case, path)
+        entries[case.id] = entry_for(replace(case, one_queue=True) if takes_the_default else case, path)
     return list(entries.values())
 
 
@@ -139,13 +113,23 @@ def case_files(place: Path) -> list[Path]:
     return sorted(place.glob("*.toml")) if place.is_dir() else [place]
 
 
-def load_catalogue(extra: Sequence[Path] = ()) -> Catalogue:
-    """Read the built-in case files, and any further case files, folders of them, or lone sources."""
+def load_catalogue(extra: Sequence[Path] = (), extras: Extras | None = None) -> Catalogue:
+    """Read the built-in case files, and any further case files, folders of them, or sources."""
     entries: list[Entry] = []
     errors = []
-    for path in {path.resolve(): path for place in (CASES, *extra) for path in case_files(place)}.values():
+    files = {path.resolve(): path for place in (CASES, *extra) for path in case_files(place)}.values()
+    for path in files:
         try:
-            entries += _read_family(path, {entry.case.id for entry in entries})
+            entries += [] if language_of(path) else _read_family(path, {entry.case.id for entry in entries})
         except InputError as error:
             errors.append(str(error))
+    missing = [path for path in files if language_of(path) and not path.is_file()]
+    errors += [f"{path}: No such file or directory" for path in missing]
+    extras = extras or Extras()
+    try:
+        for sources in programs_of([path for path in files if language_of(path) and path not in missing], extras):
+            case = case_of(sources, extras, {entry.case.id for entry in entries})
+            entries.append(entry_for(case, sources[-1].resolve()))
+    except InputError as error:
+        errors.append(str(error))
     return Catalogue(entries, errors)

@@ -1,6 +1,7 @@
 """The build folder. A stamp beside each product says what it was made from."""
 
 import os
+import re
 import stat
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from ..store.files import copy_whole, read_json, write_json
 from .recipes import Recipe
 
 COMPILE_SECONDS = 600
+_ERROR = re.compile(r"(?i)\b(error|fatal)\b[^:]*:|undefined reference|multiple definition|cannot find|-[SF]-\d{4}-")
 
 
 class Stamp(Struct, kw_only=True):
@@ -67,6 +69,13 @@ def write_stamp(product: Path, stamp: Stamp) -> None:
     write_json(_stamp_path(product), stamp)
 
 
+def _from_the_first_error(output: str) -> str:
+    """Warnings may come first, and be many. The line before an error often says where it is."""
+    lines = re.sub(r"(?<![\w/])source/|/\S*/leakcov-\w+/source/", "", output).strip().splitlines()
+    first = next((at for at, line in enumerate(lines) if _ERROR.search(line)), 0)
+    return "\n".join(lines[max(first - 1, 0) :])[:4000]
+
+
 def compile_to(product: Path, recipe: Recipe, sources: Sequence[Path], extra: Sequence[str] = ()) -> None:
     """Compile in a folder of its own, so that two builds at once cannot see each other's halves.
 
@@ -104,6 +113,6 @@ def compile_to(product: Path, recipe: Recipe, sources: Sequence[Path], extra: Se
         except (OSError, subprocess.TimeoutExpired) as error:
             raise BuildError(f"compiling {sources[-1].name} failed: {error}") from error
         if done.returncode or not (work / "product").exists():
-            said = done.stdout.strip()[:4000] or f"status {done.returncode}, and no message"
-            raise BuildError(f"compiling {sources[-1].name} with {Path(recipe.compiler).name} failed: {said}")
+            said = _from_the_first_error(done.stdout) or f"status {done.returncode}, and no message"
+            raise BuildError(f"compiling {sources[-1].name} with {Path(recipe.compiler).name} failed:\n{said}")
         copy_whole(work / "product", product)

@@ -9,13 +9,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from ..assets import Entry, digest
-from ..model.cases import Build
+from ..model.cases import LIBRARY_FILE, Build, Language, language_of
 
 _OWN_INCLUDE = re.compile(r"""^\s*#?\s*include\s*["'](.+?)["']""", re.MULTILINE | re.IGNORECASE)
 _ANY_INCLUDE = re.compile(r"""^\s*#\s*include\s*[<"](.+?)[>"]""", re.MULTILINE)
 _INCLUDE_BY_MACRO = re.compile(r"^\s*#\s*include\s+[A-Za-z_]", re.MULTILINE)
 _QUOTED_HEADER = re.compile(r'"([\w./+-]+\.(?:h|hh|hpp|hxx|cuh|inc|inl|def))"')
-_LIBRARY_FILE = re.compile(r".*\.(a|o|so[\d.]*)")
+
+_PLAIN_INLINE = re.compile(r"^(?![^\n(]*\b(?:static|extern)\b)[\w \t*]*\binline\b", re.MULTILINE)
 
 _NOT_LIBRARIES = {"-ldir", "-lib", "-lineinfo", "-link", "-lto", "-ltoir"}
 """Options of nvcc."""
@@ -93,7 +94,7 @@ class Sources:
         """A path for a file of the case's own, and a plain name for any other."""
 
         def found(word: str) -> Path | str:
-            if _LIBRARY_FILE.fullmatch(word):
+            if LIBRARY_FILE.fullmatch(word):
                 return (self.entry.folder / word).resolve()
             name = word.removeprefix("-l")
             files = (folder / f"lib{name}{suffix}" for folder in self._folders("-L") for suffix in (".so", ".a"))
@@ -149,6 +150,14 @@ class Sources:
     def headers(self) -> set[str]:
         """The name of everything that is included, wherever it is."""
         return {name for file in self.texts for name in _ANY_INCLUDE.findall(text_of(file))}
+
+    @property
+    def has_plain_inline_in_c(self) -> bool:
+        """By C99, such a function has no body to link to where it is not inlined. nvc gives it one."""
+        in_c = [source for source in self.entry.sources if language_of(source) is Language.C]
+        # In a header that several sources include, it would get a body in each.
+        texts = [file for file in self.texts if file in in_c or (len(in_c) == 1 and file.suffix == ".h")]
+        return any(_PLAIN_INLINE.search(text_of(file)) for file in texts)
 
     @property
     def is_one_file(self) -> bool:

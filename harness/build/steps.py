@@ -16,6 +16,11 @@ from .toolkit import Toolkit, find_toolkit
 _LINKS_FIRST = Language.CUDA_FORTRAN, Language.FORTRAN, Language.CXX, Language.C, Language.CUDA
 """Of a program's languages, the first of these links it, since that compiler knows its own runtime."""
 _STATIC_RUNTIME = ["-lcudart_static", "-lstdc++", "-lrt", "-lpthread", "-ldl"]
+_BODIES_FOR_INLINES = {
+    Family.GCC: ["-fgnu89-inline"],
+    Family.LLVM: ["-fgnu89-inline"],
+    Family.NVCC: ["-Xcompiler=-fgnu89-inline"],
+}
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,9 @@ def steps_for(tree: Sources, choices: Choices) -> list[Step]:
         recipe = _compiler(tree, toolkit, choices, language)
         family = family_of(recipe.compiler)
         paths = [*recipe.paths, *_include_paths(tree, toolkit, family)]
-        recipe = replace(recipe, flags=[*recipe.flags, *flags], paths=paths)
+        inline = _BODIES_FOR_INLINES.get(family, []) if tree.has_plain_inline_in_c else []
+        compiles_c = language is Language.C or family is Family.NVCC
+        recipe = replace(recipe, flags=[*recipe.flags, *(inline if compiles_c else []), *flags], paths=paths)
         return recipes.with_mpi(recipe, choices, language) if "mpi" in case.needs else recipe, family
 
     linking = min(filter(None, map(language_of, sources)), key=_LINKS_FIRST.index)

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import cast
 
 from .. import __version__
 from ..conduct.messages import tell
@@ -51,6 +52,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
             module = importlib.import_module(f".{name}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run)
+            if own_way := getattr(module, "parse", None):
+                return cast(argparse.Namespace, own_way(command, list(words[1:])))
     return parser.parse_args(words)
 
 

@@ -57,7 +57,7 @@ class _Audit:
 
     def try_tools(self, manifest: Manifest, canary: Plan | None) -> Rulings | None:
         """Return the judgement, unless another pass has outdated it."""
-        from ..judge.run import judge_run
+        from .judging import rulings_of
 
         if canary:
             canary.launcher = canary_launcher(self._plan.launcher)
@@ -66,7 +66,7 @@ class _Audit:
             if not tool.problem and not self._passes.launches.interrupted:
                 tell(f"running it again under {tool.label}; its output goes to the run folder")
                 self.run(tool.key, tool)
-        rulings = judge_run(self._passes.folder, manifest)
+        rulings = rulings_of(self._passes.folder, manifest)
         if self._passes.launches.interrupted or not any(map(_rests_on_two_runs, rulings.each)):
             return rulings
         tell("probing again before blaming the tool")

@@ -7,12 +7,15 @@ import tarfile
 import textwrap
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from .. import assets
 from ..build.sources import Sources, text_of
+from ..model.cases import language_of
+from ..model.errors import InputError
 from ..model.manifest import Job
-from ..store.files import write_whole
+from ..store.files import as_it_was, write_whole
 from ..store.ownership import is_ours, refuse
 from .messages import tell
 
@@ -27,13 +30,22 @@ def _with_headers_written_in(source: Path) -> str:
     return re.sub(r'^#include "(.+?)"$', header, text, flags=re.MULTILINE)
 
 
+def _entries_at(place: Path, job: Job) -> list[assets.Entry]:
+    """A source with no case file was built as the run's own command line said."""
+    if job.case and language_of(place):
+        with suppress(InputError):
+            return [assets.entry_for(job.case, place)]
+    return [entry for entry in assets.load_catalogue([place]).entries if entry.file == place]
+
+
 def _entry_of(job: Job, catalogue: assets.Catalogue) -> assets.Entry | None:
     """A run may come from anyone, so the place that it names is believed only if the same sources are there."""
-    if named := next((entry for entry in catalogue.entries if entry.case.id == job.id), None):
-        return named
-    there = assets.load_catalogue([Path(job.case_file)]).entries if job.case_file else []
-    own = (entry for entry in there if str(entry.file) == job.case_file)
-    return next((entry for entry in own if Sources(entry).digest == job.source_digest), None)
+    named = next((entry for entry in catalogue.entries if entry.case.id == job.id), None)
+    if named and named.file and language_of(named.file):
+        return next(iter(_entries_at(named.file, job)), named)
+    places = map(Path, {job.case_file, as_it_was(job.case_file)} if job.case_file and not named else ())
+    there = (entry for place in places for entry in _entries_at(place, job))
+    return named or next((entry for entry in there if Sources(entry).digest == job.source_digest), None)
 
 
 def _left_out(tree: Sources) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -104,7 +105,7 @@ class _Seating:
 
 
 def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
-    words = ["leakcov", "run", "-k", plan.job.id]
+    words, extras = ["leakcov", "run", "-k", plan.job.id], request.extras
     words += ["--ranks", str(plan.job.world_size)] if plan.job.world_size > 1 else []
     options: dict[str, Sequence[object]] = {
         "--cases": [*request.case_files, *request.files],
@@ -113,8 +114,13 @@ def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
         "--acc-compiler": [request.compilers.acc_compiler],
         "--omp-compiler": [request.compilers.omp_compiler],
         "--mpicc": [request.compilers.mpicc],
+        "--flags": [shlex.join(extras.flags) or None],
+        "--library": extras.libraries,
+        "--compiler": [extras.compiler],
     }
-    return [*words, *request.observation.words, *request.gate.words, *option_words(options)]
+    words += ["--one-program"] if extras.one_program else []
+    arguments = ["--", *extras.arguments] if extras.arguments else []
+    return [*words, *request.observation.words, *request.gate.words, *option_words(options), *arguments]
 
 
 def _plan(catalogue: Catalogue, request: CatalogueRequest, environment: Environment, launches: Launches) -> list[Plan]:
@@ -177,7 +183,7 @@ def _observe(
 def run_catalogue(request: CatalogueRequest) -> Published:
     with fresh_folder(request.outputs.folder) as folder:
         request.outputs.refuse_foreign_files()
-        policy, catalogue = request.gate.policy(), load_catalogue([*request.case_files, *request.files])
+        policy, catalogue = request.gate.policy(), load_catalogue([*request.case_files, *request.files], request.extras)
         build_folder = build_folder_at(request.observation.build_folder)
         tools = find_tools(request.observation.tools, request.observation.variants, request.observation.tool_options)
         places = {Path(tool.path).parent.parent: "<tools>" for tool in tools if tool.path}

@@ -14,9 +14,11 @@ from ..model.manifest import Job, Manifest
 from ..model.places import MEASURE
 from ..model.results import Finding, Result
 from ..model.units import MIB, plural
-from ..report.bugs import Bug, distinct_bugs
-from ..report.evidence import Control, Subject, is_evidence, render_bundle, render_index
-from ..report.text import fold
+from ..report.bugs import Bug, distinct_bugs, version_key
+from ..report.evidence import Control, Subject, render_bundle, render_index
+from ..report.not_filed import errors_in_the_way, nothing_to_file
+from ..report.stories import Party
+from ..report.text import fold, visible
 from ..store.archive import opened, scrubber_for
 from ..store.files import write_whole
 from ..store.merge import read_run
@@ -29,6 +31,7 @@ from .requests import EvidenceRequest
 
 MAX_LOG = 8 * MIB
 MAX_LOGS = 64
+MAX_OUTPUT = 2048
 
 _ByJob = dict[tuple[str, int], list[Result]]
 
@@ -59,11 +62,13 @@ class _Bundler:
         self._scrub = scrubber_for(folder, dict(os.environ))
         self.results = _by_job(report_of(folder, manifest).results)
 
-    def _control(self, job: Job) -> Control | None:
+    def _control(self, job: Job, bug: Bug) -> Control | None:
         for other in self._manifest.jobs:
             is_sibling = other.case and other.case.sibling_of == job.id and other.world_size == job.world_size
             if is_sibling and (other.source_digest, other.compile_command) == (job.source_digest, job.compile_command):
-                return Control(other, self.results[other.id, other.world_size])
+                results = self.results[other.id, other.world_size]
+                fails_too = any(result.tool_crashed and result.fault == bug.fault for result in results)
+                return None if fails_too else Control(other, results)
         return None
 
     def _plainness(self, job: Job, bug: Bug) -> tuple[object, ...]:
@@ -76,7 +81,7 @@ class _Bundler:
             len(releases),
             not {"openacc", "openmp", "kokkos", "amrex", "umpire"} & set(needs),  # a stranger may have none of those
             abs(gap) > 4 * MIB,
-            self._control(job) is not None,
+            self._control(job, bug) is not None,
             bool(job.compile_command),
             -len(needs),
             not (job.case and job.case.exclusive),
@@ -86,11 +91,12 @@ class _Bundler:
     def chosen(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Bug]]:
         """One built-in case for each bug, and each of the user's own programs.
 
-        A job has one bundle, so the bugs that most releases have choose first.
+        A job has one bundle, so the driver's and the libraries' bugs choose first, and then those of most releases.
         """
         request, taken = self._request, set[tuple[str, int]]()
-        bugs = distinct_bugs(result for results in self.results.values() for result in results)
-        for bug in sorted(bugs, key=lambda bug: -sum(release.is_affected for release in bug.releases)):
+        sound = (results for results in self.results.values() if not any(each.memory_errors for each in results))
+        bugs = distinct_bugs(result for results in sound for result in results)
+        for bug in sorted(bugs, key=lambda bug: (bool(bug.releases), -sum(each.is_affected for each in bug.releases))):
             showing = {(result.case, result.world_size) for result in bug.shown_by} - taken
             theirs = [job for job in jobs if (job.id, job.world_size) in showing]
             if bug.fault.kind == "blind":  # it misses everything, so any other bug of a job comes first
@@ -107,7 +113,8 @@ class _Bundler:
 
     def _logs(self, job: Job) -> dict[tuple[str, int], tuple[str, str]]:
         tools, logs = {tool.label: tool for tool in self._manifest.tools}, {}
-        groups = sorted(fold(self.results[job.id, job.world_size]), key=lambda group: not is_evidence(group.first))
+        under_tools = (result for result in self.results[job.id, job.world_size] if result.tool)
+        groups = sorted(fold(under_tools), key=lambda group: not group.first.fault)
         for result in (group.first for group in groups[:MAX_LOGS]):
             key = tools[result.tool_label].key
             name = f"logs/{key}{f'.rank-{result.rank}' if job.world_size > 1 else ''}.log"
@@ -115,8 +122,19 @@ class _Bundler:
             logs[result.tool_label, result.rank] = name, self._scrub(text)
         return logs
 
+    def _output_under_the_tool(self, job: Job, bug: Bug) -> str:
+        """It may say how the program failed. An audited program's output stays private."""
+        results = self.results[job.id, job.world_size]
+        failed = [result for result in results if result.tool_crashed and result.fault == bug.fault]
+        if not failed or job.case is None:
+            return ""
+        newest = max(failed, key=version_key)
+        key = next(tool.key for tool in self._manifest.tools if tool.label == newest.tool_label)
+        return self._scrub(excerpt(self._folder.rank(job, key, newest.rank).output, MAX_OUTPUT)).strip()
+
     def write(self, job: Job, bug: Bug) -> tuple[str, Subject]:
-        key, logs, sources = (job.id, job.world_size), self._logs(job), sources_of(job, self._catalogue)
+        key, sources = (job.id, job.world_size), sources_of(job, self._catalogue)
+        logs = self._logs(job) if bug.story.party in (Party.TOOL, Party.NOBODY) else {}
         public = job.without_secrets()
         subject = Subject(
             job=msgspec.structs.replace(public, launcher=list(map(self._scrub, public.launcher))),
@@ -125,15 +143,18 @@ class _Bundler:
             tools=self._manifest.tools,
             results=[_scrubbed(result, self._scrub) for result in self.results[key]],
             repeats=self._repeats[key],
-            control=self._control(job),
+            control=self._control(job, bug),
             sources=list(sources),
+            output=self._output_under_the_tool(job, bug),
             logs={rank: text for rank, (_, text) in logs.items()},
         )
         texts = render_bundle(subject) | dict(logs.values())
         files = {name: text.encode(errors="replace") for name, text in texts.items()}
         name = job.id.replace("/", "-") + (f"-{job.world_size}-ranks" if job.world_size > 1 else "")
         write_bundle(self._request.out / name, sources | files | {MEASURE.name: MEASURE.read_bytes()})
-        print(f"{self._request.out / name}: {subject.lead.finding} under {subject.lead.tool_label}")
+        print(visible(f"{self._request.out / name}: {subject.title}"))
+        for remedy in subject.workarounds if subject.party is Party.NOBODY else ():
+            print(visible(f"  remedy: {remedy}"))
         return name, subject
 
 
@@ -151,12 +172,17 @@ def write_evidence(request: EvidenceRequest) -> Exit:
         refuse(index for index in [request.out / "index.md"] if index.exists() and not is_ours(index))
         bundler = _Bundler(request, folder, manifest, _by_job(repeats))
         bundles = dict(bundler.write(job, bug) for job, bug in bundler.chosen(jobs))
+    results = [result for job in jobs for result in bundler.results[job.id, job.world_size]]
+    own = {job.id for job in jobs if job.case is None or job.case_file}
+    in_the_way = errors_in_the_way([result for result in results if result.case in own or not bundles])
+    for line in in_the_way or ([] if bundles else nothing_to_file(jobs, results, manifest.environment)):
+        print(visible(line))
     if bundles:
         set_aside(request.out / "index.md")
         write_whole(request.out / "index.md", render_index(bundles))
-        bugs = plural(len({subject.bug.fault for subject in bundles.values()}), "distinct bug")
-        print(f"{plural(len(bundles), 'bundle')} written; {request.out / 'index.md'} lists {bugs}")
+        bugs = {subject.bug.fault for subject in bundles.values() if subject.party is not Party.NOBODY}
+        index = request.out / "index.md"
+        print(f"{plural(len(bundles), 'bundle')} written; {index} has {plural(len(bugs), 'bug')} to file")
         return Exit.OK
-    print("no result is flagged, so there is nothing to file")
-    findings = {result.finding for job in jobs for result in bundler.results[job.id, job.world_size]}
-    return Exit.UNCHECKED if findings & {Finding.INCONCLUSIVE, Finding.SKIPPED, None} else Exit.OK
+    unchecked = {result.finding for result in results} & {Finding.INCONCLUSIVE, Finding.SKIPPED, None}
+    return Exit.UNCHECKED if unchecked or in_the_way else Exit.OK

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+from ..assets import load_catalogue
 from ..judge.passes import excerpt
+from ..judge.policy.baselines import apply_baseline
 from ..judge.run import judge_run
+from ..model.cases import Case
 from ..model.manifest import Manifest
 from ..model.results import Report
 from ..model.rulings import Rulings
@@ -14,12 +17,25 @@ from ..store.merge import read_run
 from ..store.runs import RunFolder
 
 
+def cases_of(manifest: Manifest) -> dict[str, Case]:
+    """Whether a built-in case is a later one is asked of today's catalogue, since a stored run may not say."""
+    stored = {job.id: job.case for job in manifest.jobs if job.case}
+    return stored | {entry.case.id: entry.case for entry in load_catalogue().entries}
+
+
+def rulings_of(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Rulings:
+    rulings = judge_run(folder, manifest, in_job)
+    if manifest.policy.baseline:
+        apply_baseline(rulings, manifest.policy.baseline, cases_of(manifest))
+    return rulings
+
+
 def worded(rulings: Rulings) -> Report:
     return word(rulings, excerpt)
 
 
 def report_of(folder: RunFolder, manifest: Manifest) -> Report:
-    return worded(judge_run(folder, manifest))
+    return worded(rulings_of(folder, manifest))
 
 
 def report_at(path: Path) -> Report:

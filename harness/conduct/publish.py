@@ -48,10 +48,12 @@ def _write_waivers(rulings: Rulings, report: Report, manifest: Manifest, outputs
     from ..judge.policy.suppressions import draft
     from ..report.wording import draft_reason
     from ..store.waivers import write_waivers
+    from .judging import cases_of
 
     if path := outputs.baseline:
         old = read_toml(path, Baseline) if path.exists() else manifest.policy.baseline or Baseline()
-        write_waivers(path, update_baseline(report, old), "Known misses. `--write-baseline` keeps what you edit.")
+        baseline = update_baseline(report, old, cases_of(manifest))
+        write_waivers(path, baseline, "Known misses. `--write-baseline` keeps what you edit.")
         tell(f"wrote the baseline {path}")
     if path := outputs.suppressions:
         kept = read_toml(path, Suppressions).rule if path.exists() else []
@@ -69,13 +71,12 @@ def publish(
 ) -> Published:
     """`judged` spares a second reading of the records, where the caller has just judged them."""
     from ..judge.policy.gate import exit_status
-    from ..judge.run import judge_run
     from ..report.junit import render_junit
     from ..report.markdown import render_matrix, render_summary
     from ..report.page import render_page
-    from .judging import worded
+    from .judging import rulings_of, worded
 
-    rulings = judged or judge_run(folder, manifest)
+    rulings = judged or rulings_of(folder, manifest)
     report = worded(rulings)
     report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
     write_json(folder.path / "report.json", report)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..judge.run import judge_run
 from ..model.errors import InputError
 from ..observe.ranks import batch_job
 from ..store.archive import is_packed_run, opened, pack
@@ -15,6 +14,7 @@ from ..store.merge import copy_records, merge_manifests
 from ..store.migrations import mask_old_secrets
 from ..store.ownership import refuse_to_replace
 from ..store.runs import RunFolder, await_writers
+from .judging import rulings_of
 from .messages import tell
 from .publish import Published, fresh_folder, publish
 from .requests import Gate, Outputs
@@ -50,7 +50,7 @@ def rejudge(runs: Sequence[Path], gate: Gate, outputs: Outputs, archive: Path | 
             out,
             manifest,
             outputs,
-            judged=judge_run(out, manifest, batch_job(os.environ) if is_last_step_of_a_script else ""),
+            judged=rulings_of(out, manifest, batch_job(os.environ) if is_last_step_of_a_script else ""),
         )
         if archive:
             pack(out, archive)

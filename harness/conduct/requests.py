@@ -14,6 +14,7 @@ from ..model.errors import InputError
 from ..model.manifest import Policy
 from ..model.results import MATRIX_HEADING
 from ..model.waivers import Baseline, Suppressions
+from ..pasted import Extras
 from ..store.files import read_text, read_toml
 from ..store.ownership import refuse_to_replace
 
@@ -148,6 +149,7 @@ class CatalogueRequest:
     case_files: Sequence[Path]
     files: Sequence[Path]
     """Sources or case files. If there are any, only their cases run."""
+    extras: Extras
     ranks: Sequence[int]
     block_bytes: int | None
     jobs: int | None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..assets import load_catalogue
 from ..build.compilers import Choices
 from ..model.results import ItemClass, Result, Verdict
+from ..pasted import Extras
 from .catalogue import run_catalogue
 from .requests import CatalogueRequest, Gate, Observation, Outputs
 
@@ -46,7 +47,9 @@ def _trial(result: Result, source: Path, should_leak: bool) -> Trial:
 
 def self_test(compilers: Choices, build_folder: Path | None, out: Path) -> Iterator[Trial]:
     observation = Observation([], [], [], False, None, TIMEOUT_SECONDS, None, [], build_folder)
-    request = CatalogueRequest(list(ASSUMPTIONS), [], [], [], None, None, compilers, observation, Gate(), Outputs(out))
+    request = CatalogueRequest(
+        list(ASSUMPTIONS), [], [], Extras(), [], None, None, compilers, observation, Gate(), Outputs(out)
+    )
     results, catalogue = {each.case: each for each in run_catalogue(request).report.results}, load_catalogue()
     for entry in map(catalogue.__getitem__, ASSUMPTIONS):
         yield _trial(results[entry.case.id], entry.source, should_leak=bool(entry.case.leaks))

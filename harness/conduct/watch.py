@@ -16,7 +16,8 @@ from ..report.live import Glimpse, ProcessState
 from ..store.runs import RankFolder, RunFolder
 from .snapshot import books_so_far
 
-LOWEST_PRIORITY = 19
+NICENESS = 10
+"""Beside a job that keeps every core busy, this leaves it about a tenth of one."""
 
 
 def _running(folder: RunFolder) -> list[tuple[RankFolder, PassRecord]]:
@@ -50,7 +51,7 @@ def follow(path: Path, interval: float) -> Iterator[Glimpse]:
     folder, symbols = RunFolder(path), Symbols()
     if not _running(folder):
         raise InputError(f"no audit is running in {path}; `leakcov report {path}` shows one that has ended")
-    os.nice(LOWEST_PRIORITY)
+    os.nice(NICENESS)
     while running := _running(folder):
         yield _glimpse(running, symbols)
         time.sleep(interval)

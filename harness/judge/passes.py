@@ -52,6 +52,7 @@ def _failure(record: PassRecord) -> Reason | None:
         "killed": Why.KILLED_FROM_OUTSIDE(),
         "timeout": Why.TIMED_OUT(seconds=round(record.seconds)),
         "duration": Why.STOPPED(),
+        "flooded": Why.FLOODED(),
         "interrupted": Why.INTERRUPTED(),
     }.get(record.ending, Why.NOT_STARTED())
 

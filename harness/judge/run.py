@@ -11,27 +11,25 @@ from ..model.machine import ToolBuild
 from ..model.manifest import PROBE, REPROBE, Job, Manifest
 from ..model.reasons import Reason, Why
 from ..model.records import PassRecord
-from ..model.results import CaseNote, Finding, ItemClass, Report, Result, Verdict
+from ..model.results import CaseNote, Finding, InvalidAccess, ItemClass, Report, Result, Verdict
 from ..model.rulings import Details, ProcessDetails, Ruling, Rulings
 from ..model.statements import Line
 from ..store.runs import RunFolder
 from .doubts import doubt_about_tests, find_doubts, find_notes
 from .memory.levels import history_of
+from .memory_errors import memory_errors, refused_frees
 from .passes import last_words, mixes_launches, read_pass
 from .policy import gate
-from .policy.baselines import apply_baseline
 from .policy.program import judge_program
 from .policy.scopes import allowed_by_tests, rule_on_ranges, rule_on_test
 from .policy.suppressions import Suppressor
 from .tool.answers import Answer, Sight, read_answer, sight_of
 from .tool.declarations import disagreement, hidden_leaks
-from .tool.faults import fault_of
+from .tool.failed_calls import other_failures
+from .tool.faults import fault_of, vendors_loss
 from .tool.findings import Judgement, Trial, judge_tool
 from .tool.promises import promise
 from .truth import Process, Truth, find_truth, largest_first, samples_of
-
-_SILENCERS = ("--sup", "--target-processes-", "--check-device-heap", "--ignore")
-"""The starts of the tools' options that can keep a leak out of the log."""
 
 
 def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
@@ -46,6 +44,12 @@ def _ledger_inside(answer: Answer) -> Truth | None:
         return None
     inside = find_truth(answer.run, answer.folder, alone=False, wants_device=False, context_bytes=None)
     return None if inside.problem else inside
+
+
+def _charge(ruling: Ruling, errors: list[InvalidAccess]) -> None:
+    if errors:
+        ruling.result.memory_errors, ruling.result.program = errors, Verdict.FAILED
+        ruling.program_reason = Why.MEMORY_ERRORS(errors=errors)
 
 
 def _process_details(process: Process) -> ProcessDetails:
@@ -112,6 +116,8 @@ class _Judge:
         ruling = Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes)
         ruling.suppressed, ruling.own_peaks = suppressed, truth.own_peaks
         shortages = (process.statement.shortage for process in truth.processes)
+        _charge(ruling, refused_frees(truth))
+        result.fault, ruling.overlooked = vendors_loss(result, truth)
         ruling.shortage = next((each for each in shortages if each and not each.got_over_it), None)
         return ruling
 
@@ -120,20 +126,22 @@ class _Judge:
         result.finding, ruling.reason = judgement.finding, judgement.reason
         result.reported_bytes, result.tool_blind = answer.log.reported_bytes, trial.sight is Sight.BLIND
         result.unconfirmed = any(line.unconfirmed for line in judgement.extra)
-        result.memory_errors, result.tool_options = answer.log.accesses, tool.user_options
+        result.tool_options, ruling.overlooked = tool.user_options, judgement.overlooked or ruling.overlooked
         result.paired_by = None if judgement.finding is Finding.INCONCLUSIVE else "address" if trial.inside else "size"
         if tool.user_options:
             ruling.notes = [*ruling.notes, Why.TOOL_OPTIONS(options=" ".join(tool.user_options))]
         if answer.failed_attempts:
             ruling.notes = [*ruling.notes, Why.TOOL_TRIED_AGAIN(attempt=answer.failed_attempts + 1)]
-        if result.memory_errors:
-            result.program, ruling.program_reason = Verdict.FAILED, Why.MEMORY_ERRORS(errors=result.memory_errors)
+        if failures := other_failures(answer.log.failed_calls):
+            ruling.notes = [*ruling.notes, Why.FAILED_CALLS(calls=failures)]
+        _charge(ruling, memory_errors(truth, answer.log))
         if trial.inside:
             ruling.suppressed |= self.suppressor.waive(n for n in trial.inside.lines if n.item_class is ItemClass.LEAK)
         torn_down = all(block.holding.torn_down for block in truth.blocks if block.is_leak)
         result.promised, ruling.promise = promise(tool.name, judgement.overlooked or ruling.lines, torn_down)
         ran = answer.run.ending in ("exited", "signalled", "timeout")
-        result.tool_crashed = ran and not truth.run.failure and not truth.problem and bool(answer.run.failure)
+        is_sound = not truth.run.failure and not truth.problem and not result.memory_errors
+        result.tool_crashed = ran and is_sound and bool(answer.run.failure)
         result.fault = fault_of(result, judgement.overlooked, truth, answer)
 
     def _on_tests(self, ruling: Ruling, truth: Truth) -> None:
@@ -148,18 +156,17 @@ class _Judge:
         processes = sorted(shown, key=lambda each: each is not truth.charted)
         return Details(truth.timeline, log, output, list(map(_process_details, processes)))
 
-    def _check(
-        self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], sees: bool
-    ) -> None:
+    def _check(self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], sees: bool) -> None:
         if self._manifest.mode == "audit":
             self._on_tests(ruling, truth)
-            checks = gate.audit_checks(ruling, truth, doubts, overlooked, self._policy, sees)
+            checks = gate.audit_checks(ruling, truth, doubts, self._policy, sees)
             ruling.checks = gate.left_to_the_runner(checks, job, truth)
             ruling.scopes += rule_on_ranges([each for each in truth.scopes if each.record.kind == "range"], ruling)
             return
         crashed = bool(job.case and job.case.crashes and truth.run.failure)
         was_recorded = not truth.problem and not truth.stopped and ruling.reason.why is not Why.DECLARATION_DISAGREES
-        ruling.checks = [gate.case_check(ruling, expected_crash=crashed and was_recorded)]
+        check = gate.case_check(ruling, expected_crash=crashed and was_recorded)
+        ruling.checks = [gate.after_memory_errors(check, ruling, job.case)]
 
     def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Ruling]:
         truth, tools = self._truth(job, PROBE, rank, alone), self._manifest.tools_of(job)
@@ -171,7 +178,7 @@ class _Judge:
         if not tools or (truth.run.record and truth.run.record.snapshot):
             ruling = self._on_program(_result(job, rank, None), job, truth, doubts, ())
             ruling.details = self._details(truth, None, output)
-            self._check(ruling, job, truth, doubts, (), sees=False)
+            self._check(ruling, job, truth, doubts, sees=False)
             yield ruling
             return
         probed_again = self._folder.rank(job, REPROBE, rank).path.exists()
@@ -190,13 +197,13 @@ class _Judge:
                 doubts,
                 inside=_ledger_inside(answer),
                 may_differ=job.case is None,
-                silenced=any(option.startswith(_SILENCERS) for option in tool.user_options),
+                silenced=tool.may_hide_leaks,
             )
             judgement = judge_tool(trial)
             ruling = self._on_program(_result(job, rank, tool), job, truth, doubts, judgement.extra)
             self._on_tool(ruling, tool, trial, judgement)
             ruling.details = self._details(truth, answer.folder.log, output)
-            self._check(ruling, job, truth, doubts, judgement.overlooked, trial.sight is Sight.SEES)
+            self._check(ruling, job, truth, doubts, trial.sight is Sight.SEES)
             yield ruling
 
     def _not_run(self, job: Job, ranks: Sequence[int], finding: Finding, why: str) -> Iterator[Ruling]:
@@ -231,7 +238,7 @@ def _note(job: Job) -> CaseNote:
 
 
 def judge_run(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Rulings:
-    """`in_job` is the batch job whose result this is meant to be."""
+    """`in_job` is the batch job whose result this is meant to be. No baseline is applied yet."""
     judge, jobs = _Judge(folder, manifest, in_job), [job for job in manifest.jobs if job.reported]
     report = Report(
         environment=manifest.environment,
@@ -244,6 +251,4 @@ def judge_run(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Ruling
     rulings = Rulings(report, [ruling for job in jobs for ruling in judge.job(job)])
     report.unfinished = judge.saw_a_snapshot
     rulings.notes += judge.suppressor.notes()
-    if manifest.policy.baseline:
-        apply_baseline(rulings, manifest.policy.baseline)
     return rulings

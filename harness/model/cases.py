@@ -1,5 +1,6 @@
 """A case: a reproducer, and a declaration of what the program does."""
 
+import re
 from enum import StrEnum
 from pathlib import PurePath
 from typing import Annotated, ClassVar, Literal
@@ -54,6 +55,7 @@ _SUFFIXES = {
     Language.PYTHON: ".py",
 }
 LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+LIBRARY_FILE = re.compile(r".*\.(a|o|so[\d.]*)")
 
 
 def language_of(source: PurePath) -> Language | None:
@@ -111,6 +113,10 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     build: Build | None = None
     program: str = ""
     """Already built."""
+    later: bool = False
+    """The first release lacked it. It fails no baseline that has not seen it run."""
+    intermittent: bool = False
+    """It fails under the tool only in some runs, so a baseline that saw a good run cannot rule that out."""
 
     def __post_init__(self) -> None:
         if not self.block_bytes and any(not (leak.bytes or leak.library) for leak in self.leaks or ()):
@@ -125,9 +131,9 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
             raise ValueError("a file's name, an argument or a flag cannot hold a zero byte")
 
     @property
-    def without_speed_settings(self) -> "Case":
-        """Runs that differ only in these are runs of the same case."""
-        return replace(self, many_handles=False, one_queue=None)
+    def essence(self) -> "Case":
+        """Without what only speeds it up, or speaks to a baseline. Runs with the same one are of the same case."""
+        return replace(self, many_handles=False, one_queue=None, later=False, intermittent=False)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -7,6 +7,17 @@ from msgspec import Struct
 SANITIZER, MEMCHECK = "compute-sanitizer", "cuda-memcheck"
 TOOL_NAMES = (SANITIZER, MEMCHECK)
 
+_HARMLESS_OPTIONS = frozenset({
+    "--backtrace-short", "--check-bulk-copy", "--check-cache-control", "--check-optix-leaks", "--check-tensor-ops",
+    "--check-warpgroup-mma", "--coredump-behavior", "--coredump-name", "--demangle", "--destroy-on-device-error",
+    "--detect-missing-module-unload", "--flush-to-disk", "--force-blocking-launches", "--force-synchronization-limit",
+    "--generate-coredump", "--ignore-getprocaddress-notfound", "--language", "--max-connections",
+    "--num-callers-device", "--num-callers-host", "--num-cuda-barriers", "--padding", "--port", "--prefix",
+    "--print-session-details", "--report-api-errors", "--show-backtrace", "--strip-paths",
+    "--track-stream-ordered-races",
+})  # fmt: skip
+"""By each release's --help, none of these keeps a leak out of the log. A filter of kernels does, on the device heap."""
+
 
 class Gpu(Struct, frozen=True):
     name: str
@@ -59,6 +70,12 @@ class ToolBuild(Struct, frozen=True):
     @property
     def label(self) -> str:
         return tool_label(self.name, self.version, self.variant)
+
+    @property
+    def may_hide_leaks(self) -> bool:
+        """An option that is not known to be harmless may."""
+        names = (word.partition("=")[0] for word in self.user_options if word.startswith("-"))
+        return not _HARMLESS_OPTIONS.issuperset(names)
 
     @property
     def key(self) -> str:

@@ -15,6 +15,7 @@ class Why(Enum):
     TIMED_OUT = auto()
     STOPPED = auto()
     INTERRUPTED = auto()
+    FLOODED = auto()
     NOT_STARTED = auto()
     SUCCEEDED = auto()
 
@@ -101,6 +102,8 @@ class Why(Enum):
     PROCESS_FAILED = auto()
     FAULTS = auto()
     MEMORY_ERRORS = auto()
+    MEMORY_ERRORS_FIRST = auto()
+    FAILED_CALLS = auto()
     NOTHING_LEAKED = auto()
     NOTHING_LOST_YET = auto()
     BUT_ACCUMULATES = auto()

@@ -29,8 +29,11 @@ LEVELS = frozenset({"host-heap", "reach"})
 
 ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
 """The three about CUPTI occur only in records of the first release."""
-Ending = Literal["running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted"]
-"""`killed` is by a launcher, a batch system or SIGKILL to leakcov. `interrupted` is by a signal that asks to stop."""
+Ending = Literal[
+    "running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted", "flooded"
+]
+"""`killed` is by a launcher, a batch system or SIGKILL to leakcov. `interrupted` is by a signal that asks to stop.
+`flooded` is a tool's pass that was ended because the tool only went on printing a kernel's errors."""
 Runner = Literal["pytest", "gtest"]
 ScopeEnding = Literal["passed", "failed", "skipped", "running", "forked"]
 RANGE_SEPARATOR = " / "
@@ -175,6 +178,8 @@ class Account(Struct, omit_defaults=True, gc=False):
     """The meters' change during its calls."""
     disturbed: Count = 0
     """Calls during which another thread moved memory."""
+    bad_frees: Count = 0
+    """Calls that the driver refused, for an address that was no block's."""
     local_bytes: Signed = 0
     stack_bytes: Count = 0
     heap_bytes: Count = 0

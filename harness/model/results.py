@@ -108,6 +108,8 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     waived: str | None = None
     blamed: bool = False
     """It is why the program's check fails."""
+    overlooked: bool = False
+    """It is what the tool's finding, or the result's fault, is about."""
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -158,11 +160,15 @@ class PoolUse(Struct, kw_only=True, omit_defaults=True):
 Subject = Literal["tool", "program", "peak", "completion"]
 
 
+BAD_FREE = "Free of memory that is not allocated"
+
+
 class InvalidAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Alike invalid accesses that the tool found."""
+    """Alike memory errors: invalid accesses that the tool found, or frees that the driver refused."""
 
     kind: str
     kernel: str
+    """Or the call that freed."""
     site: str | None = None
     """The kernel's own line, if it was built with -lineinfo."""
     launched_at: str | None = None
@@ -197,12 +203,13 @@ class ScopeResult(Struct, kw_only=True, omit_defaults=True, gc=False):
 
 FaultKind = Literal[
     "array-size", "vmm", "abrupt-exit", "arena", "missed", "false-alarm", "crash", "tool-crash", "hang", "blind",
-    "cycle", "reserve", "inside-pool", "handles", "shared", "cache", "growth", "host-growth", "unexplained",
+    "cycle", "driver-growth", "library-growth",
+    "reserve", "inside-pool", "handles", "shared", "cache", "growth", "host-growth", "unexplained",
 ]  # fmt: skip
 
 
 class Fault(Struct, frozen=True, omit_defaults=True):
-    """Why a tool went wrong."""
+    """Why a tool went wrong, or what the driver or a library loses."""
 
     kind: FaultKind
     where: str = ""

@@ -71,6 +71,8 @@ class Ruling:
     """Why the tool's finding is let pass."""
     blamed: Sequence[Line] = ()
     """The lines for which the program's check fails."""
+    overlooked: Sequence[Line] = ()
+    """The lines that the tool's finding is about."""
     suppressed: dict[Line, str] = field(default_factory=dict)
     """The reason that a user's rule gives for each line that it waives."""
     own_peaks: Sequence[Share] = ()

@@ -27,13 +27,20 @@ class Scope(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     architecture: str
     driver_branch: str
     blind: bool = False
+    same_as: str | None = None
+    """An earlier version, whose scope's `known` and `later_cases` hold here too."""
+    but: list[str] = []
+    """The cases for which they do not."""
     later_cases: list[str] = []
-    """Those of LATER_CASES that had run when it was written."""
+    """The cases marked `later` that had run when it was written."""
     known: list[Known] = []
 
     @property
     def key(self) -> tuple[str, str, str, str, str]:
         return self.tool, self.version, self.variant or "", self.architecture, self.driver_branch
+
+    def key_of(self, version: str) -> tuple[str, str, str, str, str]:
+        return self.tool, version, "", self.architecture, self.driver_branch
 
 
 class Baseline(Struct, forbid_unknown_fields=True):
@@ -41,6 +48,13 @@ class Baseline(Struct, forbid_unknown_fields=True):
 
     format: int = FORMAT
     scope: list[Scope] = []
+
+    def __post_init__(self) -> None:
+        keys = {scope.key for scope in self.scope}
+        for scope in self.scope:
+            base = scope.key_of(scope.same_as or "")
+            if scope.same_as and not (base in keys and base < scope.key):
+                raise ValueError(f"`same_as` of {scope.version}: no earlier scope has the version {scope.same_as}")
 
 
 class Rule(

@@ -134,6 +134,7 @@ class _Reader:
                 idle_at_peak=raw.idle_bytes if raw.idle_serial == level.peak_serial else 0,
                 booked=(raw.booked[0], raw.booked[1]),
                 disturbed=raw.disturbed,
+                bad_frees=raw.bad_frees,
                 local_bytes=raw.local_bytes,
                 stack_bytes=raw.stack_bytes,
                 heap_bytes=raw.heap_bytes,

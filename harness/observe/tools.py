@@ -41,6 +41,7 @@ _OPTIONS = {
 _RESERVED = (
     "--leak-check", "--print-limit", "--target-processes", "--launch-timeout", "--log-file", "--tool", "--mode",
     "--error-exitcode", "--print-level", "--quiet", "-q", "--xml", "--save", "--read", "--check-exit-code",
+    "--target-processes-filter", "--injection-path32", "--help", "-h", "--version", "-v",
 )  # fmt: skip
 """With any of these changed, the log would not be a whole leak check of the program."""
 
@@ -123,7 +124,7 @@ def _user_options(texts: Sequence[str]) -> tuple[str, ...]:
         if not re.fullmatch(r"--?[a-z][\w-]*", name) or len(values) > ("=" not in option):
             raise InputError(f"--tool-option: {text!r} is not one option and its value, such as --padding=32")
         if any(reserved.startswith(name) for reserved in _RESERVED):
-            raise InputError(f"--tool-option: leakcov needs {name} as it sets it, to read a whole leak check")
+            raise InputError(f"--tool-option: with {name}, the log would not be a whole leak check of the program")
         words += [option, *values]
     return tuple(words)
 

@@ -1,4 +1,4 @@
-"""Follows a running program: passes signals on to it, and ends it only when the user's own limit is up."""
+"""Follows a running program: passes signals on to it, and ends it only when a limit is up."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ from ..model.records import Ending, PassRecord
 from . import scratch
 from .attach import Beacon, went_elsewhere
 from .bypass import BypassDetector
+from .flood import Flood
 from .nvml import OutsideMeter
 from .order import Order
 from .procfs import head_of, is_in_the_jobs_group, maps_of, name_of
@@ -41,9 +42,10 @@ class Watch:
         beacon: Beacon,
         tree: Tree,
         alive: Callable[[], None],
+        flood: Flood | None,
     ) -> None:
         self._order, self._record, self._scratch, self._parent = order, record, scratch_folder, parent
-        self._beacon, self._tree, self._alive = beacon, tree, alive
+        self._beacon, self._tree, self._alive, self._flood = beacon, tree, alive, flood
         self._began = time.monotonic()
         self._meter: OutsideMeter | None = None
         self._bypass = BypassDetector()
@@ -104,6 +106,8 @@ class Watch:
     def _limit_reached(self) -> Ending | None:
         if self._order.duration is not None and self._elapsed() >= self._order.duration:
             return "duration"
+        if self._flood and self._flood.has_begun():
+            return "flooded"
         return "timeout" if self._elapsed() >= self._order.timeout else None
 
     def _tool_crashed(self) -> bool:
@@ -171,7 +175,7 @@ class Watch:
         with suppress(OSError):
             record.unseen += went_elsewhere(self._scratch, is_one_of_several=(record.world_size or 1) > 1)
         when_over()
-        if limit and order.is_the_job and record.rank == 0:
+        if limit in ("timeout", "duration") and order.is_the_job and record.rank == 0:
             say(f"--{limit} is up: the program gets SIGTERM now, and SIGKILL if it runs {order.grace:g} s later")
         if limit or not order.is_the_job:
             self._end_all(0 if self._tool_crashed() else order.grace)

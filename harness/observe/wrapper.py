@@ -18,6 +18,7 @@ from ..store.runs import HEARTBEAT_SECONDS, RankFolder
 from . import scratch
 from .attach import Beacon, probe_environment, reachable
 from .endings import note_ending
+from .flood import Flood
 from .inheritance import take_name
 from .order import Order
 from .output import captured
@@ -67,7 +68,8 @@ def _follow(
 
     try:
         announce()
-        Watch(order, record, work, parent, beacon, tree, alive=beat).follow(when_over=announce)
+        flood = Flood(folder.log) if order.tool else None
+        Watch(order, record, work, parent, beacon, tree, beat, flood).follow(when_over=announce)
     finally:
         while tree.status is None and record.ending == "running":  # a fault of ours must not end the program
             tree.wait(1)

@@ -7,30 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..model.results import FLAGGED, PASSING, Fault, FaultKind, Result
+from ..model.results import FLAGGED, PASSING, Fault, Result
+from .stories import STORIES, Party, Story
 
-_TITLES: dict[FaultKind, str] = {
-    "array-size": "A CUDA array's elements are counted, and not its bytes",
-    "vmm": "A VMM allocation is missed unless it has an accessible mapping",
-    "abrupt-exit": "Nothing is reported when a process ends without its exit handlers",
-    "arena": "A lost block of an arena, or the arena around one, is not reported",
-    "missed": "A block from {} is missed",
-    "false-alarm": "Memory that is not lost is reported, in {}",
-    "crash": "A program that runs alone fails under the tool, in {}",
-    "tool-crash": "The tool's own process crashes",
-    "hang": "The tool does not end in time, in {}",
-    "blind": "Even a plain leak is missed on this GPU",
-    "cycle": "Memory that the driver loses with each object made and destroyed is not checked",
-    "reserve": "Local memory and the device heap's reserve are not checked",
-    "inside-pool": "What piles up or is lost inside a pool is not checked",
-    "handles": "Handles that are never destroyed are not checked",
-    "shared": "Memory that an export or an import keeps is not checked",
-    "cache": "Memory that pools and the driver keep for reuse is not checked",
-    "growth": "Blocks that pile up and are freed at exit are not checked",
-    "host-growth": "Growth of host memory is not checked",
-    "unexplained": "Memory is gone that no call explains",
-}
-"""Wrong answers come first, and then what the tool does not check."""
+_NAMED_BY_PROGRAM = "false-alarm", "crash", "hang"
+"""Their `where` is a case or a family, and no part of their title."""
 
 
 def version_key(result: Result) -> tuple[object, ...]:
@@ -51,8 +32,14 @@ class Bug:
     """Of the same cases, under every tool."""
 
     @property
+    def story(self) -> Story:
+        story, where = STORIES[self.fault.kind], self.fault.where or "call"
+        return story._replace(title=story.title.format(where), expected=story.expected.format(where))
+
+    @property
     def title(self) -> str:
-        return _TITLES[self.fault.kind].format(self.fault.where)
+        where = f", in {self.fault.where}" if self.fault.kind in _NAMED_BY_PROGRAM else ""
+        return self.story.title + where
 
     @cached_property
     def cases(self) -> list[str]:
@@ -61,6 +48,8 @@ class Bug:
     @cached_property
     def releases(self) -> list[Release]:
         """Those that gave a verdict on one of its cases, oldest first. A blind one says nothing of any other bug."""
+        if self.story.party in (Party.DRIVER, Party.LIBRARY):
+            return []
         tools, affected = {result.tool for result in self.shown_by}, {result.tool_label for result in self.shown_by}
         judged = (r for r in self.results if r.finding in FLAGGED | PASSING and not (r.tool_blind or r.tool_variant))
         telling = sorted((r for r in (*self.shown_by, *judged) if r.tool in tools), key=version_key)
@@ -69,16 +58,22 @@ class Bug:
         labels = dict.fromkeys(result.tool_label for result in plain)
         return [Release(label.removeprefix(prefix), label in affected) for label in labels]
 
+    @staticmethod
+    def _first_affected_of(releases: Sequence[Release]) -> str:
+        return next((each.name for each in releases if each.is_affected), "only a variant" if releases else "")
+
     @property
     def first_affected(self) -> str:
-        return next((release.name for release in self.releases if release.is_affected), "only a variant")
+        return self._first_affected_of(self.releases)
 
     @property
     def last_affected(self) -> str:
-        return next((release.name for release in reversed(self.releases) if release.is_affected), "only a variant")
+        return self._first_affected_of(self.releases[::-1])
 
     @property
     def history(self) -> str:
+        if not self.releases:
+            return f"a bug of the {self.story.party}, whatever the tool"
         changes = [
             f"{'appeared' if later.is_affected else 'mended'} after {earlier.name}, by {later.name}"
             for earlier, later in pairwise(self.releases)
@@ -93,7 +88,7 @@ class Bug:
 
 
 def gravest_first(fault: Fault) -> tuple[int, str]:
-    return list(_TITLES).index(fault.kind), fault.where
+    return list(STORIES).index(fault.kind), fault.where
 
 
 def distinct_bugs(results: Iterable[Result]) -> list[Bug]:

@@ -16,6 +16,7 @@ HEIGHT = 48
 FEW_CASES = 12
 """Up to this many are each named, even if they pass."""
 MAX_TOOLS = 12
+MAX_LINES, MAX_DETAILS = 4, 12
 
 Lines = list[tuple[str, str]]
 """Each with its style."""
@@ -25,6 +26,8 @@ class _Entry(NamedTuple):
     outcome: Outcome
     who: str
     message: str
+    details: Sequence[str] = ()
+    """Shown where there is room: a compiler's own lines, or a remedy."""
 
 
 def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
@@ -35,7 +38,7 @@ def _wrapped(text: str, style: str = "", most: int = 2) -> Lines:
 
 
 def _is_plain_miss(result: Result) -> bool:
-    return result.checks[0].outcome is Outcome.FAILURE and result.finding in FLAGGED
+    return result.checks[0].outcome is Outcome.FAILURE and result.finding in FLAGGED and not result.memory_errors
 
 
 def _needs_words(result: Result) -> bool:
@@ -51,9 +54,15 @@ def _miss_key(result: Result, by_family: bool) -> object:
     return result.case.partition("/")[0] if by_family else (result.case, result.finding)
 
 
+def _remedies(result: Result) -> list[str]:
+    """For what the tool does not check. Where the tool is wrong, the program's leak is beside the point."""
+    items = (item for item in result.items if item.overlooked and result.finding is Finding.BLIND_SPOT)
+    return [f"remedy: {item.remedy}" for item in items if item.remedy][:1]
+
+
 def _entries(report: Report) -> Iterator[_Entry]:
     """Cases that say the same share an entry. Where there are many misses, so do those of a family."""
-    folds = fold(report.results)
+    folds = sorted(fold(report.results), key=lambda group: not group.first.memory_errors)
     cases = {group.first.case for group in folds}
     by_family = len({group.first.case for group in folds if _is_plain_miss(group.first)}) > FEW_CASES
     alike: dict[object, list[Fold]] = defaultdict(list)
@@ -73,11 +82,13 @@ def _entries(report: Report) -> Iterator[_Entry]:
             yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
         else:
             where = first_and_more(dict.fromkeys(group.ranks for group in groups)) if who == first.case else ""
-            yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), first.checks[0].message)
+            message, *details = first.checks[0].message.splitlines() or [""]
+            details += _remedies(first) if who == first.case else []
+            yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), message, details[:MAX_DETAILS])
 
 
 def _fitted(entries: Sequence[_Entry], room: int) -> Lines:
-    """Where they do not all fit, the longest kind gives way. Room that is left gives the first ones a second line."""
+    """Where they do not all fit, the longest kind gives way. Room that is left goes to the first ones."""
     kinds = {outcome: [entry for entry in entries if entry.outcome is outcome] for outcome in WORST_FIRST}
     shown = {outcome: len(theirs) for outcome, theirs in kinds.items()}
 
@@ -86,12 +97,15 @@ def _fitted(entries: Sequence[_Entry], room: int) -> Lines:
 
     while height() > room and any(shown.values()):
         shown[max(shown, key=shown.__getitem__)] -= 1
-    spare, lines = room - height(), []
+    spare, lines = max(room - height(), 0), []
     for outcome, theirs in kinds.items():
         for entry in theirs[: shown[outcome]]:
-            wrapped = _wrapped(f"{WORDS[outcome]} {entry.who}: {entry.message}", STYLES[outcome], 1 + (spare > 0))
+            most = MAX_LINES if len(entries) <= FEW_CASES else 2
+            wrapped = _wrapped(f"{WORDS[outcome]} {entry.who}: {entry.message}", STYLES[outcome], min(most, 1 + spare))
             spare -= len(wrapped) - 1
-            lines += wrapped
+            details = entry.details[:spare] if len(entries) <= FEW_CASES or outcome is Outcome.ERROR else ()
+            spare -= len(details)
+            lines += [*wrapped, *((f"    {line}", "") for line in details)]
         if more := len(theirs) - shown[outcome]:
             lines.append((f"    and {plural(more, 'more line')}", ""))
     return lines

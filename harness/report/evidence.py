@@ -1,4 +1,4 @@
-"""The files of an evidence bundle: what a tool's maintainer needs, without leakcov."""
+"""The files of an evidence bundle: what whoever can mend a fault needs, without leakcov."""
 
 import shlex
 from collections import Counter
@@ -8,25 +8,35 @@ from pathlib import Path
 
 import jinja2
 
+from ..model.cases import language_of
 from ..model.machine import Environment, ToolBuild
 from ..model.manifest import Job
 from ..model.records import PARTS
-from ..model.results import FLAGGED, Finding, Item, ItemClass, Result
-from ..model.units import size
+from ..model.results import Finding, Item, ItemClass, Result
+from ..model.units import plural, size
 from . import markdown
 from .bugs import Bug, gravest_first, version_key
-from .items import group_items, notable
+from .items import ItemGroup, group_items, notable
+from .stories import Party
 from .text import fold, unreturned
 
 TEMPLATES = Path(__file__).with_name("templates")
+MAX_ITEMS = 10
 
 _ASYNC_AND_MAPPED = "Updates in 2022.2", "add leak checks for asynchronous allocations and for mapped (VMM) memory"
 _RELEASE_NOTES = {"vmm": _ASYNC_AND_MAPPED, "pooled": _ASYNC_AND_MAPPED, "graph": _ASYNC_AND_MAPPED}
 _NO_RESET = "Updates in 2021.3", "say that a program need not call cudaDeviceReset for its leaks to be reported"
-
-
-def is_evidence(result: Result) -> bool:
-    return result.finding in FLAGGED or result.tool_crashed
+_IN_PLAIN_WORDS: dict[Finding | None, str] = {
+    Finding.MISSED: "the leak was missed",
+    Finding.PARTIAL: "a part was reported",
+    Finding.FALSE_ALARM: "freed memory was reported",
+    Finding.BLIND_SPOT: "the loss was not reported",
+    Finding.DETECTED: "the report was right",
+    Finding.CLEAN: "the report was right",
+    Finding.INCONCLUSIVE: "it could not be told",
+    Finding.SKIPPED: "it was not run",
+    None: "no tool was run",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,8 @@ class Subject:
     control: Control | None
     sources: Sequence[str]
     """The names of its files in the bundle."""
+    output: str
+    """The program's, where it failed under the tool."""
     logs: Mapping[tuple[str, int], str]
     """By tool label and rank."""
 
@@ -61,8 +73,40 @@ class Subject:
         return max(shown, key=lambda result: (not result.tool_variant, version_key(result), -result.rank))
 
     @property
-    def tool(self) -> ToolBuild:
-        return next(tool for tool in self.tools if tool.label == self.lead.tool_label)
+    def party(self) -> Party:
+        return self.bug.story.party
+
+    @property
+    def tool(self) -> ToolBuild | None:
+        """A fault of the driver or of a library shows without one."""
+        tools = self.tools if self.party in (Party.TOOL, Party.NOBODY) else ()
+        return next((tool for tool in tools if tool.label == self.lead.tool_label), None)
+
+    @property
+    def items(self) -> list[ItemGroup]:
+        """Those that the fault is about."""
+        return group_items(item for item in self.lead.items if item.overlooked)[:MAX_ITEMS]
+
+    @property
+    def claim(self) -> str:
+        """What the program does, in its author's words. A source without a case file has none."""
+        is_bare = self.job.case_file and language_of(Path(self.job.case_file))
+        return self.job.case.claim if self.job.case and not is_bare else ""
+
+    @property
+    def title(self) -> str:
+        library = next((group.first.library for group in self.items), None)
+        heads = {Party.TOOL: self.lead.tool, Party.DRIVER: "CUDA driver", Party.LIBRARY: f"NVIDIA {library}"}
+        needs_the_program = self.bug.fault.kind in ("false-alarm", "crash", "tool-crash", "hang")
+        program = f". {self.claim.removesuffix('.')}" if needs_the_program and self.claim else ""
+        return f"{heads.get(self.party, 'Nothing to file')}: {self.bug.story.title}{program}"
+
+    @property
+    def workarounds(self) -> list[str]:
+        own, releases = self.bug.story.workaround, self.bug.releases
+        if self.party is Party.TOOL and releases and not releases[-1].is_affected:
+            return [f"Upgrade: {releases[-1].name} did not show it"]
+        return [own] if own else list(dict.fromkeys(filter(None, (group.first.remedy for group in self.items))))
 
     @property
     def launcher(self) -> list[str]:
@@ -91,23 +135,6 @@ class Subject:
         return ["./reproducer"] if self.job.compile_command else ["python3", f"./{self.sources[0]}"]
 
 
-def _nature(result: Result) -> str:
-    if result.finding is Finding.INCONCLUSIVE:
-        return "The program runs to its end alone, and fails only under the tool. No missed leak is claimed."
-    if result.finding is Finding.FALSE_ALARM:
-        return "This breaks the tool's documented promise: it reports memory that the driver confirmed as freed."
-    if result.finding is Finding.BLIND_SPOT:
-        driver = any(
-            item.kind in ("cycle", "local-memory", "driver-cache", "pool-cache", "graph-cache", "device-heap")
-            for item in result.items
-            if item.item_class is not ItemClass.OVERHEAD
-        )
-        whose = "driver behaviour" if driver else "outside what the tool checks"
-        return f"This is {whose}, not a broken promise: the leak check covers allocations that are never freed."
-    verdict = "This breaks the tool's documented promise" if result.promised else "This breaks no documented promise"
-    return f"{verdict}: {result.promise}."
-
-
 def _release_notes(lead: Result) -> list[tuple[str, str]]:
     if lead.tool != "compute-sanitizer" or not lead.promised:
         return []
@@ -115,19 +142,19 @@ def _release_notes(lead: Result) -> list[tuple[str, str]]:
     return list(dict.fromkeys([*filter(None, map(_RELEASE_NOTES.get, kinds)), _NO_RESET]))
 
 
-def _figures(results: Sequence[Result], tool: str, name: str) -> list[list[str]]:
-    """Of each rank."""
-    groups = fold([result for result in results if result.tool_label == tool])[:100]
-    rows = (
-        (
-            f"{name} {group.ranks}",
-            str(group.first.finding),
-            size(group.first.reported_bytes),
-            unreturned(group.first),
-        )
-        for group in groups
-    )
-    return [list(map(markdown.escape, row)) for row in rows]
+def _figures(subject: Subject) -> str:
+    """Of each rank, beside the control's."""
+    programs = {"The reproducer": subject.results, "The control": subject.control.results if subject.control else ()}
+    rows = []
+    for name, results in programs.items():
+        for group in fold(result for result in results if result.tool_label == subject.lead.tool_label)[:100]:
+            reported = [size(group.first.reported_bytes)] if subject.tool else []
+            rows.append(list(map(markdown.escape, (f"{name} {group.ranks}", *reported, unreturned(group.first)))))
+    return markdown.table(["Program", *(["Reported by the tool"] if subject.tool else []), "Not given back"], rows)
+
+
+def _as_sentence(text: str) -> str:
+    return markdown.escape(f"{text[:1].upper()}{text[1:].removesuffix('.')}.")
 
 
 def _version_rows(subject: Subject) -> list[list[str]]:
@@ -138,8 +165,8 @@ def _version_rows(subject: Subject) -> list[list[str]]:
     rows = []
     for group in sorted(fold(subject.results), key=lambda group: version_key(group.first)):
         result = group.first
-        finding = f"{result.finding}{' (blind on this GPU)' if result.tool_blind else ''}"
-        finding += ", crashed under the tool" if result.tool_crashed else ""
+        finding = "the run failed under the tool" if result.tool_crashed else _IN_PLAIN_WORDS[result.finding]
+        finding = "it sees no leak at all on this GPU" if result.tool_blind else finding
         cannot_tell = result.finding is Finding.INCONCLUSIVE or result.tool_blind
         affected = "yes" if result.fault == subject.bug.fault else "unknown" if cannot_tell else "no"
         cells = [
@@ -168,7 +195,8 @@ def _template(name: str) -> jinja2.Template:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"md": markdown.escape, "fenced": markdown.fenced, "quote": shlex.quote, "words": shlex.join}
+    environment.filters |= {"md": markdown.escape, "fenced": markdown.fenced, "sentence": _as_sentence}
+    environment.filters |= {"quote": shlex.quote, "words": shlex.join, "size": size}
     return environment.get_template(name)
 
 
@@ -178,15 +206,14 @@ def _as_run(subject: Subject) -> list[list[str]]:
     settings = ["env", *map("=".join, case.environment.items())] if case and case.environment else []
     program = [*(subject.program or ["PROGRAM"]), *(case.arguments if case else ())]
     start = [*settings, *subject.launcher]
-    return [*subject.build_commands, [*start, *program], [*start, tool.name, *tool.options, *program]]
+    under_the_tool = [[*start, tool.name, *tool.options, *program]] if tool else []
+    return [*subject.build_commands, [*start, *program], *under_the_tool]
 
 
 def render_bundle(subject: Subject) -> dict[str, str]:
     """File names and contents, apart from the sources and the raw logs."""
     lead, job, control = subject.lead, subject.job, subject.control
-    figures = _figures(subject.results, lead.tool_label, "the reproducer")
-    figures += _figures(control.results, lead.tool_label, "its control") if control else []
-    header = ["Tool", "Affected", "Finding", "Reported", "Lost", "Same finding in"]
+    header = ["Tool", "Affected", "What happened", "Reported", "Not given back", "The same in"]
     values = {
         "subject": subject,
         "lead": lead,
@@ -194,15 +221,15 @@ def render_bundle(subject: Subject) -> dict[str, str]:
         "bug": subject.bug,
         "control": control.job.case if control else None,
         "environment": subject.environment,
-        "nature": _nature(lead),
+        "others": plural(len(subject.bug.cases) - 1, "other program"),
+        "story": subject.bug.story,
         "release_notes": _release_notes(lead),
-        "figures": markdown.table(["Program", "Finding", "Reported", "Lost"], figures),
+        "figures": _figures(subject),
         "versions": markdown.table(header, _version_rows(subject)),
         "commands": "\n".join(map(shlex.join, _as_run(subject))),
         "library_folders": [word[2:] for word in job.compile_command if word.startswith("-L")],
-        "size": size,
         "log": "\n".join(subject.logs.get((lead.tool_label, lead.rank), "").splitlines()[-40:]),
-        "items": [(group.headline, group.first.cause) for group in group_items(notable(lead))[:20]],
+        "on_the_heap": any(group.first.kind in ("host-growth", "host-heap") for group in subject.items),
         "unseen": _unseen_by_the_meter(notable(lead)),
         "in_pools": sum(item.bytes for item in notable(lead) if item.kind in (*PARTS, "tensor") and not item.released),
     }
@@ -223,5 +250,11 @@ def render_index(bundles: Mapping[str, Subject]) -> str:
         return links + (f", and {others} more with no bundle" if others else "")
 
     machine = markdown.escape(next(iter(bundles.values())).environment.summary)
-    head = f"# The distinct bugs\n\nMeasured on {machine}. Each row is one cause, and so one report to file."
-    return f"{head}\n\n{markdown.bugs_table([bugs[fault] for fault in sorted(bugs, key=gravest_first)], shown_by)}\n"
+    ordered = [bugs[fault] for fault in sorted(bugs, key=gravest_first)]
+    parts = ["# The distinct bugs", f"Measured on {machine}."]
+    if to_file := [bug for bug in ordered if bug.story.party is not Party.NOBODY]:
+        parts += ["Each row is one cause, and so one report to file.", markdown.bugs_table(to_file, shown_by)]
+    if explained := [[markdown.escape(bug.title), shown_by(bug)] for bug in ordered if bug not in to_file]:
+        parts += ["## Nothing to file", "Each of these has an explanation, and a remedy."]
+        parts.append(markdown.table(["What happens", "Shown by"], explained))
+    return "\n\n".join(parts) + "\n"

@@ -4,7 +4,7 @@ A field's format is the name of one of the forms below, or a phrase with %s that
 """
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from string import Formatter
 from typing import Any
 
@@ -25,6 +25,7 @@ SENTENCES = {
     Why.TIMED_OUT: "timed out after {seconds} s",
     Why.STOPPED: "was stopped after --duration",
     Why.INTERRUPTED: "was interrupted",
+    Why.FLOODED: "was ended, since the tool only went on printing a kernel's errors",
     Why.NOT_STARTED: "did not start",
     Why.SUCCEEDED: "succeeded",
     # Why a pass's records cannot be used
@@ -67,7 +68,7 @@ SENTENCES = {
     Why.XML_CUT_SHORT: "the XML is cut short or damaged: {error}",
     Why.XML_AT_PRINT_LIMIT: "it has {records} records, the tool's default limit; run it again with --print-limit 0",
     Why.XML_WITHOUT_LEAKS: "the XML lists no leak, but does not say whether the leak check ran; save the text log",
-    Why.ZERO_AFTER_FAULT: "a zero after a kernel fault proves nothing: the context had died before the leak check",
+    Why.ZERO_AFTER_FAULT: "a zero after a kernel fault proves nothing: the context may have died before the leak check",
     Why.TOOL_PASS_FAILED: "the tool's pass {failure}",
     Why.NO_SUMMARY: "the tool gave no complete summary: {problem}{failure:; it %s}{last_words:last-words}",
     Why.SUMMARY_DISAGREES: "the tool's summary says {reported} bytes, but it lists {listed}",
@@ -123,7 +124,9 @@ SENTENCES = {
     Why.FAILED_HOLDING: "the program {failure} with {live:size} live{last_words:last-words}{problem:; %s}",
     Why.PROCESS_FAILED: "the process {process} {failure}",
     Why.FAULTS: "{lines:faults}",
-    Why.MEMORY_ERRORS: "the tool found {errors:accesses}",
+    Why.MEMORY_ERRORS: "the program has a memory error: {errors:accesses}",
+    Why.MEMORY_ERRORS_FIRST: "{errors}; mend that first. The tool's finding is {reason}",
+    Why.FAILED_CALLS: "under the tool, CUDA calls failed, which the program may have expected: {calls:failed-calls}",
     Why.NOTHING_LEAKED: "nothing leaked",
     Why.NOTHING_LOST_YET: "nothing leaked; {live:size} was live when it was stopped",
     Why.BUT_ACCUMULATES: "{reason}; but {lines:accumulation}",
@@ -197,13 +200,18 @@ SENTENCES = {
     Why.RULE_OVER_CAP: "suppression over its cap of {cap:size}: {rule}",
 }
 
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _FORMS: dict[str, Callable[[Any], str]] = {
     "size": size,
     "blocks": lambda count: plural(count, "block"),
     "calls": lambda count: plural(count, "call"),
     "death-tests": lambda count: plural(count, "death test"),
-    "first-few": lambda names: ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else ""),
+    "first-few": _first_few,
     "signal": lambda number: _SIGNALS.get(number, f"signal {number}"),
     "last-words": lambda words: f" (it last printed: {words})" if words else "",
     "space": lambda line: "host" if line.space == "host" else "device",
@@ -212,6 +220,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "faults": describe_faults,
     "accumulation": describe_accumulation,
     "accesses": describe_accesses,
+    "failed-calls": lambda calls: _first_few([f"{count:,} x {call} ({error})" for call, error, count in calls]),
     "opaque": describe_opaque,
     "opaque-remedy": opaque_remedy,
     "fragmentation": describe_fragmentation,

@@ -199,6 +199,9 @@ class _Writer:
             self._item(line, ruling.suppressed.get(line), line in blamed, with_stack=rank < MAX_STACKS)
             for rank, line in enumerate(ruling.lines)
         ]
+        overlooked = {(line.cause, line.origin.path) for line in ruling.overlooked}  # the tool's pass has its own lines
+        for item, line in zip(items, ruling.lines, strict=True):
+            item.overlooked = (line.cause, line.origin.path) in overlooked
         result = replace(
             ruling.result,
             reason=verdict if ruling.reason is ruling.program_reason else sentence(ruling.reason),

@@ -58,8 +58,10 @@ class _Record(Struct):
     accounts: list[_Account] = []
 
 
-def _cohorts(accounts: Sequence[_Account], ran_kernels: bool) -> Iterator[Cohort]:
+def _cohorts(accounts: Sequence[_Account], end: Moment) -> Iterator[Cohort]:
+    """Copies are the work of a site that began after the program's last kernel."""
     periods = [(period, account) for account in accounts for period in account.periods]
+    ran_kernels = any(period.began.launches < end.launches for period, _ in periods)
     last_work = None
     for period, account in sorted(periods, key=lambda pair: astuple(pair[0].began)):
         objects, size = period.kept_count + period.let_go_count, period.kept_bytes + period.let_go_bytes
@@ -98,5 +100,5 @@ def to_format_3(fields: dict[str, Any]) -> dict[str, Any]:
             copies[repr([accounts[index].get(key) for key in _SITE])].append(index)
     for indices in copies.values():
         theirs = [record.accounts[index] for index in indices]
-        accounts[indices[0]]["cohorts"] = list(_cohorts(theirs, record.end.launches > 0))
+        accounts[indices[0]]["cohorts"] = list(_cohorts(theirs, record.end))
     return {**fields, "accounts": msgspec.to_builtins(accounts), "use_recorded": False}

@@ -35,6 +35,11 @@ def printable(text: str) -> str:
     return os.fsencode(text).decode(errors="backslashreplace")
 
 
+def as_it_was(text: str) -> str:
+    """The file name that `printable` gave this text for."""
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda escape: os.fsdecode(bytes.fromhex(escape[1])), text)
+
+
 def _read(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:

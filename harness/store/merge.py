@@ -15,7 +15,7 @@ from .runs import RunFolder
 
 
 def _program_of(job: Job) -> object:
-    return job.case.without_speed_settings if job.case else job.checksum
+    return job.case.essence if job.case else job.checksum
 
 
 def _join(known: Job, other: Job) -> Job:

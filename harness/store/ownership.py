@@ -16,7 +16,7 @@ _BEGINNINGS = {
     r"junit\.xml": r'(?s).*<testsuites name="leakcov"',
     r"summary\.md": r"# (Audit: |Leak coverage: |RECORDING from |UNFINISHED audit)",
     r"index\.md": r"# The distinct bugs\s",
-    r"report\.md": f"# ({'|'.join(TOOL_NAMES)})",
+    r"report\.md": rf"# ({'|'.join(TOOL_NAMES)}|CUDA driver: |NVIDIA \w+: |Nothing to file: )",
 }
 
 

@@ -23,12 +23,18 @@ def _is_inline(written: object) -> bool:
 
 
 def _new_item(value: Any, inline: bool) -> Any:
-    if inline and isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update(value)
+    """A known miss takes one line, and a long list one line for each of its entries."""
+    if isinstance(value, dict):
+        table = tomlkit.inline_table() if inline else tomlkit.table()
+        for name, each in value.items():
+            table[name] = _new_item(each, inline or name == "known")
         return table
-    item = tomlkit.item(value)
-    return item.multiline(True) if isinstance(item, tomlkit.items.Array) and len(item) > 4 else item
+    if not isinstance(value, list):
+        return value
+    has_tables = any(isinstance(each, dict) for each in value)
+    items = tomlkit.aot() if has_tables and not inline else tomlkit.array().multiline(has_tables or len(value) > 4)
+    items.extend(_new_item(each, inline) for each in value)
+    return items
 
 
 def _update_list(written: MutableSequence[Any], wanted: list[Any], key: Callable[[Any], Hashable]) -> None:
@@ -44,14 +50,14 @@ def _update_list(written: MutableSequence[Any], wanted: list[Any], key: Callable
 
 
 def _update_table(written: Any, wanted: dict[str, Any]) -> None:
-    for name in ("blind", "known"):  # the defaults are not in `wanted`
+    for name in ("blind", "known", "but", "later_cases"):  # the defaults are not in `wanted`
         if name not in wanted and written.get(name):
             del written[name]
     for name, value in wanted.items():
         if isinstance(value, list) and written.get(name):
             _update_list(written[name], value, _KEYS.get(name, lambda entry: entry))
         elif value != [] and written.get(name) != value:
-            written[name] = _new_item(value, _is_inline(written))
+            written[name] = _new_item(value, _is_inline(written) or name == "known")
 
 
 def write_waivers(path: Path, waivers: Baseline | Suppressions, comment: str) -> None:

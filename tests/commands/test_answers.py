@@ -40,9 +40,9 @@ def test_a_block_that_was_freed_after_the_peak_without_another_use_was_avoidable
 
 
 def test_a_clean_run_takes_six_lines_at_most_and_is_named_after_its_script(pooled):
-    lines = pooled(TRAINING, "--max-peak", "1GiB", tool="honest").stderr.splitlines()
+    lines = pooled(TRAINING, "--max-peak", "1GiB").stderr.splitlines()
     assert len(lines) <= 6
-    assert lines[0].startswith("app.py, ")
+    assert lines[0].startswith("app.py: ")
     assert "PYTORCH_NO_CUDA_MEMORY_CACHING" not in "".join(lines)
     assert "PYTORCH_NO_CUDA_MEMORY_CACHING" in pooled(TRAINING, "--verbose").stderr
 
@@ -100,6 +100,7 @@ def test_a_stopped_server_counts_its_model_as_live(pooled):
 
 
 def test_a_running_job_can_be_watched_and_has_its_holder_when_it_is_killed(pooled, leakcov):
+    leakcov.environment["COLUMNS"] = "200"
     job = leakcov.start("audit", "--out", leakcov.out, "--", *leakcov.script(pooled.script(SERVER.format(leaks=True))))
     try:
         wait_for(lambda: "held by LOG in app.py" in leakcov("watch", leakcov.out, "--count", "1").stdout)

@@ -13,7 +13,7 @@ COUNT_RUNS = "open('runs', 'a').write('x'); "
 def test_the_program_and_the_tool_are_two_cases(leakcov):
     ran = leakcov.audit(LEAKY, tool="honest", env={"TOOL_REPORTS": str(8 * MIB)})
     assert ran.junit == {"the program does not leak": "failure", TOOL_CASE: "passed"}
-    assert "lost 8 MiB, reported by the tool 8 MiB, unexplained 0 B" in ran.stderr
+    assert "peak 8 MiB, reported by the tool 8 MiB" in ran.stderr
     assert "runs once for each pass" in ran.stderr
 
 
@@ -98,7 +98,7 @@ def test_drafted_suppressions_waive_the_leak_until_it_grows(leakcov):
         8 * MIB,
         "skipped",
     )
-    assert leakcov.audit("start(); alloc(10 * MIB)", "--suppressions", "rules.toml").status == 1
+    assert leakcov.audit("start(); alloc(18 * MIB)", "--suppressions", "rules.toml").status == 1
     assert "unused suppression" in leakcov.audit("start()", "--suppressions", "rules.toml").stderr
 
 

@@ -1,6 +1,7 @@
 """Evidence bundles. Their scripts run here against the driver double, and a hand-made CUPTI."""
 
 import getpass
+import re
 import socket
 import subprocess
 import tarfile
@@ -10,7 +11,7 @@ import pytest
 
 from harness.build.toolkit import find_toolkit
 from harness.model.places import MEASURE
-from tests.support import DOUBLES, MIB, compile_c, require
+from tests.support import DOUBLES, MIB, ROOT, compile_c, require
 
 START = "CUcontext c; CUdeviceptr p; cuInit(0); cuDevicePrimaryCtxRetain(&c, 0); cuCtxSetCurrent(c);"
 
@@ -30,8 +31,12 @@ def reproduce(leakcov, built):
         tool = leakcov.folder / "printer"
         tool.write_text(f'#!/bin/sh\necho "========= LEAK SUMMARY: 0 bytes leaked in 0 allocations"\n{then}')
         tool.chmod(0o755)
-        include = str(find_toolkit().include("cuda.h"))
-        settings = {"TOOL": str(tool), "LIBRARY_PATH": str(built / "doubles"), "CPATH": include, "PYTHONPATH": ""}
+        settings = {"TOOL": str(tool), "LIBRARY_PATH": str(built / "doubles"), "PYTHONPATH": ""}
+        wrapper = leakcov.folder / "bin/nvcc"  # a script outside the toolkit, as distributions have
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(f'#!/bin/sh\nexec {find_toolkit().nvcc} "$@"\n')
+        wrapper.chmod(0o755)
+        settings |= {"PATH": f"{wrapper.parent}:{leakcov.environment['PATH']}", "CUDA_HOME": ""}
         ran = leakcov.other("sh", script, *arguments, env=settings)
         assert ran.status == 0, ran.said
         return ran.stdout
@@ -46,14 +51,19 @@ def test_the_recording_gives_one_bundle_for_each_bug_and_an_index(bare):
         "breaks the tool's documented promise",
         'section "Leak Checking"',
         "First release affected: 2023.2.2. Last release affected: 2026.4.0.",
-        "| its control | clean | 0 B | 0 B |",
+        "| The control | 0 B | 0 B |",
         "nvcc -g flat.c -o reproducer\n./reproducer\ncompute-sanitizer --leak-check full",
-        "The same cause shows in: arrays/half",
+        "The same cause shows in 8 other programs",
         "1 of 1 runs",
     ):
         assert words in report
     assert "Updates in 2022.2" in (bare.out / "vmm-never-mapped/report.md").read_text()
-    assert "driver behaviour" in (bare.out / "green-create-destroy/report.md").read_text()
+    assert "Upgrade: 2026.4.0 did not show it" in (bare.out / "owners-children-at-once/report.md").read_text()
+    for text in (path.read_text() for path in bare.out.glob("*/report.md")):
+        to_file = ["Expected", "Actual", "Steps to reproduce", "Environment", "Impact", "Workaround"]
+        explained = ["Why this is no bug of the driver or the tool", "What happens", "Remedy", "Steps to reproduce"]
+        wanted = explained if text.startswith("# Nothing to file") else to_file
+        assert re.findall("^## (.*)", text, re.MULTILINE)[: len(wanted)] == wanted
     assert "cannot show another" in (bare.out / "growth-cache/reproduce.sh").read_text()
     assert "5242880 bytes lie inside a pool" in (bare.out / "pools-arena-nvtx/reproduce.sh").read_text()
     bundles = {path.parent.name for path in bare.out.glob("*/report.md")}
@@ -61,6 +71,11 @@ def test_the_recording_gives_one_bundle_for_each_bug_and_an_index(bare):
     assert (len(rows), bundles & {"arrays-half", "endings-abort", "runtime-malloc-fixed"}) == (len(bundles), set())
     with tarfile.open(bare.out / "vmm-never-mapped.tar.gz") as archive:
         assert {"never_mapped.c", "reproduce.sh", "report.md"} < {name.partition("/")[2] for name in archive.getnames()}
+
+
+def test_the_report_in_the_manual_is_the_recordings(bare):
+    bare("evidence", "--recorded", "green/create-destroy", "--out", "out")
+    assert (bare.out / "green-create-destroy/report.md").read_text() in (ROOT / "docs/evidence.md").read_text()
 
 
 def test_a_bundles_script_shows_the_miss_beside_its_control_without_leakcov(leakcov, reproduce):
@@ -71,6 +86,17 @@ def test_a_bundles_script_shows_the_miss_beside_its_control_without_leakcov(leak
     assert "reported by the tool: 0 bytes\nlost, by the fall in free device memory: 67108864 bytes" in said
     assert [line.split() for line in said.splitlines()[-2:]] == [["control", "0", "0"], ["reproducer", "0", "67108864"]]
     assert "2 bundles written" in leakcov("evidence", "out", "--each-case", "--out", "each").stdout
+
+
+def test_a_drivers_bundle_has_a_script_that_needs_no_tool(leakcov, reproduce):
+    loop = "for (int i = 0; i < 16; i++) { CUgreenCtx g; cuGreenCtxCreate(&g, 0, 0, 0); cuGreenCtxDestroy(g); }"
+    lost = 'size_t a, b, all; cuMemGetInfo(&a, &all); LOOP cuMemGetInfo(&b, &all); printf("lost: %zu bytes\\n", a - b);'
+    body = f"{START} {lost.replace('LOOP', loop)}"
+    (leakcov.folder / "green.c").write_text(f"#include <cuda.h>\n#include <stdio.h>\nint main(void) {{ {body} }}")
+    leakcov.run("green.c")
+    leakcov("evidence", "out", "--out", "bundles")
+    said = reproduce(leakcov.folder / "bundles/own-green.tar.gz")
+    assert ("LEAK SUMMARY" in said, said.split()[-2:]) == (False, ["reproducer", str(64 * MIB)])
 
 
 def test_headers_sources_libraries_and_flags_travel_with_a_bundle(leakcov, reproduce):
@@ -158,14 +184,13 @@ def test_a_crashs_script_tries_until_it_crashes_and_ends_the_deserted_program(le
     leakcov.run("-k", "vmm/never-mapped", "-k", "vmm/never-mapped-fixed", tool="fragile")
     leakcov("evidence", "out", "vmm/never-mapped", "--out", "bundles")
     crashes_on_the_third = """
-        case $* in *fixed) exit;; esac
         echo >>tries; [ $(wc -l <tries) = 3 ] || exit 0
         sleep 600 & echo $! >deserted; kill -SEGV $$
     """
     said = reproduce(leakcov.folder / "bundles/vmm-never-mapped.tar.gz", then=crashes_on_the_third)
-    assert "control: it did not fail under the tool in 10 tries" in said
+    assert "control" not in said  # it crashed too
     assert "reproducer: it failed under the tool in try 3 of 10" in said
-    assert [row.split()[3:5] for row in said.splitlines()[-2:]] == [[], ["status", "139"]]
+    assert said.splitlines()[-1].split()[3:5] == ["status", "139"]
     state = Path("/proc", next(leakcov.folder.glob("*/*/deserted")).read_text().strip(), "stat")
     assert not state.exists() or ") Z " in state.read_text()
 

@@ -69,7 +69,7 @@ def test_an_invalid_access_fails_the_program_and_never_the_tool(leakcov, options
         }
     ]
     assert ran.junit["the program does not leak"] == "failure"
-    assert "no result is flagged" in leakcov("evidence", "out", "--out", "bundles").stdout
+    assert "nobody else is blamed" in leakcov("evidence", "out", "--out", "bundles").stdout
 
 
 def test_memory_errors_can_be_left_out_of_what_fails(leakcov):
@@ -90,17 +90,39 @@ def test_the_tool_gets_no_launch_time_out_and_the_users_options(leakcov):
 
 
 @pytest.mark.parametrize(
-    "option", ["--leak-check=no", "--leak no", "--print-limit=1", "--tool=racecheck", "./app", "--padding 1 2"]
+    "option",
+    [
+        "--leak-check=no",
+        "--leak no",
+        "--print-limit=1",
+        "--tool=racecheck",
+        "./app",
+        "--padding 1 2",
+        "--target-processes-filter=app",
+        "--target-processes-f=app",
+        "--injection-path=/x",
+        "--help",
+    ],
 )
 def test_an_option_that_would_break_the_leak_check_is_refused(leakcov, option):
     ran = leakcov.audit(COUNT_RUNS, f"--tool-option={option}", tool="honest")
     assert (ran.status, "--tool-option: " in ran.stderr, (leakcov.folder / "runs").exists()) == (2, True, False)
 
 
-def test_a_tool_that_was_given_suppressions_is_not_accused_of_a_miss(leakcov):
-    ran = leakcov.audit("start(); alloc(2 * MIB)", "--tool-option=--suppressions=known.xml", tool="honest")
-    assert (ran.status, ran.result["finding"]) == (1, "inconclusive")
-    assert "the tool ran with --suppressions=known.xml" in ran.stderr
+@pytest.mark.parametrize(
+    ("option", "finding"),
+    [
+        ("--suppressions=known.xml", "inconclusive"),
+        ("--nvtx=no", "inconclusive"),
+        ("-c 1", "inconclusive"),
+        ("--of-a-later-release", "inconclusive"),
+        ("--padding=32", "missed"),
+    ],
+)
+def test_a_tool_is_accused_of_a_miss_only_if_its_options_are_known_to_hide_none(leakcov, option, finding):
+    ran = leakcov.audit("start(); alloc(2 * MIB)", f"--tool-option={option}", tool="honest")
+    assert (ran.status, ran.result["finding"]) == (1, finding)
+    assert f"the tool ran with {option}" in ran.stderr
 
 
 @pytest.mark.parametrize("tool", ["fragile", "deserts"])

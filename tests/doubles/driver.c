@@ -97,6 +97,7 @@ static struct object *vacate(CUdeviceptr address)
     struct slot *slot = slot_at(address);
     pthread_mutex_lock(&slot_lock);
     struct object *object = slot->object;
+    slot->object = NULL;
     slot->next_free = first_free[slot->length];
     first_free[slot->length] = (int)(slot - slots);
     pthread_mutex_unlock(&slot_lock);
@@ -240,7 +241,8 @@ CALL(cuMemHostAlloc, (void **out, size_t bytes, unsigned f),
 CALL(cuPointerGetAttributes, (unsigned count, CUpointer_attribute *which, void **values, CUdeviceptr p),
      if (count) *(unsigned *)values[0] = slot_at(p) ? CU_MEMORYTYPE_DEVICE : 0)
 CALL(cuMemFree_v2, (CUdeviceptr p),
-     if (p & 1 || getenv("DOUBLE_FREES_FAIL")) result = CUDA_ERROR_INVALID_VALUE; else if (slot_at(p)) drop(vacate(p)))
+     if (p & 1 || getenv("DOUBLE_FREES_FAIL") || (slot_at(p) && !slot_at(p)->object)) result = CUDA_ERROR_INVALID_VALUE;
+     else if (slot_at(p)) drop(vacate(p)))
 CALL(cuArrayCreate_v2, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *d),
      *out = make(pages(d->Width * (d->Height ?: 1) * d->NumChannels * 4 / (d->Format == CU_AD_FORMAT_FLOAT ? 1 : 32)), current))
 CALL(cuArrayDestroy, (CUarray array), drop(array))

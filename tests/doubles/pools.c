@@ -126,6 +126,7 @@ void backward(void) { CUcontext context; cuCtxGetCurrent(&context); execute(work
 #ifdef NVRTC
 #include <string.h>
 void *nvrtcCreateProgram(size_t bytes) { return memset(malloc(bytes), 1, bytes); }
+void *nvrtcVersion(size_t bytes) { return memset(malloc(bytes), 2, bytes); } /* plays a bug of the library */
 void nvrtcDestroyProgram(void *program) { free(program); }
 void nvrtcCompileProgram(size_t bytes) { free(realloc(calloc(1, 100), bytes)); }
 #endif

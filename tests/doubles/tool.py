@@ -2,7 +2,8 @@
 
 Its first argument is its behaviour. `honest` reports the sizes listed in TOOL_REPORTS, the
 lines that the program wrote to the file `told`, and the canary's leak. `blind` reports nothing.
-`deserts` crashes and leaves the program running. The others fail in the way that their names say.
+`deserts` crashes and leaves the program running. `floods` prints one kernel's errors for ever.
+ The others fail in the way that their names say.
 """
 
 import os
@@ -23,6 +24,12 @@ if behaviour == "silent":
 log.write_text("========= COMPUTE-SANITIZER\n")
 if behaviour == "hangs":
     time.sleep(600)
+if behaviour == "floods" and not is_canary:
+    error = "Invalid __local__ read of size 4 bytes", "    at shift(int)+0x70", "    by thread (0,0,0) in block (0,0,0)"
+    with log.open("a", buffering=1) as file:
+        while True:
+            file.writelines(f"========= {line}\n" for line in error)
+            time.sleep(0.0005)
 first_attempt = "attempt" not in str(log)
 first_canary = is_canary and first_attempt
 if behaviour == "crashes" or (behaviour == "flaky" and first_canary) or (behaviour == "fragile" and not is_canary):

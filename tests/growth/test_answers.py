@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+from harness.model.statements import Rate
 from tests.support import MIB
 
 PILE = "for step in range(40): blocks.append(alloc(MIB)); launch(blocks[-1])"
@@ -70,7 +71,7 @@ def test_each_program_gets_its_answer(judged, body, answer):
 
 def test_a_pile_has_its_count_its_generations_and_its_rate(judged):
     (line,) = judged("for _ in range(5): work(9); blocks += [alloc(2 * MIB) for _ in range(3)]\ntidy()").piles
-    assert (line.count, line.generations, line.rate, line.released) == (15, 5, (30 * MIB, 5, "step"), True)
+    assert (line.count, line.generations, line.rate, line.released) == (15, 5, Rate(30 * MIB, 5, "step"), True)
 
 
 def test_small_sites_are_growth_if_together_they_hold_a_mib(judged):

@@ -216,6 +216,7 @@ def parsed(path, capsys, *options):
         ("handmade/no-injection-library.log", 3, None, 0, "Unable to find injection library libsanitizer"),
         ("handmade/leak-run-then-initcheck-run.log", 0, 512, 512, ""),
         ("handmade/zero-after-kernel-fault.log", 3, 0, 0, "proves nothing"),
+        ("handmade/zero-after-uvm-fault.log", 3, 0, 0, "proves nothing"),
         ("xml/leak.sanitizer-2025.3.xml", 0, 64 * MIB, 64 * MIB, ""),
         ("xml/fault.sanitizer-2025.3.xml", 0, 400, 400, ""),
         ("xml/clean.sanitizer-2025.3.xml", 3, None, 0, "does not say whether the leak check ran"),
@@ -246,3 +247,18 @@ def test_a_run_of_another_check_beside_a_leak_run_is_not_a_cut(other):
 
 def test_a_zero_after_a_fault_is_no_miss_either(capsys):
     assert parsed(LOGS / "handmade/zero-after-kernel-fault.log", capsys, "--lost", "1G")[1]["finding"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("record", "finding"),
+    [
+        ("A kind of error that no release has had yet", "inconclusive"),
+        ('Program hit cudaErrorAssert (error 710) due to "assert" on CUDA API call to cudaFree.', "inconclusive"),
+        ('Program hit cudaErrorNotReady (error 600) due to "not ready" on CUDA API call to cudaEventQuery.', "missed"),
+        ("CUDA API Error: No CUDA context is current to the calling thread", "missed"),
+    ],
+)
+def test_a_zero_is_believed_only_beside_errors_that_leave_the_context_alive(tmp_path, capsys, record, finding):
+    lines = "COMPUTE-SANITIZER", record, "LEAK SUMMARY: 0 bytes leaked in 0 allocations", "ERROR SUMMARY: 1 error"
+    (tmp_path / "tool.log").write_text("".join(f"========= {line}\n" for line in lines))
+    assert parsed(tmp_path / "tool.log", capsys, "--lost", "1G")[1]["finding"] == finding

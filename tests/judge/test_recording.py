@@ -10,8 +10,8 @@ from harness import assets
 from harness.build.sources import Sources
 from harness.conduct.judging import report_of
 from harness.judge.policy.gate import exit_status
+from harness.judge.policy.inheritance import written_out
 from harness.model import places
-from harness.model.later_cases import LATER_CASES
 from harness.model.manifest import Policy
 from harness.model.results import FLAGGED
 from harness.model.waivers import Baseline
@@ -25,6 +25,7 @@ from harness.store.merge import read_run
 from tests.support import MIB, ROOT
 
 CATALOGUE = assets.load_catalogue()
+LATER_CASES = {entry.case.id for entry in CATALOGUE.entries if entry.case.later}
 CURRENT = "compute-sanitizer 2025.3.1"
 MEMCHECK = "cuda-memcheck 11.8.86"
 RUN_OUT_OF_MEMORY = "traps/handled-error", "local/really-gone"
@@ -34,6 +35,11 @@ RUN_OUT_OF_MEMORY = "traps/handled-error", "local/really-gone"
 @pytest.fixture(scope="module")
 def current(recorded):
     return {r.case: r for r in recorded.results if r.tool_label == CURRENT and r.world_size <= 2}
+
+
+def shipped_scopes():
+    baseline = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline)
+    return [replace(scope, same_as=None) for scope in written_out(baseline).values()]
 
 
 def under_two_tools(recording):
@@ -62,13 +68,13 @@ def test_a_control_has_as_many_queues_as_the_case_that_it_corrects():
 
 
 def test_the_recording_is_of_todays_catalogue(recording):
-    """It is made with the driver's usual queues."""
+    """It is made with the driver's usual queues. A later case may be waiting for someone with a GPU."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
-    for entry in CATALOGUE.entries:
+    for entry in (entry for entry in CATALOGUE.entries if entry.case.id in jobs or not entry.case.later):
         job = jobs[entry.case.id]
         assert not job.case.one_queue
-        assert job.case.without_speed_settings == entry.case.without_speed_settings
+        assert job.case.essence == entry.case.essence
         assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
     assert places.RECORDING.stat().st_size < 3_000_000
@@ -105,7 +111,8 @@ def test_the_headline_findings(current, case, finding, reported, lost):
 
 
 def test_correct_siblings_pass_and_only_frameworks_leave_the_tool_anything_to_list(current):
-    siblings = [e.case for e in CATALOGUE.entries if e.case.sibling_of and current[e.case.id].finding != "skipped"]
+    ran = (CATALOGUE[case].case for case, result in current.items() if result.finding != "skipped")
+    siblings = [case for case in ran if case.sibling_of]
     assert {current[case.id].program for case in siblings if case.id not in RUN_OUT_OF_MEMORY} == {"ok"}
     with_caches = {"torch", "cupy", "jax", "numba", "rmm"}
     assert {current[case.id].finding for case in siblings if not with_caches & set(case.needs)} == {"clean"}
@@ -216,13 +223,15 @@ def test_the_shipped_baseline_turns_the_recording_green_and_changes_no_finding(r
     assert Counter(r.finding for r in waived.results) == Counter(r.finding for r in recorded.results)
 
 
-def test_the_shipped_baseline_knows_each_mpi_case_at_both_sizes_that_nox_runs(recorded):
-    at_four = [result for result in recorded.results if result.world_size == 4]
-    assert {result.case for result in at_four} == {e.case.id for e in CATALOGUE.entries if "mpi" in e.case.needs}
-    shipped = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline)
-    (known,) = (scope.known for scope in shipped.scope if scope.version == at_four[0].tool_version)
-    missed = {(result.case, size) for result in at_four if result.finding in FLAGGED for size in (2, 4)}
-    assert set() < missed <= {(entry.case, entry.world_size) for entry in known}
+def test_the_shipped_baseline_knows_the_mpi_misses_at_both_sizes_that_nox_runs_under_every_release(recorded):
+    missed = {result.case for result in recorded.results if result.world_size == 4 and result.finding in FLAGGED}
+    wanted = {(case, size) for case in missed for size in (2, 4)}
+    for scope in (scope for scope in shipped_scopes() if not scope.blind):
+        assert set() < wanted <= {(entry.case, entry.world_size) for entry in scope.known}, scope.key
+
+
+def test_the_shipped_baseline_is_short_enough_to_review():
+    assert (places.CASES / "baselines/sm_90-580.toml").read_text().count("\n") < 600
 
 
 def test_a_miss_on_several_ranks_and_sizes_is_not_shown_as_one_ranks(recorded):
@@ -233,10 +242,10 @@ def test_a_miss_on_several_ranks_and_sizes_is_not_shown_as_one_ranks(recorded):
 
 
 def test_a_baseline_from_before_a_case_existed_stays_green_until_it_has_seen_it(recording, recorded):
-    shipped = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline)
-
     def judged(**changes):
-        scopes = [replace(s, known=[k for k in s.known if k.case not in LATER_CASES], **changes) for s in shipped.scope]
+        scopes = [
+            replace(s, known=[k for k in s.known if k.case not in LATER_CASES], **changes) for s in shipped_scopes()
+        ]
         return report_of(recording, replace(under_two_tools(recording), policy=Policy(baseline=Baseline(scope=scopes))))
 
     older = judged(later_cases=[])
@@ -247,8 +256,8 @@ def test_a_baseline_from_before_a_case_existed_stays_green_until_it_has_seen_it(
 
 def test_a_fault_that_comes_and_goes_has_no_history_and_turns_no_baseline_red(recording, recorded):
     (bug,) = (bug for bug in distinct_bugs(recorded.results) if bug.cases == ["graphs/while-node"] and bug.fault.where)
-    shipped, manifest = read_toml(places.CASES / "baselines/sm_90-580.toml", Baseline), read_run(recording)
-    policy = Policy(baseline=Baseline(scope=[replace(scope, known=[]) for scope in shipped.scope]))
+    manifest = read_run(recording)
+    policy = Policy(baseline=Baseline(scope=[replace(scope, known=[]) for scope in shipped_scopes()]))
     jobs = [replace(job, reported=job.id in bug.cases) for job in manifest.jobs]
     assert bug.history == "it comes and goes: seen under 3 of 7 releases"
     assert exit_status(report_of(recording, replace(manifest, jobs=jobs, policy=policy))) == 0
@@ -272,9 +281,9 @@ def test_the_first_releases_recording_opens_whole_and_gives_its_findings():
     assert all(result.leaked_bytes is not None for result in results)
 
 
-def test_every_case_beyond_the_first_releases_is_listed_as_later():
+def test_every_case_beyond_the_first_releases_is_marked_as_later():
     ids = {entry.case.id for entry in CATALOGUE.entries}
-    assert (len(ids - LATER_CASES), LATER_CASES - ids) == (189, set())
+    assert len(ids - LATER_CASES) == 189
 
 
 def test_the_matrix_in_the_docs_is_the_recordings(recorded):

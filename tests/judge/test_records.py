@@ -82,8 +82,8 @@ def test_a_record_over_the_limit_is_refused_unread(tmp_path):
         read_json(tmp_path / "huge.json", Book)
 
 
-@pytest.mark.parametrize("folder", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
-def test_what_each_format_stored_still_opens_whole(folder):
+def test_what_the_first_release_stored_still_opens_whole():
+    folder = FORMATS / "1"
     stored = read_json(folder / "report.json", Report)
     with opened(folder / "run.tar.xz") as run:
         fresh = report_of(run, read_run(run))

@@ -57,17 +57,19 @@ def drafted(path, book):
 
 
 @pytest.mark.parametrize("inner", [(), (HELPER,), (at(3, "operator[]", "/src/a*b.cu"),)])
-def test_a_drafted_rule_waives_its_own_path_and_not_the_next_line(tmp_path, inner):
-    first, moved = Program(), Program()
+def test_a_drafted_rule_follows_a_line_that_moves_and_waives_no_other_function(tmp_path, inner):
+    first, moved, other = Program(), Program(), Program()
+    other.make(MIB, *inner, at(5, "another"))
     first.make(MIB, *inner, at(5, "<module>")), moved.make(MIB, *inner, at(6, "<module>"))
     rules = drafted(tmp_path / "draft", first.book())
     assert still_failing(tmp_path / "same", first.book(), rules) == []
-    assert still_failing(tmp_path / "moved", moved.book(), rules) == [1]
+    assert still_failing(tmp_path / "moved", moved.book(), rules) == []
+    assert still_failing(tmp_path / "other", other.book(), rules) == [1]
 
 
 def test_thousands_of_drafted_rules_each_find_their_own_path(tmp_path, p):
     for number in range(2000):
-        p.make((1 + number % 7) * MIB, HELPER, *(100 + int(bit) for bit in f"{number:b}"))
+        p.make((1 + number % 7) * MIB, HELPER, *(at(100, f"step_{bit}") for bit in f"{number:b}"))
     rules = drafted(tmp_path / "draft", p.book())
     assert (len(rules), still_failing(tmp_path / "again", p.book(), rules)) == (2000, [])
 

@@ -11,7 +11,7 @@ from harness.report.diff import differences
 from harness.report.junit import render_junit
 from harness.report.markdown import render_summary
 from harness.report.sentences import SENTENCES
-from harness.report.text import explanation, figures, fold
+from harness.report.text import explanation, fold
 from harness.store.files import write_json
 from tests.books import MIB, Program
 from tests.handmade import at, make_audit
@@ -92,7 +92,7 @@ def test_a_full_table_blames_only_what_still_has_a_stack(audit, p):
 def test_an_opaque_pool_is_held_and_not_lost_and_gives_no_pass(audit, p):
     p.make(1400 * MIB, TORCH, 5)
     (result,) = audit(p.book()).results
-    assert figures(result) == "lost 0 B, unexplained 0 B, held 1.37 GiB"
+    assert (result.lost_bytes, result.unreturned_bytes) == (0, 1400 * MIB)
     assert "PyTorch's pool holds 1.37 GiB, and leakcov cannot see into it" in result.checks[0].message
     assert (result.program, result.items[0].allocator) == ("unknown", "PyTorch")
 

@@ -1,18 +1,26 @@
 """Baselines and suppressions change checks, never bytes or findings."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.conduct.judging import report_of
-from harness.judge.policy.baselines import update_baseline
+from harness.judge.policy import baselines
 from harness.judge.policy.gate import exit_status
+from harness.judge.policy.inheritance import shortened, written_out
 from harness.model.records import Frame
-from harness.model.waivers import Baseline, Rule, Suppressions
-from harness.store.files import write_json
+from harness.model.waivers import Baseline, Known, Rule, Scope, Suppressions
+from harness.store.files import read_toml, write_json
+from harness.store.waivers import write_waivers
 from tests.handmade import TOOL, at, block, log, make_run, process
 from tests.support import MIB
 
 LEAKY = process(block(MIB))
+
+
+def update_baseline(report, old):
+    return baselines.update_baseline(report, old, {})
 
 
 def report(path, record, text, **options):
@@ -83,6 +91,46 @@ def test_a_blind_tool_can_be_accepted_until_it_sees(tmp_path):
     assert exit_status(report(tmp_path, process(), log(), canary=(), baseline=accepted)) == 0
     assert exit_status(report(tmp_path, process(status="full"), log(), canary=(), baseline=accepted)) == 3
     assert exit_status(report(tmp_path, process(), log(), baseline=accepted)) == 1
+
+
+def test_a_new_release_is_written_as_its_difference_from_the_one_before(tmp_path, baseline):
+    (scope,) = baseline.scope
+    mended = Known("old/miss", "missed", "mended since")
+    earlier = Baseline(scope=[replace(scope, version="1.0", known=[*scope.known, mended])])
+    both = update_baseline(report(tmp_path, LEAKY, log()), earlier)
+    assert (both.scope[1].same_as, both.scope[1].but, both.scope[1].known) == ("1.0", ["old/miss"], [])
+    write_waivers(tmp_path / "known.toml", both, "Known misses.")
+    assert read_toml(tmp_path / "known.toml", Baseline) == both
+    assert exit_status(report(tmp_path, LEAKY, log(), baseline=both)) == 0
+
+
+def test_rewriting_a_scope_leaves_those_that_inherit_from_it_as_they_were(tmp_path, baseline):
+    (scope,) = baseline.scope
+    heir = replace(scope, version="9999", same_as=scope.version, known=[])
+    after = update_baseline(report(tmp_path, LEAKY, log(MIB)), Baseline(scope=[scope, heir]))
+    assert [each.known for each in written_out(after).values()] == [[], scope.known]
+
+
+@pytest.mark.parametrize("base", ["1", "2", "3"])
+def test_a_scope_can_only_be_the_same_as_an_earlier_one(base):
+    machine = {"tool": "t", "architecture": "sm_90", "driver_branch": "580"}
+    with pytest.raises(ValueError, match="no earlier scope"):
+        Baseline(scope=[Scope(version="2", same_as=base, **machine), Scope(version="3", **machine)])
+
+
+cases = st.sampled_from("abc")
+entries = st.builds(Known, cases, st.sampled_from(["missed", "partial"]), st.sampled_from("xy"), st.integers(1, 2))
+
+
+@given(st.lists(st.tuples(st.sets(entries), st.sets(cases)), min_size=1, max_size=4))
+def test_shortening_a_baseline_loses_nothing(contents):
+    machine = {"tool": "t", "architecture": "sm_90", "driver_branch": "580"}
+    scopes = [
+        Scope(version=str(at), same_as=str(at - 1) if at else None, known=[*known], later_cases=[*seen], **machine)
+        for at, (known, seen) in enumerate(contents)
+    ]
+    again = written_out(shortened({scope.key: scope for scope in scopes}))
+    assert [(set(scope.known), set(scope.later_cases)) for scope in again.values()] == contents
 
 
 THROUGH_FFT = process(block(MIB, Frame("/lib/libcufft.so.12", 1, "cufftPlan1d"), at(7, "plan"), at(20)))

@@ -4,6 +4,7 @@ import pytest
 
 from harness.judge.memory.libraries import library_named
 from harness.model.records import Cycles, Frame, Moment
+from harness.model.statements import Rate
 from tests.books import MIB
 
 KIB = 1 << 10
@@ -50,7 +51,7 @@ def test_handles_that_pile_up_and_are_destroyed_at_the_end_are_growth(p, kind, s
     p.tidy()
     (line,) = p.lines("growth", "handle", "retained")
     assert (line.cause, line.bytes, line.count, line.space) == (kind, 16 * MIB, 16, space)
-    assert line.rate == (16 * MIB, 16, "step")
+    assert line.rate == Rate(16 * MIB, 16, "step")
 
 
 @pytest.mark.parametrize(("count", "grown"), [(500, []), (2000, [(0, 2000)])])
@@ -120,7 +121,7 @@ def test_the_meter_rising_with_each_cycle_is_growth_if_the_memory_stays_gone(p, 
     floors = [4 * MIB * cycle for cycle in range(17)]
     cycles = [Cycles("stream", 3, ([0], [0])), Cycles("green-context", 68, ([], floors))]
     assert p.summary(cycles=cycles) == {cause: left}
-    assert all((n.count, n.rate) == (68, (64 * MIB, 64, "cycle")) for n in p.lines("growth", cycles=cycles))
+    assert all((n.count, n.rate) == (68, Rate(64 * MIB, 64, "cycle")) for n in p.lines("growth", cycles=cycles))
 
 
 def plan(p, line=9):

@@ -6,6 +6,7 @@ import pytest
 
 from harness.judge.memory.rises import rises
 from harness.model.records import Checkpoint, Moment
+from harness.model.statements import Rate
 from tests.books import MIB
 
 KIB = 1 << 10
@@ -79,7 +80,7 @@ def test_the_meter_rising_with_no_cause_is_growth_with_real_bytes(p, rise, left,
     follow(p, 128, meter=lambda share: share * rise * MIB)
     p.unbooked = left * MIB
     assert p.summary() == {"unexplained": left} | ({"growth unexplained-growth": grown} if grown else {})
-    assert all(line.rate == (rise * MIB, 128, "call") for line in p.lines("growth"))
+    assert all(line.rate == Rate(rise * MIB, 128, "call") for line in p.lines("growth"))
 
 
 def test_it_is_found_beside_managed_memory_but_not_without_nvml(p):
@@ -90,7 +91,7 @@ def test_it_is_found_beside_managed_memory_but_not_without_nvml(p):
     assert p.grown(meter=0, failed_readings=(0, 1)) == []
 
 
-@pytest.mark.parametrize(("stopped", "rates"), [(True, [(64 * MIB, 8, "second")]), (False, [])])
+@pytest.mark.parametrize(("stopped", "rates"), [(True, [Rate(64 * MIB, 8, "second")]), (False, [])])
 def test_a_stopped_process_that_did_no_work_is_followed_in_time(p, stopped, rates):
     follow(p, 8_000_000, meter=lambda share: share * 64 * MIB, clock="microseconds")
     p.unbooked = 64 * MIB

@@ -102,7 +102,7 @@ def test_a_real_autograd_graph_is_followed(pooled):
     set_up = "weight, total = torch.ones(1 << 18, requires_grad=True), 0"
     ran = pooled(loop(set_up, "total = total + (on_gpu(torch.ones(1 << 18)) * weight).sum()"), real=["torch"])
     assert holder(ran) == "total in app.py, through an autograd graph (Tensor, 40 tensors)"
-    assert "store .item() or .detach() in total" in ran.said
+    assert "`total += loss` keeps every step's autograd graph" in ran.said
 
 
 def test_a_real_forward_hook_and_real_backward_work_under_the_hooks(pooled):

@@ -221,7 +221,8 @@ def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(poo
         cache = __import__("collections").deque(maxlen={length})
         for _ in range(40): cache.append(Tensor()), launch()
         hook()
-        print("searched", any(name.endswith(".holders") for name in sys.modules))
+        (ending,) = (module for name, module in sys.modules.items() if name.endswith(".ending"))
+        print("searched", bool(ending._searches._searched))
     """
     ran = audit_with(pooled, body, python)
     assert f"searched {searches}" in ran.stdout

@@ -56,7 +56,7 @@ def test_a_failed_allocation_is_marked(leakcov):
 
 def test_a_server_that_runs_no_kernel_still_grows(leakcov):
     ran = leakcov.audit("start()\nwhile True: alloc(2 * MIB), time.sleep(0.02)", "--duration", "2")
-    assert ([item["rate"][-10:] for item in ran.items("accumulation")], ran.status) == (["per second"], 1)
+    assert ([item["rate"][-8:] for item in ran.items("accumulation")], ran.status) == (["per hour"], 1)
 
 
 @pytest.mark.parametrize("seed", range(4))

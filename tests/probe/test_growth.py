@@ -107,16 +107,16 @@ def test_objects_that_lose_memory_each_cycle_are_growth(leakcov):
 
 HOST_LOOP = """
     start()
-    kept, buffer = [], __import__("mmap").mmap(-1, 8 * MIB, flags=2)
+    kept, buffer = [], __import__("mmap").mmap(-1, 32 * MIB, flags=2)
     for i in range(400):
         {}
         copy(), time.sleep(0.001)
 """
 
 
-def test_host_memory_that_rises_with_each_call_is_growth(leakcov):
-    (growth,) = leakcov.audit(HOST_LOOP.format("kept.append(b'x' * (16384 + i % 2))")).items("growth")
-    assert (growth["space"], growth["site"]) == ("host", "app.py:6")
+def test_the_programs_own_heap_rising_with_each_call_is_accumulation(leakcov):
+    ran = leakcov.audit(HOST_LOOP.format("kept.append(b'x' * (65536 + i % 2))"))
+    assert ([item["space"] for item in ran.items("accumulation")], ran.status) == (["host"], 0)
 
 
 FULL_TIMELINE = "time.sleep(1); [cuda.cuGreenCtxDestroy(made('cuGreenCtxCreate', None, 0, 0)) for _ in range(300)]"
@@ -126,17 +126,17 @@ FULL_TIMELINE = "time.sleep(1); [cuda.cuGreenCtxDestroy(made('cuGreenCtxCreate',
 def test_host_growth_is_found_in_a_loop_that_is_over_in_milliseconds(leakcov, before):
     ran = leakcov.audit(f"""
         start(); {before}
-        kept = [(b'x' * (16384 + i % 2), copy()) for i in range(400)]
+        kept = [(b'x' * (65536 + i % 2), copy()) for i in range(400)]
     """)
-    (growth,) = (item for item in ran.items("growth") if item.get("space") == "host")
-    assert growth["bytes"] == pytest.approx(400 * 16384, rel=0.1)
+    (growth,) = (item for item in ran.items("accumulation") if item.get("space") == "host")
+    assert growth["bytes"] == pytest.approx(400 * 65536, rel=0.1)
 
 
 @pytest.mark.parametrize(
-    "step", ["kept += [b'x' * (65536 + i)] * (i < 50)", "buffer[i * 16384 : (i + 1) * 16384] = b'x' * 16384"]
+    "step", ["kept += [b'x' * (MIB + i)] * (i < 50)", "buffer[i * 65536 : (i + 1) * 65536] = b'x' * 65536"]
 )
 def test_a_plateau_or_a_buffer_being_filled_is_not_host_growth(leakcov, step):
-    assert leakcov.audit(HOST_LOOP.format(step)).items("growth") == []
+    assert leakcov.audit(HOST_LOOP.format(step)).items("accumulation") == []
 
 
 def test_a_server_is_stopped_and_what_it_holds_is_live(leakcov):
@@ -153,7 +153,7 @@ def test_host_growth_with_no_work_is_found_after_the_samples_have_become_rare(le
         while True: kept.append(b"x" * (MIB // 2 + len(kept))), free(alloc(MIB)), time.sleep(0.01)
     """
     ran = leakcov.audit(body, "--duration", "6")
-    assert [item["space"] for item in ran.items("growth")] == ["host"]
+    assert [item["space"] for item in ran.items("accumulation")] == ["host"]
 
 
 def test_a_server_that_grows_fails_even_if_it_tidies_up_when_stopped(leakcov):

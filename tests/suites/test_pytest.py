@@ -79,7 +79,7 @@ def test_an_audit_names_the_one_test_that_leaks(suite, workers):
         2 * MIB,
         74 * MIB,
     )
-    assert "74 MiB  test_it.py::test_model[4]" in ran.stderr
+    assert "FAIL test_it.py::test_model[4]: 64 MiB leaked" in ran.stderr
 
 
 @pytest.mark.parametrize("workers", [(), ("-p", "xdist", "-n", "2")], ids=["alone", "xdist"])

@@ -154,6 +154,7 @@ struct account {
 
     int64_t booked[METERS];   /* the meters' change during its calls */
     int64_t disturbed;        /* calls during which another thread moved memory */
+    int64_t bad_frees;        /* calls that the driver refused, for an address that was no block's */
     int64_t local_bytes, stack_bytes, heap_bytes; /* limits that the call raised or relied on */
     int64_t guess_bytes, guess_until; /* where sizes are learnt late: the last, and the count it serves up to */
 

@@ -46,7 +46,7 @@ def _own_heap(members: Sequence[Member], book: Book) -> Rise | None:
     is_shared = any(each.account.python_stack or each.origin.library not in (None, RUNTIME) for each in members)
     least = LEAST_RISE_BYTES if is_shared else LEAST_GROWTH_BYTES
     rise = checkpoint_rise(book, lambda point: point.host_private, least)
-    if rise is None or rise.rate.steps < LEAST_CALLS:
+    if rise is None or (rise.rate.unit == "call" and rise.rate.steps < LEAST_CALLS):
         return None
     mapped = [point.host_data for point in book.checkpoints if 0 < point.at.calls < book.end.calls]
     return rise if not any(mapped) or 2 * (mapped[-1] - mapped[0]) >= rise.bytes else None

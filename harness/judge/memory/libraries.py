@@ -64,6 +64,7 @@ class Library:
     """It makes or loads code for the program, so there is no end to how much it may load."""
     unseen_module_bytes: int = 0
     """The most that each of its modules may take through private calls, which no hook sees."""
+    is_nvidias: bool = False
     destroyers: dict[str, str] = field(default_factory=dict)
     """For each call that makes an object, the call that ends it. The first that matches counts."""
 
@@ -87,7 +88,10 @@ def _file(name: str) -> str:
 
 def _nvidia(name: str, prefix: str, destroyers: dict[str, str] | None = None) -> Library:
     paired = {rf"({prefix}\w*)Create": r"\1Destroy"}
-    return Library(name, module=_file(prefix), function=f"p?{prefix}[A-Z]", destroyers=(destroyers or {}) | paired)
+    function = f"p?{prefix}[A-Z]"
+    return Library(
+        name, module=_file(prefix), function=function, is_nvidias=True, destroyers=(destroyers or {}) | paired
+    )
 
 
 _ROWS = (
@@ -147,7 +151,7 @@ _ROWS = (
         Role.COMPILER_RUNTIME,
         module=_file("umpire"),
         function=r"(\S+ )?umpire::",
-        file=r"/(src|include)/umpire/",
+        file=r"/src/umpire/|/umpire/.*\.(hpp|inl)$",
         own_function=r"umpire::strategy::\w*Pool",
         cache_switch="",
         pool_function=r"umpire::strategy::(QuickPool|DynamicPoolList|FixedPool|MixedPool)::",

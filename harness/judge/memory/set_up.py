@@ -86,7 +86,7 @@ class Models:
         if member.account.kind != "tensor":
             return False
         weights = self._weights(_order(member.account.first))
-        is_steady = pile.trend != "abandoned" and not pile.rose
+        is_steady = pile.trend not in ("abandoned", "unrecorded") and not pile.rose
         if is_steady and pile.objects <= 2 * weights and _is_in_a_pass(member):
             return True
         return member.account.made <= weights and self._is_one_pass(member, weights)

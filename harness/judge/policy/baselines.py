@@ -1,16 +1,18 @@
 """Baselines: the known misses of a tool build on one kind of machine."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
-from ...model.later_cases import INTERMITTENT, LATER_CASES
+from ...model.cases import Case
 from ...model.machine import Environment
 from ...model.reasons import Reason, Why
 from ...model.results import FLAGGED, PASSING, Finding, Outcome, Report, Result
 from ...model.rulings import Decision, Ruling, Rulings
 from ...model.waivers import Baseline, Known, Scope
+from .inheritance import Key, nearest_earlier, shortened, written_out
 
 
-def _key(result: Result, environment: Environment) -> tuple[str, str, str, str, str]:
+def _key(result: Result, environment: Environment) -> Key:
     tool = result.tool or "", result.tool_version or "", result.tool_variant or ""
     return *tool, environment.architecture, environment.driver_branch
 
@@ -24,10 +26,6 @@ def _waive(ruling: Ruling, reason: Reason) -> None:
     _replace_tool_check(ruling, Outcome.SKIPPED, Why.KNOWN(finding=ruling.result.finding, reason=reason))
 
 
-def _is_newer(case: str, scope: Scope) -> bool:
-    return case in LATER_CASES and case not in scope.later_cases
-
-
 def _entry_for(result: Result, entries: list[Known]) -> Known | None:
     """A case may have both a miss and a crash. The one that happened is meant, or else the miss."""
     own = [known for known in entries if known.ranks is None or result.rank in known.ranks]
@@ -36,30 +34,33 @@ def _entry_for(result: Result, entries: list[Known]) -> Known | None:
     return next(iter(same or misses), None)
 
 
-def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None) -> None:
+def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None, case: Case | None) -> None:
     result = ruling.result
+    is_newer = case is not None and case.later and case.id not in scope.later_cases
     has_both_figures = result.reported_bytes is not None and result.leaked_bytes is not None
     ran_properly = has_both_figures and ruling.reason.why is not Why.DECLARATION_DISAGREES
+    if result.memory_errors and ruling.checks[0].reason.why is Why.MEMORY_ERRORS_FIRST:
+        return  # a baseline is of the tool's faults
     if scope.blind and result.tool_blind and (result.finding in FLAGGED or ran_properly):
         _waive(ruling, Why.BLINDNESS_ACCEPTED())
     elif scope.blind and result.finding in PASSING:
         _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_BLIND())
     elif known and known.finding is result.finding and (result.finding in FLAGGED or result.tool_crashed):
         _waive(ruling, Why.QUOTED(text=known.reason))
-    elif result.case in INTERMITTENT and result.tool_crashed:
+    elif case and case.intermittent and result.tool_crashed:
         _waive(ruling, Why.COMES_AND_GOES())
-    elif _is_newer(result.case, scope) and (result.finding in FLAGGED or result.tool_crashed):
+    elif is_newer and (result.finding in FLAGGED or result.tool_crashed):
         _replace_tool_check(ruling, Outcome.SKIPPED, Why.NEWER_THAN_BASELINE(finding=result.finding))
-    elif _is_newer(result.case, scope) and ruling.checks[0].outcome is Outcome.ERROR:
+    elif is_newer and ruling.checks[0].outcome is Outcome.ERROR:
         _replace_tool_check(ruling, Outcome.SKIPPED, Why.NEWER_AND_UNCHECKED(reason=ruling.reason))
     elif known and known.finding in FLAGGED and result.finding in PASSING:
         _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_MISSED(expected=known.finding, now=result.finding))
 
 
-def apply_baseline(rulings: Rulings, baseline: Baseline) -> None:
-    scopes, environment = {scope.key: scope for scope in baseline.scope}, rulings.report.environment
+def apply_baseline(rulings: Rulings, baseline: Baseline, cases: Mapping[str, Case]) -> None:
+    scopes, environment = written_out(baseline), rulings.report.environment
     entries: dict[tuple[object, str, int], list[Known]] = defaultdict(list)
-    for scope in baseline.scope:
+    for scope in scopes.values():
         for known in scope.known:
             entries[scope.key, known.case, known.world_size].append(known)
     uncovered = set()
@@ -71,7 +72,8 @@ def apply_baseline(rulings: Rulings, baseline: Baseline) -> None:
         if key not in scopes:
             uncovered.add(result.tool_label)
             continue
-        _apply_scope(ruling, scopes[key], _entry_for(result, entries[key, result.case, result.world_size]))
+        entry = _entry_for(result, entries[key, result.case, result.world_size])
+        _apply_scope(ruling, scopes[key], entry, cases.get(result.case))
     machine = {"architecture": environment.architecture, "branch": environment.driver_branch}
     rulings.notes += [Why.NO_BASELINE_SCOPE(tool=label, **machine) for label in sorted(uncovered)]
 
@@ -98,10 +100,11 @@ def _untested(entries: list[Known], results: list[Result]) -> list[Known]:
     ]
 
 
-def update_baseline(report: Report, old: Baseline) -> Baseline:
+def update_baseline(report: Report, old: Baseline, cases: Mapping[str, Case]) -> Baseline:
     """Other machines' scopes, cases that did not run, and reasons that people wrote are all kept."""
-    scopes = {scope.key: scope for scope in old.scope}
-    ran: dict[tuple[str, str, str, str, str], list[Result]] = defaultdict(list)
+    scopes, later = written_out(old), {case.id for case in cases.values() if case.later}
+    existing = {key: scope.same_as for key, scope in scopes.items()}
+    ran: dict[Key, list[Result]] = defaultdict(list)
     for result in report.results:
         if result.tool_version and (result.finding in FLAGGED | PASSING or result.tool_crashed or result.tool_blind):
             ran[_key(result, report.environment)].append(result)
@@ -121,7 +124,9 @@ def update_baseline(report: Report, old: Baseline) -> Baseline:
             architecture=key[3],
             driver_branch=key[4],
             blind=any(result.tool_blind for result in results),
-            later_cases=sorted(seen & LATER_CASES),
+            later_cases=sorted(seen & later),
             known=sorted(known, key=lambda entry: (entry.case, entry.world_size)),
         )
-    return Baseline(scope=[scopes[key] for key in sorted(scopes)])
+    for key, scope in scopes.items():
+        scope.same_as = existing[key] if key in existing else nearest_earlier(scope, scopes)
+    return shortened(scopes)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from ...model.cases import Case
 from ...model.errors import Exit
 from ...model.manifest import Job, Policy
 from ...model.reasons import Reason, Why
-from ...model.results import FLAGGED, Finding, Outcome, Report
+from ...model.results import BAD_FREE, FLAGGED, Finding, Outcome, Report
 from ...model.rulings import Decision, Ruling
 from ...model.statements import Line
 from ..doubts import unexplained
@@ -23,6 +24,15 @@ def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
         return Decision("tool", Outcome.SKIPPED, Why.NO_TOOL())
     outcomes = dict.fromkeys(FLAGGED, Outcome.FAILURE) | {Finding.INCONCLUSIVE: Outcome.ERROR}
     return Decision("tool", outcomes.get(finding, Outcome.PASSED), Why.FINDING(finding=finding, reason=ruling.reason))
+
+
+def after_memory_errors(check: Decision, ruling: Ruling, case: Case | None) -> Decision:
+    """A case that declares its leaks may free wrongly on purpose, to see whether the tool is misled."""
+    errors = ruling.result.memory_errors
+    is_declared = case is not None and case.leaks is not None and all(error.kind == BAD_FREE for error in errors)
+    if not errors or is_declared or (case and case.crashes):
+        return check
+    return Decision("tool", Outcome.FAILURE, Why.MEMORY_ERRORS_FIRST(errors=ruling.program_reason, reason=check.reason))
 
 
 def failing_lines(ruling: Ruling, policy: Policy, had_no_chance: Callable[[Line], bool]) -> list[Line]:
@@ -71,8 +81,8 @@ def _peak_check(truth: Truth, budget: int, policy: Policy) -> tuple[Outcome, Rea
     return Outcome.PASSED, Why.PEAK_WITHIN(peak=peak, budget=budget)
 
 
-def _tool_check(ruling: Ruling, overlooked: Sequence[Line], policy: Policy, may_pass: bool) -> Decision:
-    finding = ruling.result.finding
+def _tool_check(ruling: Ruling, policy: Policy, may_pass: bool) -> Decision:
+    finding, overlooked = ruling.result.finding, ruling.overlooked
     if finding not in FLAGGED:
         return case_check(ruling, expected_crash=False)
     reason = Why.FINDING(finding=finding, reason=ruling.reason)
@@ -87,13 +97,13 @@ def _tool_check(ruling: Ruling, overlooked: Sequence[Line], policy: Policy, may_
 
 
 def audit_checks(
-    ruling: Ruling, truth: Truth, doubts: Sequence[Reason], overlooked: Sequence[Line], policy: Policy, tool_sees: bool
+    ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy, tool_sees: bool
 ) -> list[Decision]:
     ruling.blamed = failing_lines(ruling, policy, truth.had_no_chance)
     may_pass = tool_sees and not truth.problem and truth.meter is not None
     checks = [
         Decision("program", *_program_check(ruling, truth, doubts, policy)),
-        _tool_check(ruling, overlooked, policy, may_pass),
+        _tool_check(ruling, policy, may_pass),
     ]
     if policy.max_peak is not None:
         checks.append(Decision("peak", *_peak_check(truth, policy.max_peak, policy)))

@@ -26,7 +26,7 @@ _HOST_LINE = re.compile(r"Host Frame:[^\n]*?([\w.+-]{1,100}\.\w{1,4}:\d{1,9})")
 _NOT_THE_USERS = re.compile(r"tmpxft_|\.stub\.c:|cuda_runtime|device_stub")
 
 
-def _launch_line(report: str) -> str | None:
+def users_line(report: str) -> str | None:
     """The frame after a kernel's stub is the kernel's own definition, and the next one is the launch."""
     frames = list(_HOST_LINE.finditer(report))
     stubs = [at for at, match in enumerate(frames) if "device_stub" in match[0]]
@@ -44,7 +44,7 @@ def _access(headline: str, report: str) -> InvalidAccess | None:
         kind=headline.strip()[:120],
         kernel=where["kernel"].strip()[:200],
         site=where["site"],
-        launched_at=_launch_line(own),
+        launched_at=users_line(own),
     )
 
 

@@ -1,9 +1,11 @@
-"""Why a tool went wrong. Results with the same fault are one bug, however many cases show it."""
+"""Whose fault a result shows. Results with the same fault are one bug, however many cases show it."""
 
+import re
 from collections.abc import Sequence
 
-from ...model.results import TOOL_WRONG, Fault, FaultKind, Finding, ItemClass, Result
+from ...model.results import LOST, TOOL_WRONG, Fault, FaultKind, Finding, ItemClass, Result
 from ...model.statements import Line
+from ..memory.libraries import RUNTIME, library_named
 from ..truth import Truth
 from .answers import Answer
 
@@ -19,7 +21,6 @@ _BLIND_SPOTS: dict[str, FaultKind] = {
     "acc-mapping": "inside-pool",
     "omp-mapping": "inside-pool",
     "region": "inside-pool",
-    "cycle": "cycle",
     "local-memory": "reserve",
     "device-heap": "reserve",
     "exported": "shared",
@@ -35,6 +36,35 @@ _BY_CLASS: dict[ItemClass, FaultKind] = {
     ItemClass.GROWTH: "growth",
     ItemClass.ACCUMULATION: "growth",
 }
+_MAKES_SOMETHING = re.compile(
+    "create|alloc|init|load|compile|plan|instantiate|register|link|add|open|import|export|capture|clone|retain|split"
+    "|map|analy|generate",
+    re.IGNORECASE,
+)
+"""In the name of a call that may hand the program something to destroy."""
+
+
+def _vendors_fault(line: Line) -> Fault | None:
+    """A call that hands out nothing leaves the program nothing to destroy."""
+    origin = line.origin
+    if line.cause == "cycle":
+        return Fault("cycle", origin.called)
+    if not line.grows or not origin.called or line.destroyer or _MAKES_SOMETHING.search(origin.called):
+        return None
+    if library_named(origin.library).is_nvidias and origin.call:
+        return Fault("library-growth", origin.call)
+    is_the_drivers = origin.library in (None, RUNTIME) and line.cause in ("host-growth", "unexplained-growth")
+    return Fault("driver-growth", origin.called) if is_the_drivers else None
+
+
+def vendors_loss(result: Result, truth: Truth) -> tuple[Fault | None, list[Line]]:
+    """What the driver or one of NVIDIA's libraries loses. Nothing of the program's own may grow beside it."""
+    lost = {line: _vendors_fault(line) for line in truth.lines if line.item_class in LOST}
+    is_sound = not truth.problem and not truth.run.failure and not result.memory_errors
+    if not is_sound or not lost or any(not fault and line.grows for line, fault in lost.items()):
+        return None, []
+    fault = next(filter(None, lost.values()), None)
+    return fault, [line for line in lost if fault and lost[line] == fault]
 
 
 def _skipped_its_exit_handlers(truth: Truth) -> bool:
@@ -69,8 +99,12 @@ def _failure(result: Result, truth: Truth, answer: Answer) -> Fault:
 
 
 def fault_of(result: Result, overlooked: Sequence[Line], truth: Truth, answer: Answer) -> Fault | None:
+    if result.memory_errors:
+        return None
     if result.tool_crashed:
         return _failure(result, truth, answer)
+    if result.finding not in TOOL_WRONG and (vendors := vendors_loss(result, truth)[0]):
+        return vendors
     if result.finding is not Finding.BLIND_SPOT and result.finding not in TOOL_WRONG:
         return None
     if result.tool_blind:

@@ -90,18 +90,22 @@ def _unlisted_parts(truth: Truth, match: Match) -> list[Line]:
 
 
 def _rises_unseen(line: Line) -> bool:
-    """No tool looks at the host's heap, whoever it is that fills it."""
-    return line.item_class is ItemClass.GROWTH or line.still_rising or line.cause == "host-heap"
+    return line.item_class is ItemClass.GROWTH or line.still_rising
+
+
+def _silent_on_growth(lines: list[Line], reported: int) -> tuple[Reason, list[Line]]:
+    return Why.SILENT_ON_GROWTH(reported=reported, first=lines[0], bytes=sum(line.bytes for line in lines)), lines
 
 
 def _blind_spot(trial: Trial, match: Match, reported: int) -> tuple[Reason, list[Line]] | None:
     if growth := [line for line in trial.truth.lines if _rises_unseen(line)]:
-        return Why.SILENT_ON_GROWTH(reported=reported, first=growth[0], bytes=sum(n.bytes for n in growth)), growth
+        return _silent_on_growth(growth, reported)
     if parts := _unlisted_parts(trial.truth, match):
         return Why.SILENT_ON_PARTS(reported=reported, first=parts[0], bytes=sum(n.bytes for n in parts)), parts
     held, lines = _unreported(trial.truth, match)
-    if held <= trial.threshold:
-        return None
+    if held <= trial.threshold:  # no tool looks at the host's heap, whoever it is that fills it
+        on_heap = [line for line in trial.truth.lines if line.cause == "host-heap"]
+        return _silent_on_growth(on_heap, reported) if on_heap else None
     if lines and 2 * lines[0].bytes > held:
         return Why.SILENT_ON_HELD(reported=reported, held=held, most=lines[0]), lines
     return Why.SILENT_ON_UNEXPLAINED(reported=reported, held=held), lines
@@ -130,10 +134,10 @@ def _excuse(trial: Trial, judgement: Judgement) -> Reason | None:
         return Why.TOOL_SILENCED(reason=judgement.reason)
     if any(line.origin.unsure for line in judgement.overlooked):
         return Why.ALL_OF(reasons=list(trial.doubts))
-    if trial.inside:
-        return None
-    if trial.answer.log.accesses:
+    if trial.answer.log.accesses and not trial.inside:
         return Why.FREES_FAILED()
+    if trial.answer.log.doubt or trial.inside:
+        return trial.answer.log.doubt
     if second and (second.problem or second.leak_sizes != truth.leak_sizes):
         return Why.NOT_REPEATED(how=second.problem or Why.LEAKED_TWO_WAYS(first=truth.leaked, second=second.leaked))
     return None

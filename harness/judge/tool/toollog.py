@@ -17,6 +17,7 @@ from ...model.errors import InputError
 from ...model.reasons import Reason, Why
 from ...model.results import InvalidAccess
 from .accesses import AccessReader
+from .failed_calls import FailedCall, count_failed_calls
 from .logtext import CutShortError, text_blocks
 from .xmllog import is_xml, read_xml
 
@@ -34,9 +35,8 @@ _BANNER = re.compile(r"(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)[ \t]*$")
 _LEAK = re.compile(rf"{_NUMBER} bytes? ([^\n]*)")
 _LISTED = re.compile(rf"Leaked {_NUMBER} bytes? ")
 _OTHER_ENDING = re.compile(r"RACECHECK SUMMARY: \d+ hazards? displayed \(.*\)")
-_KERNEL_FAULT = re.compile(
-    r"Invalid (?:__\w+__ )?(?:read|write|atomic)[^\n]* of size|Program hit \w+ \(error 7(?:00|1[04-9])\)"
-)
+_ABOUT_A_CALL = "CUDA API Error:", "Free-before-alloc"
+"""Like a leak and a failed call, these records leave the context alive. Any other kind may not."""
 _COMPLAINT = re.compile(r"=== ((?:Error|Unable to|Failed to|Could ?n[o']t|Target application)\b[^\n]{0,300})")
 _ADDRESS = re.compile(r"0x([0-9a-f]{1,16})\b")
 _PLACE = re.compile(r"([\w.+-]{1,100}\.\w{1,4}:\d{1,9})(?: \[0x|:| ?$)")
@@ -78,12 +78,15 @@ class ToolLog:
     """The sum of its leak records, which a log may have with no summary."""
     other_runs: int = 0
     """Runs that ended with no leak check, as those of initcheck do."""
-    kernel_faulted: bool = False
+    failed_calls: Counter[FailedCall] = field(default_factory=Counter)
+    other_errors: int = 0
+    """Those that its summaries count, and that are neither leaks nor about a call."""
 
     @property
     def doubt(self) -> Reason | None:
         """Why a log that is complete still proves nothing."""
-        return Why.ZERO_AFTER_FAULT() if self.kernel_faulted and self.reported_bytes == 0 else None
+        faulted = self.other_errors > 0 or self.accesses or any(call.is_sticky for call in self.failed_calls)
+        return Why.ZERO_AFTER_FAULT() if faulted and self.reported_bytes == 0 else None
 
     @property
     def complete(self) -> bool:
@@ -161,12 +164,14 @@ class _Reader:
                 log.summaries += 1
                 log.reported_bytes = (log.reported_bytes or 0) + _integer(match[1])
                 log.allocations = (log.allocations or 0) + _integer(match[2])
-        self._endings += sum(bool(_ERRORS.match(line)) for line in _lines_with(text, "ERROR SUMMARY:"))
+        for ending in filter(None, map(_ERRORS.match, _lines_with(text, "ERROR SUMMARY:"))):
+            self._endings += 1
+            log.other_errors += _integer(ending[1] or "1")
+        log.other_errors -= sum(map(text.count, _ABOUT_A_CALL))
+        count_failed_calls(text, log.failed_calls)
         self._failure = self._failure or next((words for words in _FAILURES if words in text), None)
         self._other_endings += sum(bool(_OTHER_ENDING.match(line)) for line in _lines_with(text, "RACECHECK SUMMARY:"))
         log.listed_bytes += sum(_integer(digits) * count for digits, count in Counter(_LISTED.findall(text)).items())
-        if not log.kernel_faulted and ("Invalid " in text or "Program hit " in text):
-            log.kernel_faulted = bool(_KERNEL_FAULT.search(text))
         if not self._complaint and not log.listed_bytes and (complaint := _COMPLAINT.search(text)):
             self._complaint = complaint[1].strip()
         if self._with_leaks:
@@ -188,6 +193,7 @@ class _Reader:
         log = self.log
         self._leak(self._open_leak.removeprefix("Leaked "))
         log.accesses = self._accesses.finish()
+        log.other_errors -= log.failed_calls.total() + (log.allocations or 0)
         ended = self._endings + self._other_endings
         log.other_runs = max(ended - log.summaries, 0)
         could_not_start = self._complaint if not ended and not log.summaries else None

@@ -72,6 +72,16 @@ void ran_out(struct call *call)
     driver_out_of_memory(call_account(call), sized ? ARGUMENT(call, int64_t, b) : 0);
 }
 
+/* After an invalid value. A block that is live, but was given to the wrong call, may be tried with the next. */
+void note_if_bad_free(struct call *call)
+{
+    struct kind kind = KINDS[call->hook->kind];
+    bool frees_an_address = call->hook->after == dropped && kind.keys == KINDS[KIND_DEVICE].keys;
+    uint64_t address = ARGUMENT(call, uint64_t, a);
+    if (frees_an_address && address && !call->taken && !track_find(kind, address) && call_account(call))
+        ADD(call->account->bad_frees, 1);
+}
+
 void made_handle(struct call *call)
 {
     struct entry *handle = call_made(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), 0, false);

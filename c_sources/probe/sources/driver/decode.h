@@ -14,6 +14,7 @@ struct account *call_account_as(struct call *call, struct kind kind);
 struct entry *call_made(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
 void call_freed(struct call *call, struct entry *entry);
 void ran_out(struct call *call);
+void note_if_bad_free(struct call *call);
 
 /* decode.c */
 void made_handle(struct call *);  /* where the handle is returned */

@@ -103,6 +103,8 @@ static int record(const struct slot *slot, const uint64_t *words)
     }
     if (result == RESULT_OUT_OF_MEMORY)
         ran_out(&call);
+    if (result == RESULT_INVALID_VALUE)
+        note_if_bad_free(&call);
     if (result && (call.metered || hook->policy == BATCHED))
         metering_checkpoint(&call); /* the program may be about to die */
     if (call.taken)
