@@ -179,6 +179,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def upstream(session: nox.Session) -> None:
+    """Hold the probe's hooks against the oldest and newest PyTorch, and the newest cuda.h. It downloads 3 GB."""
+    install(session, *PROJECT["dependencies"], *EXTRAS["toolkit"], "hypothesis", "pytest")
+    session.run(python(session), "-m", "pytest", "tests/upstream", *session.posargs, external=True)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff on all Python, mypy on the source, and import-linter on the layers."""
     install(session, *PROJECT["dependencies"], *EXTRAS["lint"])

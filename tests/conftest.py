@@ -11,6 +11,7 @@ from harness.model import places
 from harness.store.archive import opened
 from harness.store.merge import read_run
 from tests.books import Program
+from tests.rig import ELSEWHERE, HERE, build_rig
 from tests.support import Leakcov, build_doubles, build_once, plain_environment
 
 settings.register_profile(
@@ -34,6 +35,21 @@ def built(tmp_path_factory):
         build_doubles(folder / "doubles")
 
     return build_once(folder, build)
+
+
+@pytest.fixture(scope="session")
+def rigs(built, tmp_path_factory):
+    return lambda name: build_rig(name, built, tmp_path_factory.mktemp("rig"))
+
+
+@pytest.fixture(params=HERE)
+def rig(rigs, request):
+    return rigs(request.param)
+
+
+@pytest.fixture(params=HERE | ELSEWHERE)
+def any_rig(rigs, request):
+    return rigs(request.param)
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 DOUBLES = ROOT / "tests/doubles"
+MACHINES = ROOT / ".nox/machines"
+"""Filled by .ci/get-machines."""
 LOGS = ROOT / "tests/logs"
 MIB = 1 << 20
 
@@ -155,21 +157,21 @@ def compile_c(output, *arguments, compiler="cc"):
 
 def build_once(folder, build):
     """xdist's workers share the folder: the first one builds it, and the others wait."""
-    with folder.with_suffix(".lock").open("w") as lock:
+    with Path(f"{folder}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        done = folder.with_suffix(".done")
+        done = Path(f"{folder}.done")
         if not done.exists():
             build()
             done.touch()
     return folder
 
 
-def build_doubles(folder, *flags):
+def build_doubles(folder, *flags, compiler="cc"):
     """One library plays the driver and NVML. The loader knows it by its file, so they share their state."""
     folder.mkdir(exist_ok=True, parents=True)
     linking = "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic"
     sources = DOUBLES / "driver.c", DOUBLES / "entry_points.c"
-    compile_c(folder / "libcuda.so.1", "-std=gnu11", "-O1", *linking, *flags, *sources, "-ldl")
+    compile_c(folder / "libcuda.so.1", "-std=gnu11", "-O1", *linking, *flags, *sources, "-ldl", compiler=compiler)
     for name in ("libcuda.so", "libnvidia-ml.so.1"):
         (folder / name).symlink_to("libcuda.so.1")
     return folder

@@ -15,6 +15,7 @@ struct kind {
 struct request {
     const char *api, *cause, *label;
     struct kind kind;
+    int device; /* each has accounts of its own */
 };
 
 /* Takes the loader's lock, so it comes before the book is opened, and outside any lock. */
@@ -70,8 +71,9 @@ int64_t track_tear_down(uint64_t context);
 int64_t track_metered_bytes(void);
 
 void track_exit(void);
-/* Notes who held what when the account could not get these bytes. Each allocator keeps its last failure. */
-void track_out_of_memory(struct account *account, int64_t bytes, int64_t device_free, int64_t device_total);
+/* Notes who held what on the account's device when it could not get some bytes. Each allocator keeps its last failure.
+ * `room` has the figures that only the caller knows. */
+void track_out_of_memory(struct account *account, struct mark room);
 /* Notes the header's last reading, and returns the least time until the next checkpoint. The caller
  * serialises these calls. */
 int64_t track_checkpoint(struct account *running);

@@ -29,6 +29,8 @@ class Stamp(Struct, kw_only=True):
     command: list[str]
     """Without this machine's paths."""
     toolkit: int = 0
+    glibc: tuple[int, ...] = ()
+    """A case does not load under an older one."""
     before: list[list[str]] = []
     """The commands that make its object files."""
 

@@ -16,12 +16,24 @@ from .recipes import Recipe
 SOURCES = C_SOURCES / "probe"
 REAL_DRIVER = "libleakcov-driver.so"
 
-_REDIRECTOR_PARTS = "redirect", "agent", "children", "elsewhere", "gtest", "imports", "thread_storage"
+_REDIRECTOR_PARTS = "redirect", "agent", "children", "early_malloc", "elsewhere", "gtest", "imports", "thread_storage"
 _FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
-_STAND_IN = ["-pthread", "-fexceptions", "-Wl,-z,nodelete", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
+_STAND_IN = ["-pthread", "-fexceptions", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
 # Few pages for a busy call to touch: no jump table, and the small variables apart from the large tables.
 _COMPACT = ["-fno-plt", "-fdata-sections", "-Wl,--sort-section=alignment"]
+_GLIBC = "libdl.so.2", "libpthread.so.0", "libc.so.6"
+"""The probe is linked against placeholders of these, so it asks for no version of any symbol. One build then loads
+under any glibc, as in a container, or on another node with the same home folder."""
+_STATIC_HELPERS = "-lc_nonshared", "-lgcc"
 _FREESTANDING = ["-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,defs"]
+
+
+def _placeholders(folder: Path, compiler: str, flags: Sequence[str], pool: ThreadPoolExecutor) -> None:
+    def compile_one(name: str) -> None:
+        recipe = Recipe(compiler, [*flags, "-nostdlib", f"-Wl,-soname,{name}"])
+        compile_to(folder / name, recipe, [SOURCES / "loader/placeholder.c"])
+
+    list(pool.map(compile_one, (REAL_DRIVER, *_GLIBC)))
 
 
 def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: Sequence[str]) -> None:
@@ -29,19 +41,20 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
     flags, loader = [*_FLAGS, *common], SOURCES / "loader"
     redirector = [loader / f"{name}.c" for name in _REDIRECTOR_PARTS]
     witness = [loader / "witness.c", loader / "doorways.c", SOURCES / "core/beacon.c"]
+    sources = sorted(source for part in ("core", "sources") for source in (SOURCES / part).rglob("*.c"))
     with tempfile.TemporaryDirectory(prefix="leakcov-") as work, ThreadPoolExecutor() as pool:
-        small = (
+        _placeholders(Path(work), compiler, flags, pool)
+
+        def linked(more: Sequence[str], *names: str) -> Recipe:
+            libraries = ["-Wl,--no-as-needed", *(f"-l:{name}" for name in (*names, *_GLIBC)), *_STATIC_HELPERS]
+            return Recipe(compiler, [*flags, "-nodefaultlibs", "-Wl,-z,nodelete", *more], libraries, [f"-L{work}"])
+
+        builds = (
             (REDIRECTOR, Recipe(compiler, [*flags, *_FREESTANDING]), redirector),
-            (WITNESS, Recipe(compiler, [*flags, "-Wl,-z,nodelete"], ["-ldl"]), witness),
+            (WITNESS, linked([]), witness),
+            (STAND_IN, linked([*_STAND_IN, *_COMPACT, *stand_in], REAL_DRIVER, "libgcc_s.so.1"), sources),
         )
-        builds = [pool.submit(compile_to, folder / name, recipe, sources) for name, recipe, sources in small]
-        placeholder = Recipe(compiler, [*flags, f"-Wl,-soname,{REAL_DRIVER}"])
-        compile_to(Path(work, REAL_DRIVER), placeholder, [loader / "driver.c"])
-        libraries = ["-ldl", "-Wl,--no-as-needed", f"-l:{REAL_DRIVER}"]
-        sources = sorted(source for part in ("core", "sources") for source in (SOURCES / part).rglob("*.c"))
-        recipe = Recipe(compiler, [*flags, *_STAND_IN, *_COMPACT, *stand_in], libraries, [f"-L{work}"])
-        compile_to(folder / STAND_IN, recipe, sources)
-        for build in builds:
+        for build in [pool.submit(compile_to, folder / name, recipe, files) for name, recipe, files in builds]:
             build.result()
 
 

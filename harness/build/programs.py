@@ -18,6 +18,7 @@ from .. import assets
 from ..assets import Entry
 from ..model.cases import CUDA_LIBRARIES, Language, language_of
 from ..model.errors import BuildError, LeakcovError, MissingError
+from ..model.machine import glibc_version
 from ..store.files import copy_whole
 from . import compilers
 from .cache import Stamp, compile_to, read_stamp, write_stamp
@@ -84,6 +85,8 @@ class Builder:
 
     def _runs_here(self, stamp: Stamp) -> bool:
         """Machine code runs within its generation, and PTX on anything newer."""
+        if stamp.glibc > glibc_version():
+            return False
         targets = re.findall(r"code=(sm|compute)_(\d+)", " ".join(stamp.command))
         if not targets or not self._gpu:
             return True
@@ -97,6 +100,7 @@ class Builder:
             machine=os.uname().machine,
             compiler=_compiler_of(last.recipe),
             toolkit=find_toolkit().version,
+            glibc=glibc_version(),
             command=last.portable(tree, [step.makes for step in earlier]),
             before=[step.portable(tree) for step in earlier],
         )

@@ -72,6 +72,11 @@ def _nvhpc(compiler: str, choices: Choices, *models: str) -> Recipe:
     return Recipe(compiler, ["-g", *models, f"-gpu={','.join(targets)},nordc,debug", "-cuda"])
 
 
+def with_device_linking(recipe: Recipe) -> Recipe:
+    """nvc links the device's code by default. Under `nordc`, kernels cannot share data and routines."""
+    return replace(recipe, flags=[flag.replace(",nordc,", ",") for flag in recipe.flags])
+
+
 def _gcc(compiler: str, choices: Choices, language: Language, model: str) -> Recipe:
     """GCC emits PTX for the driver to finish. Its default, sm_35, is refused by CUDA 13."""
     lowest = min((int(target.rstrip("af")) for target in choices.architectures), default=80)

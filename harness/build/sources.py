@@ -18,6 +18,8 @@ _QUOTED_HEADER = re.compile(r'"([\w./+-]+\.(?:h|hh|hpp|hxx|cuh|inc|inl|def))"')
 
 _PLAIN_INLINE = re.compile(r"^(?![^\n(]*\b(?:static|extern)\b)[\w \t*]*\binline\b", re.MULTILINE)
 
+_ON_THE_DEVICE = re.compile(r"\b(acc\s+(declare|routine)|omp\s+(begin\s+)?declare\s+target)\b", re.IGNORECASE)
+
 _NOT_LIBRARIES = {"-ldir", "-lib", "-lineinfo", "-link", "-lto", "-ltoir"}
 """Options of nvcc."""
 
@@ -158,6 +160,11 @@ class Sources:
         # In a header that several sources include, it would get a body in each.
         texts = [file for file in self.texts if file in in_c or (len(in_c) == 1 and file.suffix == ".h")]
         return any(_PLAIN_INLINE.search(text_of(file)) for file in texts)
+
+    @property
+    def links_on_the_device(self) -> bool:
+        """It may have data or routines on the GPU that outlive one kernel."""
+        return len(self.entry.sources) > 1 or any(_ON_THE_DEVICE.search(text_of(file)) for file in self.texts)
 
     @property
     def is_one_file(self) -> bool:

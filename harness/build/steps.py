@@ -143,6 +143,7 @@ def steps_for(tree: Sources, choices: Choices) -> list[Step]:
     def recipe_for(language: Language, flags: Sequence[str]) -> tuple[Recipe, Family]:
         recipe = _compiler(tree, toolkit, choices, language)
         family = family_of(recipe.compiler)
+        recipe = recipes.with_device_linking(recipe) if tree.links_on_the_device else recipe
         paths = [*recipe.paths, *_include_paths(tree, toolkit, family)]
         inline = _BODIES_FOR_INLINES.get(family, []) if tree.has_plain_inline_in_c else []
         compiles_c = language is Language.C or family is Family.NVCC

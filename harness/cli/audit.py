@@ -3,10 +3,11 @@ import math
 
 from ..conduct.audit import audit
 from ..conduct.audit_plan import GRACE_SECONDS
+from ..conduct.messages import tell
 from ..conduct.one_pass import run_one_pass
 from ..conduct.requests import AuditRequest
 from ..model.errors import Exit
-from ..observe.launch_lines import split_launch
+from ..observe.launch_lines import is_a_launcher, split_launch
 from . import options
 from .showing import show
 
@@ -54,6 +55,8 @@ def request_from(arguments: argparse.Namespace) -> AuditRequest:
     typed = arguments.program[1:] if arguments.program[:1] == ["--"] else arguments.program
     has_its_launcher = arguments.launcher or arguments.ranks or arguments.only
     launched_by, command = (None if has_its_launcher else split_launch(typed)) or ([], typed)
+    if not has_its_launcher and not launched_by and is_a_launcher(typed):
+        tell("the launcher's line cannot be split, so all its ranks are one result; name it with --launcher")
     return AuditRequest(
         command=command,
         launched_by=launched_by,

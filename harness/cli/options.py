@@ -137,7 +137,7 @@ def add_gate(parser: argparse.ArgumentParser) -> None:
         help=f"any of {', '.join(MAY_FAIL_ON)}, or none; default: {','.join(FAIL_ON)}",
     )
     parser.add_argument(
-        "--max-peak", type=byte_count, metavar="SIZE", help="fail if a rank ever holds more GPU memory than this"
+        "--max-peak", type=byte_count, metavar="SIZE", help="fail if a rank ever holds more than this on one GPU"
     )
     parser.add_argument("--suppressions", type=Path, metavar="F", help="rules that waive known items")
     parser.add_argument("--write-suppressions", type=Path, metavar="F", help="draft rules for what fails now")

@@ -37,12 +37,13 @@ def _after(owner: Any, name: str, then: Callable[..., None]) -> None:
 
 class _Watch:
     def __init__(self, library: ctypes.PyDLL, module: Any) -> None:
+        types = probe.checked_type(module.PooledMemory), probe.checked_type(module.MemoryPointer)
         self._library, self._module = library, module
         self._pools: dict[int, Callable[[], Any]] = {}
         self._callback = probe.Visit(self._note_reserve)
         _after(module.PooledMemory, "free", lambda memory: library.leakcov_released(NAME, id(memory)))
         _after(module.OutOfMemoryError, "__init__", lambda _, size, *more, **named: library.leakcov_ran_out(NAME, size))
-        library.leakcov_cupy_watch(module.PooledMemory, module.MemoryPointer, self._callback)
+        library.leakcov_cupy_watch(*types, self._callback)
 
     def _note_reserve(self, memory: Any) -> None:
         """`memory.pool` is a weak reference."""

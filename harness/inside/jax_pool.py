@@ -109,8 +109,9 @@ def install(bridge: ModuleType) -> Callable[[], None]:
             if library and client.platform == PLATFORM:
                 if _surveyors:
                     raise RuntimeError("the first backend's arrays could no longer be followed")
+                arrays = probe.checked_type(bridge.xla_client.ArrayImpl)
                 _surveyors.append(_Surveyor(library, client))
-                library.leakcov_jax_watch(bridge.xla_client.ArrayImpl, _surveyors[0].callback)
+                library.leakcov_jax_watch(arrays, _surveyors[0].callback)
         return client
 
     def compare() -> None:

@@ -68,6 +68,15 @@ def guarded(pool: bytes) -> Iterator[None]:
             found.leakcov_hook_failed(pool)
 
 
+def checked_type(kind: type) -> type:
+    """The probe replaces functions in a type, at fixed offsets, and relies on the GIL. Fields on both sides of those
+    must be where it expects them. A free-threaded Python has them elsewhere."""
+    expected = {32: kind.__basicsize__, 256: id(kind.__base__), 344: id(kind.__mro__)}
+    if any(c_uint64.from_address(id(kind) + offset).value != value for offset, value in expected.items()):
+        raise TypeError("this Python lays types out in another way")
+    return kind
+
+
 class Suspect(NamedTuple):
     account: int
     is_young: bool

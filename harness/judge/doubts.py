@@ -95,7 +95,7 @@ def find_doubts(truth: Truth, threshold: int, waived: Collection[Line]) -> list[
     record = truth.run.record
     unseen = [Why.STILL_RUNNING(seconds=round(record.seconds))] if record and record.snapshot else []
     unseen += [Why.QUOTED(text=text) for text in record.unseen] if record else []
-    if truth.problem or truth.meter is None:
+    if truth.problem or truth.lacks_a_meter:
         return [*unseen, truth.problem or Why.NO_METER()]
     gone = unexplained(truth, threshold)
     return [
@@ -122,6 +122,7 @@ def find_notes(truth: Truth) -> list[Reason]:
     """What is worth saying, and changes no verdict."""
     notes = _out_of_memory(truth, got_over_it=True)
     notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
+    notes += [Why.LEDGER_ALONE()] if truth.is_integrated and truth.meter is None else []
     if deaths := sum(process.is_death_test for process in truth.processes):
         notes.append(Why.DEATH_TESTS(count=deaths))
     versions = {process.book.python_unread for process in truth.processes if process.book.python_unread}

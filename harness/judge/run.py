@@ -15,6 +15,7 @@ from ..model.results import CaseNote, Finding, InvalidAccess, ItemClass, Report,
 from ..model.rulings import Details, ProcessDetails, Ruling, Rulings
 from ..model.statements import Line
 from ..store.runs import RunFolder
+from .devices import devices_of, main_gpu, stray_contexts
 from .doubts import doubt_about_tests, find_doubts, find_notes
 from .memory.levels import history_of
 from .memory_errors import memory_errors, refused_frees
@@ -105,13 +106,15 @@ class _Judge:
         record, lines = truth.run.record, largest_first([*truth.lines, *extra]) if extra else truth.lines
         result.leaked_bytes, result.measured_bytes = truth.leaked, truth.measured
         result.unexplained_bytes, result.peak_bytes = truth.unexplained, truth.peak_bytes
-        result.meter, result.gpu_uuid = truth.meter, truth.gpu
+        result.meter, result.devices = truth.meter, devices_of(truth)
+        result.gpu_uuid = main_gpu(truth, result.devices)
         result.host, result.seconds = (record.host, record.seconds) if record else (None, 0.0)
         said = self._last_words(job, result.rank, truth)
         result.program, reason = judge_program(truth, lines, doubts, self._policy.threshold, said)
         # A doubt that the verdict does not give is still worth knowing.
         unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
-        notes = [*unsaid, *find_notes(truth)]
+        ran_out = any(process.statement.shortage for process in truth.processes)
+        notes = [*unsaid, *find_notes(truth), *([] if ran_out else stray_contexts(result.devices))]
         death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
         ruling = Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes)
         ruling.suppressed, ruling.own_peaks = suppressed, truth.own_peaks

@@ -43,6 +43,10 @@ class Process(NamedTuple):
     is_death_test: bool = False
     fate: Fate = Fate.FINISHED
 
+    @property
+    def may_have_leaked(self) -> bool:
+        return not self.is_death_test and self.fate is not Fate.STOPPED
+
 
 class Block(NamedTuple):
     """A holding that a tool might report, and the line that it is part of."""
@@ -95,6 +99,17 @@ class Truth:
     def stopped(self) -> bool:
         """Every process that used the GPU was, so nothing can have leaked."""
         return bool(self.processes) and all(process.fate is Fate.STOPPED for process in self.processes)
+
+    @property
+    def is_integrated(self) -> bool:
+        """Its GPUs share the host's memory."""
+        devices = [device for process in self.processes for device in process.book.devices]
+        return bool(devices) and all(device.integrated for device in devices)
+
+    @property
+    def lacks_a_meter(self) -> bool:
+        """An integrated GPU may have none at all, so there the ledger has to do."""
+        return self.meter is None and not self.is_integrated
 
     @property
     def failed_children(self) -> list[Reason]:
@@ -174,22 +189,24 @@ def _from_outside(truth: Truth, record: PassRecord, context_bytes: int | None) -
     truth.peak_bytes, truth.peak = None, []
 
 
-def _at_the_peak(processes: Sequence[Process]) -> list[Process]:
-    """Of the processes that were alive at once, those whose peaks are largest together."""
-    spans = [(p.book.started_microseconds or 0, p.book.end.microseconds, p.book.peak_bytes or 0) for p in processes]
+def highest_together(books: Sequence[Book], peaks: Sequence[int]) -> list[int]:
+    """Of the processes that were alive at once, the indices of those whose peaks are largest together."""
+    spans = [
+        (book.started_microseconds or 0, book.end.microseconds, peak) for book, peak in zip(books, peaks, strict=True)
+    ]
     changes = [(start, False, peak) for start, _, peak in spans]
     changes += [(start + length, True, -peak) for start, length, peak in spans]
     changes.sort()
     totals = list(accumulate(change for _, _, change in changes))
     when = changes[totals.index(max(totals))][0]
-    return [each for each, (start, length, _) in zip(processes, spans, strict=True) if start <= when <= start + length]
+    return [index for index, (start, length, _) in enumerate(spans) if start <= when <= start + length]
 
 
 def _sum_up(truth: Truth) -> None:
     processes = truth.processes
     lines = (line for process in processes for line in process.statement.lines)
     truth.lines = largest_first(line for line in lines if line.bytes or line.item_class not in _SHOWN_BY_SIZE)
-    judged = (process for process in processes if not process.is_death_test and process.fate is not Fate.STOPPED)
+    judged = (process for process in processes if process.may_have_leaked)
     never_freed = (h for process in judged for h in process.book.holdings if h.kind in ALLOCATIONS)
     truth.leaked = None if truth.stopped else sum(holding.total for holding in never_freed)
     metered = [process for process in processes if process.book.devices]
@@ -198,7 +215,8 @@ def _sum_up(truth: Truth) -> None:
         truth.unexplained = sum(process.statement.unexplained or 0 for process in metered)
         truth.meter = "device" if metered[0].meter == DEVICE_METER else "process"
     if all(process.book.peak_bytes is not None for process in processes):
-        together = _at_the_peak(processes)
+        books = [process.book for process in processes]
+        together = [processes[index] for index in highest_together(books, [book.peak_bytes or 0 for book in books])]
         truth.peak_bytes = sum(process.book.peak_bytes or 0 for process in together)
         truth.peak = sorted((share for each in together for share in each.statement.peak), key=lambda s: -s.bytes)
     truth.own_peaks = sorted(

@@ -1,5 +1,6 @@
 """Where a run happened, and the tools that it put on trial."""
 
+import os
 import re
 
 from msgspec import Struct
@@ -17,6 +18,10 @@ _HARMLESS_OPTIONS = frozenset({
     "--track-stream-ordered-races",
 })  # fmt: skip
 """By each release's --help, none of these keeps a leak out of the log. A filter of kernels does, on the device heap."""
+
+
+def glibc_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", os.confstr("CS_GNU_LIBC_VERSION") or "")[:2]))
 
 
 class Gpu(Struct, frozen=True):

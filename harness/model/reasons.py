@@ -119,6 +119,8 @@ class Why(Enum):
     LIKELY_UNKNOWN_CALL = auto()
     UNKNOWN_CALLS = auto()
     PYTHON_UNREAD = auto()
+    LEDGER_ALONE = auto()
+    STRAY_CONTEXT = auto()
     RAN_OUT_OF_MEMORY = auto()
     FRAGMENTED = auto()
     ACCOUNTS_FULL = auto()

@@ -146,6 +146,8 @@ class Account(Struct, omit_defaults=True, gc=False):
     """The table of accounts was full, so this one stands for all further stacks of its call."""
     pool: str = ""
     """The name of its allocator, unless that is the driver."""
+    device: Count | None = None
+    """Its ordinal, where that is known."""
     captured: bool = False
     """It allocated while a graph was being captured."""
     label: str = ""
@@ -293,6 +295,12 @@ class Device(Struct, frozen=True):
     memory_bytes: int = 0
     driver: str = ""
     cuda_version: int = 0
+    integrated: bool = False
+    """Its memory is the host's."""
+    context_bytes: Count | None = None
+    peak_bytes: Count | None = None
+    measured: Pair | None = None
+    """Its share of the process's. Earlier releases recorded none of these three."""
 
 
 class Book(Struct, kw_only=True, omit_defaults=True):
@@ -368,6 +376,14 @@ class Book(Struct, kw_only=True, omit_defaults=True):
         frames = (max(stack) for each in self.accounts for stack in (each.stack, each.python_stack) if stack)
         if max(accounts, default=-1) >= len(self.accounts) or max(frames, default=-1) >= len(self.frames):
             raise ValueError("it refers to an account or a frame that it does not hold")
+
+
+def peak_on(device: Device, book: Book) -> int | None:
+    return book.peak_bytes if len(book.devices) == 1 else device.peak_bytes
+
+
+def may_share_a_device(one: int | None, other: int | None) -> bool:
+    return one is None or other is None or one == other
 
 
 class Running(Struct, frozen=True):

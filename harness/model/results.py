@@ -79,6 +79,10 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     function: str | None = None
     library: str | None = None
     process: str | None = None
+    device: int | None = None
+    """Its GPU's ordinal in its process."""
+    among_gpus: bool = False
+    """Its process used others too."""
     path: tuple[str, ...] = ()
     """The user's frames, innermost first."""
     allocator: str | None = None
@@ -126,11 +130,25 @@ class PeakShare(Struct, kw_only=True, omit_defaults=True):
     path: tuple[str, ...] = ()
     library: str | None = None
     process: str | None = None
+    device: int | None = None
+    """Where its process used several."""
     role: str | None = None
     unused_bytes: int = 0
     """The part that was never used again."""
     inside: list[tuple[int, tuple[str, ...]]] = []
     """Its largest ways through the library: bytes, and frames from the innermost."""
+
+
+class DeviceResult(Struct, kw_only=True):
+    """One GPU's share of a rank's figures."""
+
+    ordinal: int
+    uuid: str
+    name: str
+    peak_bytes: int | None
+    leaked_bytes: int | None
+    measured_bytes: int | None
+    context_bytes: int | None
 
 
 class ProcessResult(Struct, kw_only=True, omit_defaults=True):
@@ -247,6 +265,8 @@ class Result(Struct, kw_only=True):
     meter: Literal["device", "process", "outside"] | None = None
     host: str | None = None
     gpu_uuid: str | None = None
+    """Of the GPU that lost most, or else of the one with the highest peak."""
+    devices: list[DeviceResult] = []
     memory_errors: list[InvalidAccess] = []
     paired_by: Literal["address", "size"] | None = None
     """By address, with the ledger of the tool's own run; or by size and site, with that of the probe's."""

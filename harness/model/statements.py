@@ -59,6 +59,10 @@ class Origin(Struct, frozen=True, gc=False):
     """The innermost library that did more than pass the call on."""
     pool: str | None = None
     """The pool that this is a part of."""
+    device: int | None = None
+    """Its GPU's ordinal in its process."""
+    among_gpus: bool = False
+    """Its process used others too."""
     frames: tuple[Frame, ...] = ()
     unsure: bool = False
     """Its class would depend on a stack or on names that the book lacks."""

@@ -6,21 +6,23 @@ import socket
 import stat
 import tempfile
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ..model.machine import glibc_version
 from ..model.places import INSIDE, REDIRECTOR, STAND_IN, WITNESS
 from . import scratch
 from .order import Order
+from .ranks import Place, place_from
 
 _TROUBLES = {
     "bypassed": "{} used the GPU without the probe: it dropped LD_AUDIT, or loaded the driver under another name",
     "no-scratch": "{} could not make the probe's scratch file: it changed user or mounts, or TMPDIR is gone or full",
     "lost": "the probe's scratch file of {} was deleted; set TMPDIR to a folder that is left alone",
 }
-_LAUNCHERS = {"srun", "jsrun", "aprun"}
+_LAUNCHERS = {"srun", "jsrun", "aprun", "flux"}
 
 
 def _joined(separator: str, *entries: object) -> str:
@@ -43,6 +45,11 @@ def _for_pools(probe: Path, inherited: Mapping[str, str], under_tool: bool) -> d
     return environment
 
 
+def needs_binding_now(machine: str, glibc: tuple[int, ...]) -> bool:
+    """Beside an auditor, such a loader spoils the arguments and results of each call that is bound lazily."""
+    return machine == "aarch64" and glibc < (2, 35)
+
+
 def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
     """The user's own auditors, profiling libraries and injection are kept."""
     environment = {
@@ -51,6 +58,8 @@ def probe_environment(order: Order, probe: Path, folder: Path, inherited: Mappin
         "LEAKCOV_SCRATCH": str(folder),
         **_for_pools(probe, inherited, under_tool=order.tool is not None),
     }
+    if needs_binding_now(os.uname().machine, glibc_version()):
+        environment["LD_BIND_NOW"] = inherited.get("LD_BIND_NOW") or "1"
     if order.tool:
         environment["LEAKCOV_LEDGER_ONLY"] = "1"
     elif not any(name.startswith("NV_NSIGHT_INJECTION") for name in inherited):  # Nsight Compute refuses it
@@ -113,6 +122,22 @@ class Beacon:
                 yield _TROUBLES["lost"].format(_process(pid, program))
 
 
+def _missing_ranks(folder: Path, own: Place | None) -> str | None:
+    """Whatever the launcher, its ranks' own variables say how many there are. A program may launch several times."""
+    notes = (note.name.removeprefix("rank-").split(",") for note in folder.glob("rank-*"))
+    places = (place_from(dict(word.split("=", 1) for word in words if "=" in word)) for words in notes)
+    launches: dict[tuple[str, int | None], set[int]] = defaultdict(set)
+    for place in filter(None, places):
+        if own is None or place.rank != own.rank or place.world_size not in (own.world_size, None):
+            launches[place.launcher, place.world_size].add(place.rank)
+    for (launcher, size), ranks in launches.items():
+        if size is None:
+            return f"{launcher} does not say how many ranks it started, so some may have gone unseen"
+        if len(ranks) < size:
+            return f"only {len(ranks)} of the job's {size} ranks were seen"
+    return None
+
+
 def went_elsewhere(folder: Path, is_one_of_several: bool) -> Iterator[str]:
     """From the notes that loader/elsewhere.c leaves. A rank's peers on other nodes have wrappers of their own."""
     advice = "name the launcher right after `--` or with --launcher, or put `leakcov audit --pass` after it"
@@ -123,3 +148,5 @@ def went_elsewhere(folder: Path, is_one_of_several: bool) -> Iterator[str]:
         yield f"the program sent work away through {senders[0]}, where it went unseen; audit that work where it runs"
     elif names and not is_one_of_several:
         yield f"the job has ranks on other nodes, which went unseen; {advice}"
+    elif missing := _missing_ranks(folder, place_from(os.environ)):
+        yield f"{missing}; {advice}"

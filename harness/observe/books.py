@@ -112,6 +112,7 @@ class _Reader:
                 kind=kind,
                 pool=text(level.name) if raw.pool else "",
                 on_host=bool(raw.traits & _ON_HOST),
+                device=None if raw.device < 0 else raw.device,
                 captured=bool(raw.traits & CONSTANTS["CAPTURED"]),
                 stack=self._stack(at + _ACCOUNT_BYTES, python_at),
                 python_stack=self._stack(python_at, label_at),
@@ -145,8 +146,19 @@ class _Reader:
         )
 
     def _device(self, raw: Any) -> Device:
-        uuid, name, driver = text(raw.uuid), text(raw.name), text(raw.driver)
-        return Device(raw.ordinal, uuid, name, raw.capability, raw.memory_bytes, driver, raw.cuda_version)
+        return Device(
+            ordinal=raw.ordinal,
+            uuid=text(raw.uuid),
+            name=text(raw.name),
+            capability=raw.capability,
+            memory_bytes=raw.memory_bytes,
+            driver=text(raw.driver),
+            cuda_version=raw.cuda_version,
+            integrated=bool(raw.integrated),
+            context_bytes=raw.context_bytes or None,
+            peak_bytes=self._header.devices[raw.ordinal].peak_bytes,
+            measured=(raw.total[0], raw.total[1]),
+        )
 
     def _cycles(self, raw: Any) -> Cycles:
         floors = raw.floors[: ((raw.cycles - 1) >> raw.shift) + 1]

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ class _Grammar(NamedTuple):
     """They send the ranks' output to a file, or change its form."""
     pairs: str = ""
     several_programs: str = ""
+    joins_values: bool = False
+    """`-n8` is `-n 8`."""
 
 
 _SRUN = _Grammar(
@@ -29,12 +32,14 @@ _SRUN = _Grammar(
     "exclude comment epilog prolog task-epilog task-prolog reservation",
     folder="D chdir",
     several_programs="multi-prog pty bcast test-only",
+    joins_values=True,
 )
 _MPIRUN = _Grammar(
     switches="allow-run-as-root bycore bynode byslot d disable-auto-cleanup disable-x display-allocation display-map "
     "enable-x envall envnone genvall genvnone l merge-stderr-to-stdout nolocal nooversubscribe oversubscribe "
     "pernode prepend-rank print-all-exitcodes q quiet report-bindings tag-output timestamp-output "
-    "use-hwthread-cpus v verbose xml",
+    "use-hwthread-cpus v verbose xml abort-on-failure no-abort-on-failure label line-buffer no-label no-line-buffer "
+    "no-transfer no-vni single-node-vni transfer",
     named_values="x H host hosts f hostfile machinefile launcher launcher-exec bootstrap rmk wd wdir path prefix "
     "output-filename outfile errfile xml-file map-by bind-to rank-by demux",
     folder="wd wdir",
@@ -42,7 +47,17 @@ _MPIRUN = _Grammar(
     pairs="mca gmca omca pmixmca gpmixmca prtemca env genv",
     several_programs="app configfile",
 )
-_GRAMMARS = {"srun": _SRUN, "mpirun|mpiexec|orterun|prterun": _MPIRUN}
+"""Of Open MPI, MPICH and PALS together."""
+_FLUX_RUN = _Grammar(
+    switches="debug exclusive l label-io u unbuffered v vv vvv verbose x",
+    named_values="B bank cwd error input job-name output q queue",
+    folder="cwd",
+    output="error output",
+    several_programs="dry-run",
+    joins_values=True,
+)
+_GRAMMARS = {"srun": _SRUN, "mpirun|mpiexec|orterun|prterun": _MPIRUN, "flux (mini )?run": _FLUX_RUN}
+_LONGEST_NAME = 3
 _SRUN_BUNDLE = re.compile(r"-(?P<switch>[EHlOQsuvXZ])(?P<others>\w.*)")
 """`-lN2` means `-l -N2`. These letters never take a value."""
 _RANKS = re.compile(r"(?<!\S)(?:-np? ?|--np[ =]|--ntasks[ =])(\d+)(?!\S)")
@@ -60,9 +75,18 @@ class Option(NamedTuple):
         return self.words[0].lstrip("-").removeprefix(self.name).removeprefix("=")
 
 
-def _grammar_of(launcher: str) -> _Grammar | None:
-    name = Path(launcher).name
-    return next((each for names, each in _GRAMMARS.items() if re.fullmatch(rf"({names})(\..+)?", name)), None)
+def _grammar_of(line: Sequence[str]) -> tuple[_Grammar, int] | None:
+    """With the number of words in the launcher's name."""
+    for length in range(1, min(len(line), _LONGEST_NAME) + 1):
+        name = " ".join([Path(line[0]).name, *line[1:length]])
+        for names, grammar in _GRAMMARS.items():
+            if re.fullmatch(rf"({names})(\.\S+)?", name):
+                return grammar, length
+    return None
+
+
+def is_a_launcher(line: Sequence[str]) -> bool:
+    return _grammar_of(line) is not None
 
 
 def _program(word: str, folder: str = "") -> str | None:
@@ -77,11 +101,13 @@ def _program(word: str, folder: str = "") -> str | None:
 def _values_taken(word: str, following: str, grammar: _Grammar) -> int | None:
     """None if that cannot be told."""
     name = word.lstrip("-")
-    has_value_joined = "=" in word or (grammar is _SRUN and not word.startswith("--") and len(name) > 1)
-    if has_value_joined or name in grammar.switches.split():
+    has_value_joined = "=" in word or (grammar.joins_values and not word.startswith("--") and len(name) > 1)
+    if has_value_joined:
         return 0
+    if name in grammar.switches.split():
+        return 1 if following.isdecimal() and not _program(following) else 0  # Open MPI's -d is PALS's -d 8
     if name in grammar.pairs.split():
-        return 2
+        return 1 if "=" in following else 2  # MPICH's -env A B is PALS's --env A=B
     if name in grammar.named_values.split():
         return 1
     if following.startswith("-") and not following[1:].isdecimal():
@@ -91,10 +117,10 @@ def _values_taken(word: str, following: str, grammar: _Grammar) -> int | None:
 
 def _parted(line: Sequence[str]) -> tuple[_Grammar, list[Option], list[str]] | None:
     """The launcher's grammar, its leading options, and the words after them."""
-    grammar = _grammar_of(line[0])
-    if grammar is None:
+    if (found := _grammar_of(line)) is None:
         return None
-    options, rest = [], list(line[1:])
+    grammar, length = found
+    options, rest = [], list(line[length:])
     while rest and rest[0].startswith("-"):
         if grammar is _SRUN and (bundle := _SRUN_BUNDLE.fullmatch(rest[0])):
             rest[:1] = f"-{bundle['switch']}", f"-{bundle['others']}"
@@ -103,7 +129,7 @@ def _parted(line: Sequence[str]) -> tuple[_Grammar, list[Option], list[str]] | N
         name = word.lstrip("-").partition("=")[0]
         if taken is None or name in grammar.several_programs.split():
             return None
-        options.append(Option(name[:1] if grammar is _SRUN and word[1:2] != "-" else name, rest[: 1 + taken]))
+        options.append(Option(name[:1] if grammar.joins_values and word[1:2] != "-" else name, rest[: 1 + taken]))
         del rest[: 1 + taken]
     return grammar, options, rest
 
@@ -129,7 +155,8 @@ def without_output_options(line: Sequence[str]) -> list[str]:
         return list(line)
     grammar, options, command = parts
     kept = [word for option in options if option.name not in grammar.output.split() for word in option.words]
-    return [line[0], *kept, *command]
+    name = takewhile(lambda word: not word.startswith("-"), line[: len(line) - len(command)])
+    return [*name, *kept, *command]
 
 
 def split_launch(line: Sequence[str]) -> tuple[list[str], list[str]] | None:

@@ -200,6 +200,7 @@ def _source(line: Line) -> str:
     source = {"host-heap": "the program's own heap", "reach": "a block that is being carved up"}.get(line.cause, source)
     where = f" at {brief_path(origin.path)}" if origin.path else ""
     where += f" in {line.process}" if line.process else ""
+    where += f" on GPU {origin.device}" if origin.among_gpus and origin.device is not None else ""
     where += f" in the range {line.range}" if line.range else ""
     where += f" ({rate_of(line)})" if line.rate and (line.trend or line.cause == "host-growth") else ""
     return f"{source}{where}" + (f", held by {holder}" if holder else "")

@@ -21,7 +21,7 @@ from .items import (
 )
 from .scopes import highest_peaks, tally, tests_of
 from .terminal import STYLES, WORDS, say
-from .text import Fold, audit_names, crash_headline, figures, fold, title
+from .text import Fold, audit_names, crash_headline, device_lines, figures, fold, title
 
 MAX_SHEETS = 8
 MAX_PROGRAMS = 3
@@ -102,6 +102,8 @@ def _print_sheet(console: Console, result: Result, heading: str, with_items: boo
     if result.out_of_memory:
         say(console, f"  OUT OF MEMORY: {result.out_of_memory}", "bold red")
     if with_items:
+        for line in device_lines(result):
+            say(console, f"  {line}", "dim")
         _print_memory(console, result, verbose)
         _print_tests(console, result)
     for access in result.memory_errors[:MAX_SHEET_ITEMS]:

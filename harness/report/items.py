@@ -21,8 +21,9 @@ def _call(call: str | None, library: str | None) -> str:
     return f"{call} [{library}]" if library and call else call or library or ""
 
 
-def _where(path: tuple[str, ...], process: str | None) -> str:
-    return "".join(f" {word} {text}" for word, text in (("at", full_path(path)), ("in", process)) if text)
+def _where(path: tuple[str, ...], process: str | None, gpu: int | None) -> str:
+    places = ("at", full_path(path)), ("in", process), ("on GPU", "" if gpu is None else str(gpu))
+    return "".join(f" {word} {text}" for word, text in places if text)
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class ItemGroup:
         call, count = _call(first.call or first.api, first.library), sum(item.count for item in self.items)
         made = f" from {'at least ' * first.at_least}{count:,} x {call}" if call else ""
         made = f" {_UNCOUNTED[first.kind]} {call}" if call and first.kind in _UNCOUNTED else made
-        where = _where(self._wrapper, first.process)
+        where = _where(self._wrapper, first.process, first.device if first.among_gpus else None)
         return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")
 
     @property
@@ -124,7 +125,7 @@ def group_items(items: Iterable[Item]) -> list[ItemGroup]:
     groups: dict[object, list[Item]] = defaultdict(list)
     for item in items:
         what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released, not item.rate
-        groups[what, item.site, item.process, item.waived, item.range].append(item)
+        groups[what, item.site, item.process, item.device, item.waived, item.range].append(item)
     return sorted(map(ItemGroup, groups.values()), key=_order)
 
 
@@ -158,7 +159,7 @@ def peak_lines(result: Result, most: int) -> Iterator[str]:
         call = _call(share.call, share.library)
         what = f"from {share.count:,} x {call}" if share.count else call
         role = f" of {share.role}" if share.count and share.role not in (None, "other tensors") else ""
-        yield f"{size(share.bytes)}{role} {what}{_where(share.path, share.process)}"
+        yield f"{size(share.bytes)}{role} {what}{_where(share.path, share.process, share.device)}"
     if len(result.peak_paths) > most:
         yield f"{size((result.peak_bytes or 0) - sum(share.bytes for share in shown))} from other paths"
 
@@ -175,7 +176,9 @@ def unused_at_peak(result: Result) -> list[PeakShare]:
 
 def unused_lines(result: Result, most: int) -> list[str]:
     shares = unused_at_peak(result)[:most]
-    return [f"{size(share.unused_bytes)} from {share.call}{_where(share.path, share.process)}" for share in shares]
+    return [
+        f"{size(each.unused_bytes)} from {each.call}{_where(each.path, each.process, each.device)}" for each in shares
+    ]
 
 
 def avoidable(result: Result) -> str:

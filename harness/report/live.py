@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 
 
 def _key(site: Holdings) -> object:
-    return site.origin.source, site.on_host
+    return site.origin.source, site.origin.device, site.on_host
 
 
 def _signed(amount: float) -> str:
@@ -46,6 +46,7 @@ def _signed(amount: float) -> str:
 def _cells(row: _Row, seconds: float) -> list[Text]:
     site, line = row.site, row.site.line
     what = f"{site.objects:,} x {site.origin.called}" + (" on the host" if site.on_host else "")
+    what += f" on GPU {site.origin.device}" if site.origin.among_gpus and site.origin.device is not None else ""
     finding = "" if line is None else "growth" if line.trend == "abandoned" else "accumulation"
     holder = line and held_by(line)
     cells = [

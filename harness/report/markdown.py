@@ -13,6 +13,7 @@ from .text import (
     audit_names,
     counts,
     crash_headline,
+    device_lines,
     figures,
     fold,
     matrix,
@@ -69,6 +70,7 @@ def _bullet(line: str) -> str:
 def _audit_section(group: Fold, heading: str) -> str:
     result = group.first
     lines = [f"- **{check.subject}, {check.outcome}:** {escape(check.message)}" for check in result.checks]
+    lines += map(_bullet, device_lines(result))
     for items in group_items(findings(result))[:10]:
         lines += [_bullet(items.headline), *(_bullet(f"  {line}") for line in items.callers(10))]
     if tests := tally(result):

@@ -99,7 +99,9 @@ def describe_limit(shortage: Shortage) -> str:
         return f"{shortage.origin.pool}'s pool is capped at about {size(shortage.cap)}{setting}"
     if shortage.on_host:
         return "the host could pin no more"
-    return f"the GPU has {size(room.device_total)}" if room and room.device_total else "the driver refused"
+    origin = shortage.origin
+    gpu = f"GPU {origin.device}" if origin and origin.among_gpus and origin.device is not None else "the GPU"
+    return f"{gpu} has {size(room.device_total)}" if room and room.device_total else "the driver refused"
 
 
 def _state(shortage: Shortage) -> str:

@@ -145,6 +145,14 @@ SENTENCES = {
     Why.LIKELY_UNKNOWN_CALL: "most likely it was taken by {calls}, which this leakcov does not know",
     Why.UNKNOWN_CALLS: "the program called {calls}, which this leakcov does not know and can only meter",
     Why.PYTHON_UNREAD: "the frames of this build of Python 3.{minor} cannot be read, so paths have no Python lines",
+    Why.LEDGER_ALONE: (
+        "this GPU shares the host's memory and has no meter, so blocks and handles are counted, but not what the driver"
+        " takes for itself"
+    ),
+    Why.STRAY_CONTEXT: (
+        "GPU {ordinal} has a context{bytes:of-size} that was never used; choose the device before the first CUDA call,"
+        " or hide the others with CUDA_VISIBLE_DEVICES"
+    ),
     Why.RAN_OUT_OF_MEMORY: "{shortage:shortage}",
     Why.FRAGMENTED: "{pool:fragmentation}",
     Why.ACCOUNTS_FULL: (
@@ -179,8 +187,8 @@ SENTENCES = {
     Why.NOT_COUNTED: "not counted by --fail-on: {reason}",
     Why.NOT_COUNTED_OR_SUPPRESSED: "not counted by --fail-on, or suppressed: {reason}",
     Why.ONLY_A_NOTE: "note, {reason}",
-    Why.PEAK_WITHIN: "the peak was {peak:size}, within --max-peak {budget:size}",
-    Why.PEAK_OVER: "the peak was {peak:size}, over --max-peak {budget:size}{origin:; most at %s}",
+    Why.PEAK_WITHIN: "the peak was {peak:size}{gpu: on GPU %s}, within --max-peak {budget:size}",
+    Why.PEAK_OVER: "the peak was {peak:size}{gpu: on GPU %s}, over --max-peak {budget:size}{origin:; most at %s}",
     Why.PEAK_UNKNOWN: "the peak is not known: {reason}",
     Why.PEAK_NOT_RECORDED: "the first release, which made this run, did not record it",
     # Waivers
@@ -208,6 +216,7 @@ def _first_few(names: Sequence[str]) -> str:
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _FORMS: dict[str, Callable[[Any], str]] = {
     "size": size,
+    "of-size": lambda amount: f" of {size(amount)}" if amount else "",
     "blocks": lambda count: plural(count, "block"),
     "calls": lambda count: plural(count, "call"),
     "death-tests": lambda count: plural(count, "death test"),

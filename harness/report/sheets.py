@@ -42,6 +42,7 @@ def _of_process(group: Fold, process: ProcessResult) -> Sheet:
         whole,
         items=items,
         gpu_uuid=", ".join(process.gpu_uuids),
+        devices=[device for device in whole.devices if device.uuid in process.gpu_uuids],
         peak_bytes=process.peak_bytes,
         peak_paths=process.peak_paths,
         peak_roles=process.peak_roles,
@@ -78,7 +79,8 @@ def figures_of(result: Result) -> list[Figure]:
 
 
 def _peak_flames(share: PeakShare, by_role: bool) -> Iterator[Flame]:
-    steps = [*([share.role or "other blocks"] if by_role else []), *reversed(share.path), share.call]
+    gpu = [] if share.device is None else [f"GPU {share.device}"]
+    steps = [*gpu, *([share.role or "other blocks"] if by_role else []), *reversed(share.path), share.call]
     yield from (Flame(size, steps, list(reversed(frames))) for size, frames in share.inside)
     if rest := share.bytes - sum(size for size, _ in share.inside):
         yield Flame(rest, list(dict.fromkeys(steps)) if not share.path else steps, [])

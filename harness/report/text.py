@@ -125,6 +125,9 @@ def unreturned(result: Result) -> str:
 def figures(result: Result) -> str:
     """What was lost is for the verdict and the items to say."""
     together = f" in {len(result.processes)} processes together" if result.processes else ""
+    if len(result.devices) > 1:
+        fullest = max(device.peak_bytes or 0 for device in result.devices)
+        together = f" on {len(result.devices)} GPUs together" + (f", at most {size(fullest)} on one" if fullest else "")
     parts = (
         result.peak_bytes is not None and f"peak {size(result.peak_bytes)}{together}",
         result.tool and f"reported by the tool {size(result.reported_bytes)}",
@@ -133,11 +136,20 @@ def figures(result: Result) -> str:
     return ", ".join(part for part in parts if part) or "no figures"
 
 
+def device_lines(result: Result) -> list[str]:
+    """One for each GPU, where there are several."""
+    return [
+        f"GPU {device.ordinal} ({device.name}, {device.uuid}): peak {size(device.peak_bytes)},"
+        f" never freed {size(device.leaked_bytes)}"
+        for device in (result.devices if len(result.devices) > 1 else ())
+    ]
+
+
 def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
     """All that someone needs to act on a check. A failure of the program names only what it blames."""
     blamed = [item for item in result.items if item.blamed and subject == "program"]
     details = peak_lines(result, MAX_ITEMS) if subject == "peak" else item_lines(blamed or notable(result))
-    lines = [figures(result), *details]
+    lines = [figures(result), *device_lines(result), *details]
     lines += [f"Memory error: {access_line(access)}" for access in result.memory_errors[:MAX_ITEMS]]
     lines += [f"Note: {note}" for note in result.notes]
     lines += [f"Promised: {'yes' if result.promised else 'no'}; {result.promise}"] if result.promise else []

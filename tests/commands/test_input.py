@@ -58,6 +58,10 @@ def test_a_comma_that_may_be_a_decimal_one_is_refused(text):
         "srun -lJ test | sh",
         "mpirun -np 4 --mca btl self -x env --oversubscribe | sh -n 3",
         "/opt/mpi/mpiexec.mpich -genv A true -ppn 2 -n 4 | sh",
+        "mpiexec -n 4 --ppn 2 --env OMP_NUM_THREADS=8 | sh app",
+        "mpiexec -n 4 -d 8 --cpu-bind depth --no-vni | sh",
+        "mpirun -d -n 4 | sh",
+        "flux run -N 2 -n4 -x --gpus-per-task=1 -o gpu-affinity=off | sh",
     ],
 )
 def test_a_launchers_line_is_split_before_its_program(line):

@@ -55,3 +55,17 @@ def test_a_process_with_no_environment_is_noticed_however_late_it_starts(leakcov
     bare = f"env -i LD_LIBRARY_PATH={built / 'doubles'}"
     ran = audit_line(leakcov, f"{maps}; start(); time.sleep(float(sys.argv[1]))", f"{{0}} 5; {bare} {{0}} 0.5")
     assert (ran.status, "used the GPU without the probe" in ran.stderr) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("rank", "size"), [("PMI_RANK", "PMI_SIZE"), ("PALS_RANKID", "PMI_SIZE"), ("FLUX_TASK_RANK", "FLUX_JOB_SIZE")]
+)
+@pytest.mark.parametrize(("here", "status"), [("0 1 2 3", 0), ("0 1", 3)])
+def test_ranks_whose_peers_went_unseen_give_no_pass_whatever_started_them(leakcov, rank, size, here, status):
+    ran = audit_line(leakcov, "start()", f"for rank in {here}; do {rank}=$rank {size}=4 {{}}; done")
+    assert (ran.status, "only 2 of the job's 4 ranks were seen" in ran.stderr) == (status, bool(status))
+
+
+def test_ranks_that_do_not_know_their_number_give_no_pass(leakcov):
+    ran = audit_line(leakcov, "start()", "PALS_RANKID=0 {}")
+    assert (ran.status, "does not say how many ranks" in ran.stderr) == (3, True)

@@ -5,6 +5,7 @@
  *   DOUBLE_NO_NVML    NVML gives no figure      DOUBLE_HOST_PIDS  NVML lists a container's host pids
  *   DOUBLE_NEIGHBOUR  another process allocates and frees all the time
  *   DOUBLE_OLD_DRIVER it gives no sizes of parameters   DOUBLE_BUSY  a reading takes 20 ms
+ *   DOUBLE_INTEGRATED the GPU's free memory is the host's
  *   DOUBLE_MIG        the GPU is a MIG instance DOUBLE_MPS        the process is a client of MPS
  */
 #include <cuda.h>
@@ -26,9 +27,9 @@ enum { DEVICES = 2, CONTEXT_BYTES = 500 * MIB, THREADS = 132 * 2048 };
 static const long long TOTAL = 80 * 1024 * MIB;
 
 struct CUctx_st { int device; long long bytes; size_t stack; };
-struct object { long long bytes; int references; CUcontext context; };
+struct object { long long bytes; int references; CUcontext context; long long pooled; };
 
-static long long used[DEVICES], pooled, next_address = 1LL << 40;
+static long long used[DEVICES], pooled[DEVICES], next_address = 1LL << 40;
 static CUcontext primary[DEVICES];
 static __thread CUcontext current, pushed;
 static int retains[DEVICES];
@@ -114,6 +115,15 @@ static long long pages(long long bytes)
     return bytes < 2 * MIB ? 0 : (bytes + 2 * MIB - 1) / (2 * MIB) * 2 * MIB;
 }
 
+static long long host_bytes(void)
+{
+    long long resident = 0;
+    FILE *file = getenv("DOUBLE_INTEGRATED") ? fopen("/proc/self/statm", "r") : NULL;
+    if (file && fscanf(file, "%*d %lld", &resident))
+        fclose(file);
+    return resident * getpagesize();
+}
+
 static long long neighbour(void)
 {
     static long long calls;
@@ -147,7 +157,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice dev
 {
     *value = which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 132
            : which == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR ? 2048
-           : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+           : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
+           : which == CU_DEVICE_ATTRIBUTE_INTEGRATED && getenv("DOUBLE_INTEGRATED");
     return CUDA_SUCCESS;
 }
 
@@ -181,7 +192,7 @@ CALL(cuCtxDestroy_v2, (CUcontext context), close_context(context))
 CALL(cuCtxSetLimit, (CUlimit which, size_t value), set_stack(value))
 CALL(cuMemGetInfo_v2, (size_t *available, size_t *total),
      if (getenv("DOUBLE_BUSY")) usleep(20000);
-     if (current) *available = (*total = TOTAL) - GET(used[current->device]) - neighbour();
+     if (current) *available = (*total = TOTAL) - GET(used[current->device]) - neighbour() - host_bytes();
      else result = CUDA_ERROR_INVALID_CONTEXT)
 
 /* A library's image is its size, which it takes when its kernel is first launched. */
@@ -247,12 +258,36 @@ CALL(cuArrayCreate_v2, (CUarray *out, const CUDA_ARRAY_DESCRIPTOR *d),
      *out = make(pages(d->Width * (d->Height ?: 1) * d->NumChannels * 4 / (d->Format == CU_AD_FORMAT_FLOAT ? 1 : 32)), current))
 CALL(cuArrayDestroy, (CUarray array), drop(array))
 
+/* Each device has a pool, which keeps what is freed if DOUBLE_POOLS_KEEP is set. A block is on its stream's device. */
+static CUcontext context_of(CUstream stream)
+{
+    return (uintptr_t)stream > (uintptr_t)MIB && ((struct object *)stream)->context ? ((struct object *)stream)->context : current;
+}
+
+static void pool_take(CUstream stream, long long bytes)
+{
+    int device = context_of(stream) ? context_of(stream)->device : 0;
+    ADD(used[device], bytes);
+    ADD(pooled[device], bytes);
+}
+
+CALL(cuDeviceCanAccessPeer, (int *can, CUdevice device, CUdevice peer), *can = device != peer)
+CALL(cuStreamGetCtx, (CUstream stream, CUcontext *out), *out = context_of(stream))
 CALL(cuMemAllocAsync, (CUdeviceptr *out, size_t bytes, CUstream stream),
-     *out = address_for(make(pages(bytes), NULL), bytes); if (bytes >= 2 * MIB) ADD(pooled, pages(bytes)))
+     struct object *object = make(0, NULL); object->pooled = pages(bytes); *out = address_for(object, bytes);
+     if (object->pooled) pool_take(stream, object->pooled))
 CALL(cuMemFreeAsync, (CUdeviceptr p, CUstream stream),
-     struct object *object = vacate(p); if (object->bytes) ADD(pooled, -object->bytes); drop(object))
-CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { *pool = (CUmemoryPool)&pooled; return 0; }
-CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value) { *(long long *)value = GET(pooled); return 0; }
+     struct object *object = vacate(p);
+     if (object->pooled && !getenv("DOUBLE_POOLS_KEEP")) pool_take(stream, -object->pooled);
+     drop(object))
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { *pool = (CUmemoryPool)&pooled[device]; return 0; }
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value)
+{
+    long long *reserved = (long long *)pool;
+    *(long long *)value = reserved >= pooled && reserved < pooled + DEVICES ? GET(*reserved) : 0;
+    return CUDA_SUCCESS;
+}
 
 static struct { CUdeviceptr address; struct object *object; } mappings[16];
 

@@ -69,6 +69,13 @@ SUCCEEDS(cuGraphExecKernelNodeSetParams_v2) SUCCEEDS(cuGraphExecMemcpyNodeSetPar
 SUCCEEDS(cuGraphExecMemsetNodeSetParams) SUCCEEDS(cuGraphExecChildGraphNodeSetParams) SUCCEEDS(cuGraphExecNodeSetParams)
 SUCCEEDS(cuGraphExecEventWaitNodeSetEvent) SUCCEEDS(cuGraphExecEventRecordNodeSetEvent)
 
+/* After CUDA 13.0 */
+SUCCEEDS(cuMulticastBindMem_v2) SUCCEEDS(cuMulticastBindAddr_v2) SUCCEEDS(cuLogicalEndpointCreate)
+SUCCEEDS(cuLogicalEndpointImport) SUCCEEDS(cuLogicalEndpointDestroy) SUCCEEDS(cuLogicalEndpointBindMem)
+SUCCEEDS(cuLogicalEndpointBindAddr) SUCCEEDS(cuLogicalEndpointUnbind) PTSZ(CAPTURES, cuStreamBeginRecaptureToGraph)
+PTSZ(SUCCEEDS, cuMemcpyWithAttributesAsync) PTSZ(SUCCEEDS, cuMemcpy3DWithAttributesAsync)
+PTSZ(SUCCEEDS, cuFabricCpyBatchAsync) SAME(cuGraphAddNode_v3, cuGraphAddNode_v2)
+
 int cuMemGetAddressRange_v2(long *base, long *bytes, long address)
 {
     *base = address, *bytes = 0;
@@ -97,6 +104,7 @@ static const char *suffix_for(const char *name, int version)
 {
     static const struct { const char *name, *suffix; int since; } VERSIONS[] = {
         {"cuMemAlloc", "_v3", 14000}, {"cuCtxCreate", "_v4", 12050}, {"cuCtxCreate", "_v3", 11040},
+        {"cuMulticastBindMem", "_v2", 13010}, {"cuMulticastBindMem", "", 0},
         {"cuGraphAddNode", "_v2", 12030}, {"cuGraphAddNode", "", 0},
         {"cuGetProcAddress", "_v2", 12000}, {"cuGetProcAddress", "", 0},
     };

@@ -27,8 +27,11 @@ int cudaFree(void *address) { return cuMemFree((CUdeviceptr)address); }
 #endif
 
 #ifdef C10_CUDA
-static const struct device GPU = {1, 0};
-static size_t allocated, reserved;
+static size_t allocated_on[2], reserved_on[2];
+static inline int8_t current(void) { CUdevice device = 0; cuCtxGetDevice(&device); return (int8_t)device; }
+#define GPU ((struct device){1, current()})
+#define allocated allocated_on[current()]
+#define reserved reserved_on[current()]
 
 void reserve(size_t bytes)
 {
@@ -102,7 +105,10 @@ void unpin(struct data_pointer *pointer) { pointer->deleter(pointer->context); }
 
 #ifdef TORCH_CPU
 struct vector { void *words[3]; };
-#define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#ifndef MORE_PARAMETERS
+#define MORE_PARAMETERS ""
+#endif
+#define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_" MORE_PARAMETERS
 #include <pthread.h>
 void thread_init(void (*work)(void)) __asm__("_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb");
 struct vector execute(void *(*worker)(void *), void *argument) __asm__(EXECUTE);

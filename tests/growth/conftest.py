@@ -10,7 +10,6 @@ from harness.judge.memory.statement import statement
 from harness.judge.policy.program import faults
 from harness.model.manifest import FAIL_ON
 from harness.model.records import PROCESS_METER, Book
-from tests.probe.conftest import rigs  # noqa: F401
 from tests.support import DOUBLES, MIB
 
 PRELUDE = """from fake_cuda import *; import os, random, time; start(); blocks, other = [], alloc(MIB)
@@ -42,7 +41,7 @@ class Judged:
 
 
 @pytest.fixture(scope="session")
-def judged(rigs):  # noqa: F811
+def judged(rigs):
     rig = rigs("plain")
 
     def run(body, stopped=False, **settings):

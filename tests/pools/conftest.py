@@ -8,7 +8,7 @@ from tests.support import DOUBLES, build_once, compile_c
 LIBRARIES = {
     "c10": ["-DC10"],
     "cudart.so.13": ["-DCUDART", "-lcuda"],
-    "c10_cuda": ["-DC10_CUDA", "-lc10", "-l:libcudart.so.13"],
+    "c10_cuda": ["-DC10_CUDA", "-lc10", "-l:libcudart.so.13", "-lcuda"],
     "torch_cuda": ["-DTORCH_CUDA", "-lc10_cuda", "-lcuda", "-Wl,-z,now", "-fno-plt"],
     "torch_cpu": ["-DTORCH_CPU"],
     "torch_python": ["-DTORCH_CPU", "-DTORCH_PYTHON", "-ltorch_cpu", "-lc10_cuda", "-lcuda"],
@@ -17,16 +17,20 @@ LIBRARIES = {
 }
 
 
+def build_library(folder, name, *flags):
+    file = f"lib{name}" if ".so" in name else f"lib{name}.so"
+    linking = "-shared", "-fPIC", f"-Wl,-soname,{file}", f"-L{folder}"
+    compile_c(folder / file, DOUBLES / "pools.c", *linking, *flags, *LIBRARIES[name])
+
+
 @pytest.fixture(scope="session")
 def pool_doubles(built):
     folder = built / "pool-doubles"
 
     def build():
         folder.mkdir()
-        for name, flags in LIBRARIES.items():
-            file = f"lib{name}" if ".so" in name else f"lib{name}.so"
-            linking = "-shared", "-fPIC", f"-Wl,-soname,{file}", f"-L{folder}", f"-L{built / 'doubles'}"
-            compile_c(folder / file, DOUBLES / "pools.c", *linking, *flags)
+        for name in LIBRARIES:
+            build_library(folder, name, f"-L{built / 'doubles'}")
 
     return build_once(folder, build)
 
@@ -36,6 +40,13 @@ class Pooled:
 
     def __init__(self, leakcov, doubles):
         self.leakcov, self.doubles = leakcov, doubles
+
+    def rebuild(self, names, *flags):
+        """Use other builds of these libraries."""
+        driver = self.doubles.with_name("doubles")
+        self.doubles = shutil.copytree(self.doubles, self.leakcov.folder / "rebuilt")
+        for name in names:
+            build_library(self.doubles, name, f"-L{driver}", *flags)
 
     def script(self, body, real=()):
         packages = self.leakcov.folder / "site-packages"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import MIB
+from tests.support import MACHINES, MIB, require_file
 
 JAX = """
 import jax, jax.numpy as jnp
@@ -73,6 +73,23 @@ def test_jax_is_opaque_when_it_holds_much_that_no_array_explains(pooled):
     ran = jax_loop(pooled, "pass", arrays="100 * MIB")
     assert "JAX's pool" in ran.result["reason"]
     assert "its own counter disagrees" in ran.result["reason"]
+
+
+def test_a_free_threaded_python_runs_jax_unharmed_and_its_pool_is_said_to_be_unseen(pooled):
+    python = MACHINES / "free-threaded/bin/python"
+    require_file(python)
+    body = pooled.script(JAX.format(keep="pass", arrays=HONEST, options="", end="print(sys._is_gil_enabled())"))
+    _, script = pooled.leakcov.script(body)
+    ran = pooled.leakcov("audit", "--out", "out", "--", python, script)
+    assert (ran.stdout, ran.status, "JAX's pool" in ran.result["reason"]) == ("False\n", 0, True)
+
+
+def test_a_leak_under_a_free_threaded_python_is_found(leakcov):
+    python = MACHINES / "free-threaded/bin/python"
+    require_file(python)
+    _, script = leakcov.script("start()\nalloc(8 * MIB)")
+    ran = leakcov("audit", "--out", "out", "--", python, script)
+    assert (ran.result["leaked_bytes"], "no Python lines" in ran.result["notes"][0]) == (8 * MIB, True)
 
 
 CUPY = """

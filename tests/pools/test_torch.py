@@ -113,14 +113,26 @@ def test_without_the_cache_each_block_is_a_tensor(pooled, frees, grown):
     assert ran.result["pools"][0]["used_bytes"] == sum(grown)
 
 
-def test_a_gradient_names_the_line_that_called_backward(pooled):
-    ran = pooled("""
+def backward_passes(pooled, more_parameters):
+    """`more_parameters` ends the mangled name of Engine::execute. PyTorch 2.16 has one more bool there."""
+    pooled.rebuild(("torch_cpu", "torch_python"), f'-DMORE_PARAMETERS="{more_parameters}"')
+    return pooled("""
         engine = ctypes.CDLL("libtorch_python.so"); Tensor(512 * MIB)
         for step in range(30):
             launch()
             engine.backward()
     """)
+
+
+@pytest.mark.parametrize("more_parameters", ["", "b"], ids=["2.15", "2.16"])
+def test_a_gradient_names_the_line_that_called_backward(pooled, more_parameters):
+    ran = backward_passes(pooled, more_parameters)
     assert [(item["site"], item["bytes"]) for item in ran.items("growth")] == [("app.py:6", 120 * MIB)]
+
+
+def test_a_hook_that_does_not_bind_says_so_and_accuses_nobody(pooled):
+    ran = backward_passes(pooled, "PKc")
+    assert (ran.status, ran.items("growth"), "PyTorch" in ran.result["reason"]) == (3, [], True)
 
 
 def test_workspaces_are_pytorchs_own(pooled):

@@ -97,6 +97,43 @@ static void virtual_memory(void)
     cuMemUnmap(8192, 305), cuMemRelease(handle), cuMulticastUnbind(team, 0, 0, 315);
 }
 
+/* After CUDA 13.0. A location of type 6 is a part of a device. */
+static void newer_calls(void)
+{
+    CUmemGenericAllocationHandle handle, team;
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphNodeParams any = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc = {.poolProps.location = GPU, .bytesize = 404}};
+    allocation(306, (CUmemLocation){6, 0});
+
+    cuMulticastCreate(&team, NULL);
+    OLD(cuMulticastBindMem_v2, team, 0L, 0L, handle = allocation(307, GPU), 0L, 307L, 0L);
+    cuMemRelease(handle), cuMemMap(12288, 308, 0, handle = allocation(308, GPU), 0);
+    OLD(cuMulticastBindAddr_v2, team, 0L, 4096L, 12288L, 308L, 0L);
+    cuMemUnmap(12288, 308), cuMemRelease(handle);
+
+    OLD(cuLogicalEndpointCreate, 1L, NULL);
+    OLD(cuLogicalEndpointImport, 2L, NULL, 0L);
+    OLD(cuLogicalEndpointBindMem, 1L, 0L, 0L, handle = allocation(309, GPU), 0L, 309L, 0L);
+    cuMemRelease(handle);
+    OLD(cuLogicalEndpointBindMem, 1L, 0L, 4096L, handle = allocation(316, GPU), 0L, 316L, 0L);
+    cuMemRelease(handle), cuMemMap(16384, 317, 0, handle = allocation(317, GPU), 0);
+    OLD(cuLogicalEndpointUnbind, 1L, 0L, 4096L, 316L);
+    OLD(cuLogicalEndpointBindAddr, 2L, 0L, 0L, 16384L, 317L, 0L);
+    cuMemUnmap(16384, 317), cuMemRelease(handle);
+    OLD(cuLogicalEndpointDestroy, 2L);
+
+    cuGraphCreate(&graph, 0);
+    OLD_PTSZ(cuStreamBeginRecaptureToGraph, NULL, 0L, graph, NULL, NULL);
+    cuStreamEndCapture(NULL, &graph), cuGraphCreate(&graph, 0);
+    OLD(cuGraphAddNode_v3, &node, graph, NULL, NULL, 0L, &any);
+    CUgraphExec executable;
+    cuGraphInstantiateWithFlags(&executable, graph, 0), cuGraphLaunch(executable, NULL), cuGraphExecDestroy(executable);
+    OLD_PTSZ(cuMemcpyWithAttributesAsync, 0L, 0L, 0L, NULL, NULL);
+    OLD_PTSZ(cuMemcpy3DWithAttributesAsync, &(CUDA_MEMCPY3D_BATCH_OP){0}, 0L, NULL);
+    OLD_PTSZ(cuFabricCpyBatchAsync, 0L, NULL, 0L, NULL);
+}
+
 static void imports(void)
 {
     CUipcMemHandle theirs = {{1}};
@@ -250,5 +287,6 @@ int main(void)
     OLD(cuGetProcAddress, "cuInit", &init, 11030, 0L);
     init(0), cuInit(0), cuDevicePrimaryCtxRetain(&primary, 0), cuCtxSetCurrent(primary);
     blocks(), arrays(), pools(), virtual_memory(), imports(), graphs(), code(), handles(), contexts(), work(), uses();
+    newer_calls();
     return 0;
 }

@@ -21,8 +21,22 @@ def hooked():
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
 
-def declared(*flags):
-    header = find_toolkit().include("cuda.h") / "cuda.h"
+@pytest.fixture(scope="module")
+def header():
+    return find_toolkit().include("cuda.h") / "cuda.h"
+
+
+@pytest.fixture
+def may_allocate(tmp_path):
+    """The probe's own test of a call that it does not know."""
+    (tmp_path / "rest.c").write_text("void call_account(void) {}")
+    library = compile_c(tmp_path / "unknown.so", "-shared", "-fPIC", DRIVER / "unknown.c", tmp_path / "rest.c")
+    function = ctypes.CDLL(library).unknown_may_allocate
+    function.restype = ctypes.c_bool
+    return lambda name: function(name.encode())
+
+
+def declared(header, *flags):
     text = subprocess.run(["cc", "-E", *flags, header], capture_output=True, text=True, check=True).stdout
     text = re.sub(r"static inline CUresult", "", text)
     return set(re.findall(r"CUresult (cu\w+)\(", text))
@@ -32,20 +46,17 @@ def test_the_probes_declarations_agree_with_the_toolkits(tmp_path):
     assert compile_c(tmp_path / "abi.o", "-c", ROOT / "tests/probe/abi.c").exists()
 
 
-def test_every_call_of_this_toolkit_that_may_hold_memory_is_hooked(hooked, tmp_path):
-    (tmp_path / "rest.c").write_text("void call_account(void) {}")
-    library = compile_c(tmp_path / "unknown.so", "-shared", "-fPIC", DRIVER / "unknown.c", tmp_path / "rest.c")
-    may_allocate = ctypes.CDLL(library).unknown_may_allocate
-    may_allocate.restype = ctypes.c_bool
-    calls = declared() | declared(PER_THREAD)
+def test_every_call_of_this_toolkit_that_may_hold_memory_is_hooked(hooked, header, may_allocate):
+    calls = declared(header) | declared(header, PER_THREAD)
     assert len(calls) > 450
-    assert sorted(name for name in calls - set(hooked) if may_allocate(name.encode())) == []
-    assert may_allocate(b"cuMemAllocOfTomorrow")
+    assert sorted(filter(may_allocate, calls - set(hooked))) == []
+    assert may_allocate("cuMemAllocOfTomorrow")
 
 
-def test_a_hooked_call_is_hooked_once_and_for_per_thread_streams_too(hooked):
+def test_a_hooked_call_is_hooked_once_and_for_per_thread_streams_too(hooked, header):
+    variants = {name + suffix for name in hooked for suffix in ("_ptsz", "_ptds")}
     assert len(set(hooked)) == len(hooked)
-    assert {name + suffix for name in hooked for suffix in ("_ptsz", "_ptds")} & declared(PER_THREAD) <= set(hooked)
+    assert variants & declared(header, PER_THREAD) <= set(hooked)
 
 
 def test_the_test_program_makes_every_call(hooked, rigs):
@@ -63,17 +74,17 @@ BLOCKS = {
     "mipmap": [256 + 32],
     "pooled": [201, 205],
     "pooled on host": [202, 203],
-    "vmm": [301, 303, 304, 305],
+    "vmm": [301, 303, 304, 305, 306, 307, 308, 309],
     "vmm on host": [302],
-    "graph": [401, 402, 403],
+    "graph": [401, 402, 403, 404],
 }
-HANDLES = {"ipc": 3, "imported": 2, "external": 1, "pool": 2, "graph-exec": 5, "module": 4, "library": 2, "stream": 3}
+HANDLES = {"ipc": 3, "imported": 3, "external": 1, "pool": 2, "graph-exec": 5, "module": 4, "library": 2, "stream": 3}
 HANDLES |= {"event": 2, "texture": 1, "surface": 1, "green-context": 1, "context": 3}
 
 
 @pytest.mark.parametrize("flags", [(), (PER_THREAD,)], ids=["legacy", "per-thread"])
-def test_each_row_has_its_effect_on_the_book(rig, flags):
-    book = rig.book_of(rig.compile("every_call.c", *flags))
+def test_each_row_has_its_effect_on_the_book(any_rig, flags):
+    book = any_rig.book_of(any_rig.compile("every_call.c", *flags))
     blocks, handles = {}, Counter()
     for held in book.holdings:
         if held.kind in HANDLES:
@@ -84,5 +95,5 @@ def test_each_row_has_its_effect_on_the_book(rig, flags):
     assert handles == HANDLES
     assert {held.bytes for held in book.holdings if held.torn_down} == {501}
     assert sorted(held.price // MIB for held in book.holdings if held.price) == [2, 4, 6, 64, 500, 500, 500]
-    assert (book.end.launches, book.end.copies, book.end.waits) == (8, 41, 12)
+    assert (book.end.launches, book.end.copies, book.end.waits) == (9, 44, 12)
     assert [account.api for account in book.accounts if account.cause == "unknown"] == []

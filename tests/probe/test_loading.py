@@ -15,8 +15,8 @@ def leaked(book):
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,now",), ("-fno-plt",)], ids=["lazy", "now", "no-plt"])
-def test_a_program_that_links_the_driver(rig, flags):
-    assert leaked(rig.book_of(rig.compile("loading.c", "-DLINKED", *flags))) == 4 * MIB
+def test_a_program_that_links_the_driver(any_rig, flags):
+    assert leaked(any_rig.book_of(any_rig.compile("loading.c", "-DLINKED", *flags))) == 4 * MIB
 
 
 @pytest.mark.parametrize("tag", ["--enable-new-dtags", "--disable-new-dtags"])
@@ -25,7 +25,8 @@ def test_a_program_with_an_rpath(rig, tag):
     assert leaked(rig.book_of(program, LD_LIBRARY_PATH="")) == 4 * MIB
 
 
-def test_dlopen_by_any_name_and_cugetprocaddress_in_any_version_and_mode(rig):
+def test_dlopen_by_any_name_and_cugetprocaddress_in_any_version_and_mode(any_rig):
+    rig = any_rig
     program = rig.compile("loading.c", linked=False)
     files = ["libcuda.so.1", "libcuda.so", rig.driver / "libcuda.so.1", rig.driver / "libcuda.so"]
     ways = [("dlsym", file) for file in files]

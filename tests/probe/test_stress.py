@@ -19,7 +19,8 @@ def stress(plain):
     return plain.compile("stress.c")
 
 
-def test_threads_leave_an_exact_ledger_and_the_sanitizer_finds_nothing(rig):
+def test_threads_leave_an_exact_ledger_and_the_sanitizer_finds_nothing(any_rig):
+    rig = any_rig
     book = rig.book_of(rig.compile("stress.c"), 2000, 1500)
     assert {(holding.bytes, holding.torn_down) for holding in book.holdings} == {(24, True)}
     assert (sum(holding.count for holding in book.holdings), book.end.launches, book.measured) == (12000, 16000, (0, 0))
@@ -67,7 +68,7 @@ def test_another_threads_allocation_is_never_booked_to_a_call(plain, stress):
 
 
 def test_past_the_limit_on_accounts_bytes_stay_exact_and_the_book_says_so(rigs):
-    rig = rigs("plain", "-DMAX_ACCOUNTS=4")
+    rig = rigs("four-sites")
     book = rig.book_of(rig.compile("stress.c"), 10, 5)
     assert (book.accounts_full, sum(holding.total for holding in book.holdings)) == (True, 8 * 5 * 24)
     assert all(book.accounts[holding.account].stackless for holding in book.holdings)

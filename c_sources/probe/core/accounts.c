@@ -65,7 +65,7 @@ static struct account *insert(const struct account *model, const struct frame *f
 
 static struct account model_of(uint64_t hash, const struct request *request, int64_t pool)
 {
-    struct account model = {.hash = hash, .traits = request->kind.traits, .pool = pool};
+    struct account model = {.hash = hash, .traits = request->kind.traits, .pool = pool, .device = request->device};
     snprintf(model.api, sizeof model.api, "%s", request->api);
     snprintf(model.cause, sizeof model.cause, "%s", request->cause);
     snprintf(model.kind, sizeof model.kind, "%s", request->kind.name);
@@ -116,7 +116,7 @@ static struct account *account_on(const struct stack *native, struct python_stac
                                   const struct request *request)
 {
     int64_t position = scratch_position(pool);
-    uint64_t variant = (uint64_t)position << 8 | request->kind.traits;
+    uint64_t variant = (uint64_t)position << 16 | (uint8_t)request->device << 8 | request->kind.traits;
     uint64_t call = mix(mix((uintptr_t)request->api, variant), (uintptr_t)request->kind.name);
     uint64_t labelled = request->label ? mix_text(call, request->label, strlen(request->label)) : call;
     uint64_t way = mix(mix(native ? native->hash : 0, labelled), python.hash);
@@ -149,7 +149,7 @@ struct account *accounts_twin(const struct account *plain, const char *kind, con
     struct account *account = find(hash);
     if (account || plain->stackless || LOAD(way_count) >= MAX_ACCOUNTS / 2)
         return account;
-    struct request request = {plain->api, plain->cause, NULL, {kind, 0, (uint8_t)plain->traits}};
+    struct request request = {plain->api, plain->cause, NULL, {kind, 0, (uint8_t)plain->traits}, (int)plain->device};
     struct account model = model_of(hash, &request, plain->pool);
     model.frame_count = plain->frame_count;
     model.python_count = plain->python_count;

@@ -19,6 +19,15 @@ static struct level level_of(const struct account *account)
     return pool ? LEVEL_IN(pool) : LEVEL_IN(scratch);
 }
 
+static bool raise_peak(int64_t *peak, int64_t total)
+{
+    int64_t before = LOAD(*peak);
+    while (total > before)
+        if (__atomic_compare_exchange_n(peak, &before, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+            return true;
+    return false;
+}
+
 /* A new peak only raises a serial number. An account that has not changed since then still holds
  * its share of that peak, and copies it aside when it next does change. */
 static void hold(struct account *account, const struct entry *entry, int64_t count, int64_t bytes, int64_t ns)
@@ -34,14 +43,16 @@ static void hold(struct account *account, const struct entry *entry, int64_t cou
     levels_catch_up(account, ns);
     account->held.count += count;
     account->held.bytes += bytes;
-    int64_t total = bytes ? ADD(*level.held, bytes) : 0, peak = LOAD(*level.peak);
-    while (total > peak) {
-        if (__atomic_compare_exchange_n(level.peak, &peak, total, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
-            ADD(*level.serial, 1);
-            STORE(*level.peak_ns, scratch->started_ns + ns);
-            STORE(*level.peak_births, LOAD(scratch->births));
-            break;
-        }
+    if (!bytes)
+        return;
+    if (raise_peak(level.peak, ADD(*level.held, bytes))) {
+        ADD(*level.serial, 1);
+        STORE(*level.peak_ns, scratch->started_ns + ns);
+        STORE(*level.peak_births, LOAD(scratch->births));
+    }
+    if (!account->pool && account->device >= 0 && account->device < MAX_DEVICES) {
+        struct device_level *device = &scratch->devices[account->device];
+        raise_peak(&device->peak_bytes, ADD(device->held_bytes, bytes));
     }
 }
 

@@ -2,7 +2,6 @@
 #include "../track.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* The clock alone would give a fast loop too few checkpoints to show a trend. So there is also one whenever the
@@ -31,15 +30,18 @@ static void begin_work_step(void)
 /* The scratch file is a shared mapping, so the probe's own memory is in neither figure. */
 static void read_host(struct checkpoint *point)
 {
+    enum { SIZE, RESIDENT, SHARED, CODE, LIBRARIES, DATA, FIELDS };
     char text[256] = "";
-    long resident, shared, data;
     int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
-    if (read(fd, text, sizeof text - 1) > 0 &&
-        sscanf(text, "%*d %ld %ld %*d %*d %ld", &resident, &shared, &data) == 3) {
-        point->host_private = (resident - shared) * getpagesize();
-        point->host_data = data * getpagesize();
+    if (read(fd, text, sizeof text - 1) > 0) {
+        const char *rest = text;
+        int64_t pages[FIELDS];
+        for (int i = 0; i < FIELDS; i++)
+            pages[i] = next_number(&rest);
+        point->host_private = (pages[RESIDENT] - pages[SHARED]) * getpagesize();
+        point->host_data = pages[DATA] * getpagesize();
     }
     close(fd);
 }

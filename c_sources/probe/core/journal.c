@@ -95,15 +95,18 @@ static bool ends_with(const char *text, const char *end)
 
 static void obey(const char *line, int64_t offset)
 {
-    char event[32];
-    long long resumed = -1;
-    if (sscanf(line, "event=%31[A-Za-z]&at=%lld", event, &resumed) < 1)
+    if (strncmp(line, "event=", strlen("event=")))
         return;
+    char event[32];
+    line += strlen("event=");
+    snprintf(event, sizeof event, "%.*s", (int)strcspn(line, "&\n"), line);
+    const char *at = strstr(line, "&at=");
     struct scope *left;
     if (ends_with(event, "Start")) {
         enter(begun_at(offset));
     } else if (!strcmp(event, "Resume")) {
-        enter(take_paused(resumed));
+        at = at ? at + strlen("&at=") : "";
+        enter(take_paused(next_number(&at)));
     } else if (!strcmp(event, "Pause") && (left = leave())) {
         left->next = paused;
         paused = left;

@@ -8,9 +8,10 @@
 
 #include <stdint.h>
 
-enum { LAYOUT_MAGIC = 0x354b424c, FIRST_CHUNK = 1072 };
+enum { LAYOUT_MAGIC = 0x354b424c, FIRST_CHUNK = 2096 };
 enum { MAX_HIGHS = 32, MAX_CHECKPOINTS = 256, MAX_FLOORS = 32, MAX_SHARES = 64, MAX_RANGE_NAME = 96 };
 enum { MAX_LEVELS = 128, LEVEL_TICK_BITS = 21 }; /* a tick is 2 ms */
+enum { MAX_DEVICES = 64, DEVICE_UNKNOWN = -1 };
 enum { USE_UNKNOWN = -1 };
 enum { WHOLE_PROCESS = -1 }; /* as a holder's account */
 
@@ -42,6 +43,10 @@ struct moment {
     int64_t births; /* of the whole process: the clock by which uses and allocations are put in order */
 };
 
+struct device_level {
+    int64_t held_bytes, peak_bytes;
+};
+
 /* Each of the first three cache lines has its own writers, so that they do not slow each other. */
 struct header {
     int64_t magic, status, ledger_only;
@@ -68,6 +73,7 @@ struct header {
     int64_t exit_status;        /* what it gave to `exit`, once it is exiting */
     int64_t worker;             /* its rank under torchrun or MPI, or -1 */
     char program[512];
+    struct device_level devices[MAX_DEVICES]; /* by ordinal */
 };
 
 /* An allocator that hands out parts of the driver's blocks. Figures that it does not give are -1. */
@@ -131,7 +137,8 @@ struct frame {
 struct account {
     char api[64], cause[16], kind[16];
     int64_t ready, traits, stackless;
-    int64_t pool; /* position; 0 for the driver */
+    int64_t pool;   /* position; 0 for the driver */
+    int64_t device; /* its ordinal, or DEVICE_UNKNOWN */
     int64_t frame_count, python_count, label_size;
     int64_t made, freed, smallest, largest;
     int64_t steps;              /* births with work since the one before */
@@ -227,7 +234,10 @@ struct cause {
 struct device_record {
     char uuid[48], name[128], driver[32];
     int64_t ordinal, capability, memory_bytes, cuda_version;
-    int64_t threads; /* that can be resident at once: each gets local memory */
+    int64_t threads;       /* that can be resident at once: each gets local memory */
+    int64_t integrated;    /* its memory is the host's */
+    int64_t context_bytes; /* what the process held on it just after its first context there was made */
+    int64_t total[METERS]; /* its share of the header's */
 };
 
 #endif

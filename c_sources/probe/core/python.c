@@ -62,8 +62,9 @@ void python_start(void)
 {
     static int starts;
     const char *(*version)(void) = ADD(starts, 1) == 1 ? dlsym(RTLD_DEFAULT, "Py_GetVersion") : NULL;
-    int minor;
-    if (version && sscanf(version(), "3.%d", &minor) == 1) {
+    if (version && !strncmp(version(), "3.", 2)) {
+        const char *rest = version() + 2;
+        int minor = (int)next_number(&rest);
         STORE(layout, find_layout(minor));
         STORE(unread, layout ? 0 : minor);
     }

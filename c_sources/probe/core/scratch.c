@@ -135,3 +135,11 @@ void scratch_forget(void)
         munmap(scratch, LIMIT);
     scratch = NULL;
 }
+
+int64_t next_number(const char **text)
+{
+    int64_t number = 0;
+    for (*text += strspn(*text, " "); **text >= '0' && **text <= '9'; ++*text)
+        number = 10 * number + (**text - '0');
+    return number;
+}

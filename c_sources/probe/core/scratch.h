@@ -30,6 +30,8 @@ int64_t now_ns(void);
 /* These are good to a few milliseconds, which makes them cheap enough for every call. */
 int64_t rough_ns(void);
 struct moment rough_moment(void);
+/* Reads a decimal number, and moves on. A newer glibc renames strtol and sscanf, so an older one would lack them. */
+int64_t next_number(const char **text);
 uint64_t mix(uint64_t hash, uint64_t value);
 uint64_t mix_text(uint64_t hash, const char *text, size_t size);
 

@@ -21,7 +21,7 @@ void track_prepare(void)
 static int64_t worker_rank(void)
 {
     const char *rank = getenv("LOCAL_RANK") ? getenv("RANK") : getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK");
-    return rank ? atoi(rank) : -1;
+    return rank ? next_number(&rank) : -1;
 }
 
 /* loader/children.h says what becomes of this file. */

@@ -37,6 +37,8 @@ static bool sends_work_away(const char *name, char **arguments)
         return false;
     if (is_among(name, LIST("srun", "jsrun", "aprun", "blaunch", "qrsh", "pbsdsh", "pdsh")))
         return arguments[1];
+    if (is(name, "flux"))
+        return has_argument(arguments, LIST("run", "submit", "bulksubmit", "batch", "alloc", "exec"));
     if (is_among(name, LIST("ssh", "rsh")))
         return arguments[1] && !only_moves_data(arguments);
     if (is_among(name, LIST("docker", "podman", "kubectl")))
@@ -57,19 +59,37 @@ static bool has_peers_elsewhere(char **environment)
     return false;
 }
 
-static void leave_note(const char *folder, const char *name)
+static void leave_note(const char *folder, const char *kind, const char *name)
 {
     static char path[MAX_PATH];
-    put(put(put(path, path, folder, NULL), path, "/elsewhere-", NULL), path, name, NULL);
+    put(put(put(path, path, folder, NULL), path, kind, NULL), path, name, NULL);
     long file = system_call_4(SYS_openat, AT_FDCWD, (long)path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (file >= 0)
         system_call(SYS_close, file, 0, 0);
 }
 
+/* These launchers do not say how many ranks are on this node. So each rank is noted, and they are counted later. */
+static void note_rank(const char *folder, char **environment)
+{
+    static char variables[MAX_PATH];
+    char *end = variables;
+    const char *const *name = LIST("OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE=", "PMI_RANK=", "PMI_SIZE=", "PALS_RANKID=",
+                                   "JSM_NAMESPACE_RANK=", "JSM_NAMESPACE_SIZE=", "FLUX_TASK_RANK=", "FLUX_JOB_SIZE=",
+                                   "PMIX_RANK=");
+    for (; *name; name++) {
+        const char *value = value_of(environment, *name);
+        if (value)
+            end = put(put(put(end, variables, *name, NULL), variables, value, NULL), variables, ",", NULL);
+    }
+    if (end != variables)
+        leave_note(folder, "/rank-", variables);
+}
+
 void elsewhere_check(const char *folder, const char *name, char **arguments, char **environment)
 {
     if (sends_work_away(name, arguments))
-        leave_note(folder, name);
+        leave_note(folder, "/elsewhere-", name);
     if (has_peers_elsewhere(environment))
-        leave_note(folder, "peers");
+        leave_note(folder, "/elsewhere-", "peers");
+    note_rank(folder, environment);
 }

@@ -70,6 +70,50 @@ bool import_replace(void **slot, void *function)
     return status == sizeof function;
 }
 
+/* Two versions of one function have a slot each, and the loader does not say which it is binding. */
+static const ElfW(Rela) *only_call(const struct link_map *object, const char *name)
+{
+    const ElfW(Rela) *calls = dynamic_table(object, DT_JMPREL);
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const ElfW(Rela) *found = NULL;
+    for (size_t i = 0, count = calls ? dynamic_value(object, DT_PLTRELSZ) / sizeof *calls : 0; i < count; i++) {
+        if (!is(names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name, name))
+            continue;
+        if (found)
+            return NULL;
+        found = &calls[i];
+    }
+    return found;
+}
+
+/* This file can write to a read-only page, so no other thread ever finds its protection changed. */
+static bool overwrite(uintptr_t address, uintptr_t word)
+{
+    long memory = system_call(SYS_openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0)
+        return false;
+    long written = system_call_4(SYS_pwrite64, memory, (long)&word, sizeof word, (long)address);
+    system_call(SYS_close, memory, 0, 0);
+    return written == sizeof word;
+}
+
+void import_settle(const struct link_map *object, const char *name, uintptr_t function)
+{
+    const ElfW(Rela) *call = only_call(object, name);
+    if (call)
+        overwrite(object->l_addr + call->r_offset, function);
+}
+
+void **import_freeze(const struct link_map *object, const char *name)
+{
+    enum { NO_RELOCATION = 0 };
+    const ElfW(Rela) *call = only_call(object, name);
+    if (!call || !overwrite((uintptr_t)&call->r_info, NO_RELOCATION))
+        return NULL;
+    return (void **)(object->l_addr + call->r_offset);
+}
+
 static uint32_t gnu_hash(const char *name)
 {
     uint32_t hash = 5381;

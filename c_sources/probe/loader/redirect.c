@@ -10,8 +10,10 @@
 #include "agent.h"
 #include "bare.h"
 #include "children.h"
+#include "early_malloc.h"
 #include "elsewhere.h"
 #include "gtest.h"
+#include "imports.h"
 #include "loader.h"
 #include "thread_storage.h"
 
@@ -22,6 +24,8 @@ static bool opening_stand_in;
 static bind_call *bind;
 static const struct link_map *stand_in_object, *driver_object;
 static bool wants_agent;
+/* Before glibc 2.35, a loader with an auditor leaves each call's slot empty, and looks its function up on every call. */
+static bool leaves_slots_empty;
 
 static const char *file_name(const char *path)
 {
@@ -73,7 +77,9 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 
 EXPORTED unsigned la_version(unsigned version)
 {
-    return version < LAV_CURRENT ? version : LAV_CURRENT;
+    enum { FIRST_TO_FILL_SLOTS = 2 };
+    leaves_slots_empty = version < FIRST_TO_FILL_SLOTS;
+    return leaves_slots_empty ? version : FIRST_TO_FILL_SLOTS;
 }
 
 EXPORTED char *la_objsearch(const char *path, uintptr_t *cookie, unsigned flag)
@@ -97,20 +103,22 @@ EXPORTED unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *c
 {
     (void)space, (void)cookie;
     storage_make_room(object->l_name);
+    early_malloc_consider(object, file_name(object->l_name));
     gtest_consider(object, file_name(object->l_name));
     if (wants_agent)
         agent_consider(object, file_name(object->l_name));
     bool is_stand_in = opening_stand_in;
     opening_stand_in = false;
+    unsigned every_binding = leaves_slots_empty ? LA_FLG_BINDFROM | LA_FLG_BINDTO : 0;
     if (*driver && is(object->l_name, driver)) {
         driver_object = object;
-        return LA_FLG_BINDTO;
+        return LA_FLG_BINDTO | every_binding;
     }
     if (!is_stand_in)
-        return LA_FLG_BINDFROM;
+        return LA_FLG_BINDFROM | every_binding;
     stand_in_object = object;
     bind = (bind_call *)(object->l_addr + ((const ElfW(Ehdr) *)object->l_addr)->e_entry);
-    return 0;
+    return every_binding;
 }
 
 EXPORTED unsigned la_objclose(uintptr_t *cookie)
@@ -132,6 +140,7 @@ EXPORTED void la_activity(uintptr_t *cookie, unsigned activity)
     if (activity != LA_ACT_CONSISTENT)
         return;
     storage_settle();
+    early_malloc_finish();
     gtest_prepare();
 }
 
@@ -144,5 +153,10 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *fr
     if (*flags & LA_SYMB_DLSYM && after(name, "Py"))
         agent_prepare(); /* the program has loaded an interpreter, and is about to start it */
     bool from_program = object_of(from) != stand_in_object && object_of(from) != driver_object;
-    return bind && from_program && object_of(to) == driver_object ? (uintptr_t)bind(name, (void *)symbol->st_value) : symbol->st_value;
+    uintptr_t function = symbol->st_value;
+    if (bind && from_program && object_of(to) == driver_object)
+        function = (uintptr_t)bind(name, (void *)function);
+    if (leaves_slots_empty && !(*flags & LA_SYMB_DLSYM))
+        import_settle(object_of(from), name, function);
+    return function;
 }

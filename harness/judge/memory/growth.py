@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ...model.records import Account, Book, Cohort, Moment
+from ...model.records import Account, Book, Cohort, Moment, may_share_a_device
 from ...model.statements import Rate, Trend
 from ...model.units import MIB
 from .rises import rises
@@ -96,10 +96,11 @@ def _levels(account: Account, clock: _Clock, end: Moment) -> list[tuple[int, int
     return [*highs, (max(_position(end, clock), highs[-1][0]), highs[-1][1])]
 
 
-def was_cut_short(book: Book) -> bool:
-    """It was stopped, or ran out of memory and launched nothing more."""
-    failures = (mark for mark in book.marks if mark.name == "out-of-memory")
-    return book.stopped or any(mark.at.launches == book.end.launches for mark in failures)
+def was_cut_short(book: Book, device: int | None = None) -> bool:
+    """It was stopped, or ran out of memory on this device and launched nothing more."""
+    failures = (mark for mark in book.marks if mark.name == "out-of-memory" and mark.at.launches == book.end.launches)
+    devices = (None if mark.account is None else book.accounts[mark.account].device for mark in failures)
+    return book.stopped or any(may_share_a_device(each, device) for each in devices)
 
 
 def _in_bytes(account: Account, clock: _Clock, trend: Trend) -> Pile:
@@ -121,7 +122,7 @@ def accumulation(account: Account, book: Book) -> Pile | None:
     rose = still_rising = False
     if clock:
         to_the_end = _levels(account, clock, book.end)
-        still_rising = book.use_recorded and was_cut_short(book) and rises(to_the_end)
+        still_rising = book.use_recorded and was_cut_short(book, account.device) and rises(to_the_end)
         own_span = to_the_end if clock == "second" else _levels(account, clock, account.last)
         rose = still_rising or rises(own_span, least_steps=GENERATIONS)
 

@@ -171,7 +171,7 @@ def _first_user_frame(native: Sequence[_Reading]) -> int:
 class _Origins:
     def __init__(self, book: Book) -> None:
         self._readings = [_read(frame) for frame in book.frames]
-        self._unnamed = set(book.unnamed)
+        self._unnamed, self._devices = set(book.unnamed), [device.ordinal for device in book.devices]
         self._sees_openmp = any(pool.name == OPENMP and pool.doubt == "none" for pool in book.pools)
         self._entries: dict[tuple[int, ...], _Entry] = {}
 
@@ -188,6 +188,11 @@ class _Origins:
             (n for n, row in LIBRARIES.items() if re.match(row.own_label, account.label)), None
         )
         return keeper or entry.owner
+
+    def _device(self, account: Account) -> int | None:
+        if account.on_host or account.kind == "host-heap":
+            return None
+        return self._devices[0] if len(self._devices) == 1 else account.device
 
     def of(self, account: Account) -> Origin:
         native = list(map(self._readings.__getitem__, account.stack))
@@ -219,6 +224,8 @@ class _Origins:
             owner=owner,
             asker=entry.asker,
             pool=account.pool or None,
+            device=self._device(account),
+            among_gpus=len(self._devices) > 1,
             frames=frames,
             unsure=account.stackless or (bool(self._unnamed) and self._needs_names(account, entry, frames)),
         )

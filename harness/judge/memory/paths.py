@@ -106,4 +106,4 @@ def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> lis
 
 def by_path(member: Member) -> Hashable:
     origin, account = member.origin, member.account
-    return origin.path, origin.library, origin.called, origin.owner, account.kind, account.on_host
+    return origin.path, origin.library, origin.called, origin.owner, origin.device, account.kind, account.on_host

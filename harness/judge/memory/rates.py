@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ...model.records import RANGE_SEPARATOR, Book
+from ...model.records import RANGE_SEPARATOR, Book, peak_on
 from ...model.statements import Line, Rate
 from .rises import STEADY_STEPS
 
@@ -18,9 +18,10 @@ def _in_steps(rate: Rate, book: Book) -> Rate:
 
 def _full_in(line: Line, book: Book) -> float | None:
     """As if the process had the GPU to itself."""
-    if not line.per_second or line.space != "device" or len(book.devices) != 1:
+    device = next((each for each in book.devices if each.ordinal == line.origin.device), None)
+    if not line.per_second or line.space != "device" or device is None:
         return None
-    room = book.devices[0].memory_bytes - (book.context_bytes or 0) - (book.peak_bytes or 0)
+    room = device.memory_bytes - (device.context_bytes or book.context_bytes or 0) - (peak_on(device, book) or 0)
     return room / line.per_second if room > 0 else None
 
 

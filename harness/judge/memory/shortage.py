@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...model.records import Book, Mark, Room
+from ...model.records import Book, Mark, Room, may_share_a_device
 from ...model.statements import Line, Share, Shortage, ShortageCause
 from .libraries import library_named
 from .paths import Member, by_path
@@ -69,7 +69,8 @@ def find_shortage(book: Book, members: Sequence[Member], pools: Pools, lines: Se
         return Shortage(mark.bytes, member.origin)
     in_use = room.pool_held if pool else room.process_bytes
     spare = max(room.pool_reserved - room.pool_held, 0) if pool else 0
-    piled = sum(line.bytes for line in lines if line.grows and line.space != "host")
+    nearby = (line for line in lines if may_share_a_device(line.origin.device, member.origin.device))
+    piled = sum(line.bytes for line in nearby if line.grows and line.space != "host")
     return Shortage(
         mark.bytes,
         member.origin,

@@ -6,6 +6,7 @@ from ...model.cases import Case
 from ...model.errors import Exit
 from ...model.manifest import Job, Policy
 from ...model.reasons import Reason, Why
+from ...model.records import may_share_a_device
 from ...model.results import BAD_FREE, FLAGGED, Finding, Outcome, Report
 from ...model.rulings import Decision, Ruling
 from ...model.statements import Line
@@ -69,16 +70,20 @@ def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], polic
     return Outcome.PASSED, all_clear(truth)
 
 
-def _peak_check(truth: Truth, budget: int, policy: Policy) -> tuple[Outcome, Reason]:
-    peak = truth.peak_bytes
+def _peak_check(ruling: Ruling, truth: Truth, budget: int, policy: Policy) -> tuple[Outcome, Reason]:
+    """The budget is for each GPU."""
+    devices = [device for device in ruling.result.devices if device.peak_bytes is not None]
+    fullest = max(devices, key=lambda device: device.peak_bytes or 0) if len(devices) > 1 else None
+    peak, gpu = (fullest.peak_bytes, fullest.ordinal) if fullest else (truth.peak_bytes, None)
     if peak is not None and peak > budget:
-        over = Why.PEAK_OVER(peak=peak, budget=budget, origin=truth.peak[0].origin if truth.peak else None)
+        origins = (share.origin for share in truth.peak if may_share_a_device(share.origin.device, gpu))
+        over = Why.PEAK_OVER(peak=peak, gpu=gpu, budget=budget, origin=next(origins, None))
         return (Outcome.FAILURE, over) if "peak" in policy.fail_on else (Outcome.SKIPPED, Why.NOT_COUNTED(reason=over))
     if peak is None or truth.problem:
         return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=truth.problem or Why.PEAK_NOT_RECORDED())
     if doubt := unexplained(truth, budget - peak):
         return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=doubt)
-    return Outcome.PASSED, Why.PEAK_WITHIN(peak=peak, budget=budget)
+    return Outcome.PASSED, Why.PEAK_WITHIN(peak=peak, gpu=gpu, budget=budget)
 
 
 def _tool_check(ruling: Ruling, policy: Policy, may_pass: bool) -> Decision:
@@ -100,13 +105,13 @@ def audit_checks(
     ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy, tool_sees: bool
 ) -> list[Decision]:
     ruling.blamed = failing_lines(ruling, policy, truth.had_no_chance)
-    may_pass = tool_sees and not truth.problem and truth.meter is not None
+    may_pass = tool_sees and not truth.problem and not truth.lacks_a_meter
     checks = [
         Decision("program", *_program_check(ruling, truth, doubts, policy)),
         _tool_check(ruling, policy, may_pass),
     ]
     if policy.max_peak is not None:
-        checks.append(Decision("peak", *_peak_check(truth, policy.max_peak, policy)))
+        checks.append(Decision("peak", *_peak_check(ruling, truth, policy.max_peak, policy)))
     if ruling.death:
         checks.append(Decision("completion", Outcome.ERROR, ruling.death))
     return checks

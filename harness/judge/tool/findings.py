@@ -218,7 +218,7 @@ def judge_tool(trial: Trial) -> Judgement:
     if judgement.finding in TOOL_WRONG and (excuse := _excuse(trial, judgement)):
         return Judgement(Finding.INCONCLUSIVE, excuse)
     doubt = {Sight.BLIND: Why.BLIND(), Sight.UNPROVEN: Why.UNPROVEN()}.get(trial.sight, trial.answer.log.doubt)
-    if judgement.finding in PASSING and (doubt or truth.meter is None):
+    if judgement.finding in PASSING and (doubt or truth.lacks_a_meter):
         return Judgement(Finding.INCONCLUSIVE, doubt or Why.NO_METER(), judgement.extra)
     unrecorded = next((each for each in trial.doubts if each.why is Why.USE_UNRECORDED), None)
     has_leaks = any(line.item_class is ItemClass.LEAK for line in truth.lines)

@@ -1,5 +1,5 @@
 /* The few types and numbers of the driver's interface that the probe reads, so that it builds without a
- * toolkit. They have not changed from CUDA 11.8 to 13. tests/probe/abi.c holds them against cuda.h. */
+ * toolkit. They hold from CUDA 11.8 to 13.5. tests/probe/abi.c holds them against cuda.h. */
 #ifndef LEAKCOV_ABI_H
 #define LEAKCOV_ABI_H
 
@@ -8,22 +8,31 @@
 
 typedef uint64_t handle_t; /* any handle, or a device address */
 
-enum { NEWEST_CUDA = 13000, OLDEST_CUDA = 3020 }; /* the versions whose signatures the hooks know */
+enum { NEWEST_CUDA = 13050, OLDEST_CUDA = 3020 }; /* the versions whose signatures the hooks know */
 enum { RESULT_INVALID_VALUE = 1, RESULT_OUT_OF_MEMORY = 2, RESULT_NOT_FOUND = 500 };
 enum { LOOK_UP_PER_THREAD = 2, STREAM_PER_THREAD = 2, CAPTURE_RELAXED = 2 };
 enum { LIMIT_STACK = 0, LIMIT_HEAP = 2 };
-enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_THREADS_EACH = 39, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
+enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_INTEGRATED = 18, ATTRIBUTE_THREADS_EACH = 39 };
+enum { ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { POOL_RESERVED = 5, GRAPH_RESERVED = 2 };
 enum { NODE_KERNEL, NODE_COPY, NODE_FILL, NODE_HOST, NODE_CHILD_GRAPH, NODE_EMPTY, NODE_WAIT, NODE_RECORD,
        NODE_SIGNAL_SEMAPHORE, NODE_WAIT_SEMAPHORE, NODE_ALLOC, NODE_FREE, NODE_STREAM_VALUES };
 enum { EXTRA_END, EXTRA_BUFFER, EXTRA_BUFFER_SIZE };
 enum { MEMORY_HOST = 1, MEMORY_ARRAY = 3, POINTER_MEMORY_TYPE = 2 };
 enum { ARRAY_LAYERED = 0x01, ARRAY_CUBEMAP = 0x04, ARRAY_SPARSE = 0x40, ARRAY_DEFERRED = 0x80 };
-enum { LOCATION_DEVICE = 1, ALLOCATION_MANAGED = 2, OPERATION_MAP = 1, SUBRESOURCE_TAIL = 1 };
+enum { LOCATION_DEVICE = 1, LOCATION_PART_OF_DEVICE = 6 };
+enum { ALLOCATION_MANAGED = 2, OPERATION_MAP = 1, SUBRESOURCE_TAIL = 1 };
 
 struct location {
     int type, id;
 };
+
+/* Negative for the host. Of a part of a device, the first byte of the id says which device. */
+static inline int device_at(const struct location *location)
+{
+    return location->type == LOCATION_DEVICE           ? location->id
+         : location->type == LOCATION_PART_OF_DEVICE ? location->id & 0xff : -1;
+}
 
 /* How the properties of both a VMM allocation and a pool begin. */
 struct placement {

@@ -1,6 +1,7 @@
-/* A VMM allocation also stays alive while a sparse array or a multicast object is bound to it. */
+/* A VMM allocation also stays alive while a sparse array, a multicast object or a logical endpoint is bound to it. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "decode.h"
 
@@ -105,21 +106,33 @@ static struct region range_of(const struct call *call, uint64_t device)
     return (struct region){device, {start}, {start + ARGUMENT(call, uint64_t, b)}};
 }
 
+/* A logical endpoint is named by a number of 32 bits. */
+static handle_t owner_of(const struct call *call)
+{
+    return strstr(call->hook->name, "Endpoint") ? (uint32_t)call->words[0] : call->words[0];
+}
+
 void bound_allocation(struct call *call)
 {
     struct entry *allocation = track_find(KINDS[KIND_VMM], ARGUMENT(call, handle_t, c));
-    bind(call->words[0], range_of(call, allocation ? allocation->device : 0), allocation);
+    bind(owner_of(call), range_of(call, allocation ? allocation->device : 0), allocation);
 }
 
 void bound_address(struct call *call)
 {
     const struct entry *mapping = track_find(KINDS[KIND_VMM_MAPPING], ARGUMENT(call, handle_t, c));
     struct entry *allocation = mapping ? mapping->target : NULL;
-    bind(call->words[0], range_of(call, allocation ? allocation->device : 0), allocation);
+    bind(owner_of(call), range_of(call, allocation ? allocation->device : 0), allocation);
+    track_lose_sight(track_at(ARGUMENT(call, handle_t, c)));
 }
 
 void unbound(struct call *call)
 {
     struct region region = range_of(call, (uint64_t)ARGUMENT(call, int, c));
-    unbind(call, call->words[0], &region);
+    unbind(call, owner_of(call), &region);
+}
+
+void unbound_everything(struct call *call)
+{
+    unbind_all(call, owner_of(call));
 }

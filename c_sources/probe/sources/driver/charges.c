@@ -5,6 +5,7 @@
 #include "../../core/spin.h"
 #include "decode.h"
 #include "driver.h"
+#include "meters.h"
 
 enum { DEFAULT_HEAP = 8 << 20 };
 
@@ -61,7 +62,8 @@ void charges_post(struct call *call, const struct charge *charge)
         return;
     const struct hook *hook = call->hook;
     if (moved && !call->account && !strcmp(hook->cause, "launch")) {
-        struct request launch = {hook->name, hook->cause, kernel_name(ARGUMENT(call, handle_t, a)), KINDS[KIND_NONE]};
+        const char *kernel = kernel_name(ARGUMENT(call, handle_t, a));
+        struct request launch = {hook->name, hook->cause, kernel, KINDS[KIND_NONE], meters_device_of(call->context)};
         call->account = track_account(NULL, &launch);
     }
     struct account *account = call_account(call);

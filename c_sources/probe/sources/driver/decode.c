@@ -4,12 +4,20 @@
 #include "driver.h"
 #include "meters.h"
 
+void call_is_for(struct call *call, int device)
+{
+    call->device = device < 0 ? DEVICE_UNKNOWN : device;
+    call->has_device = true;
+}
+
 struct account *call_account_as(struct call *call, struct kind kind)
 {
     if (kind.traits & IN_METER && is_any_stream_capturing())
         kind.traits |= CAPTURED;
+    if (!call->has_device)
+        call_is_for(call, meters_device_of(call->context));
     if (!call->account)
-        call->account = track_account(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind});
+        call->account = track_account(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind, call->device});
     return call->account;
 }
 
@@ -42,10 +50,11 @@ struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_
     if (!key)
         return NULL; /* a request for no bytes succeeds, and returns no address */
     struct kind kind = kind_at(id, on_host);
-    struct entry *entry = track_made(call_account_as(call, kind), kind, (struct entry){
+    struct account *account = call_account_as(call, kind);
+    struct entry *entry = track_made(account, kind, (struct entry){
         .key = key, .bytes = bytes,
         .context = dies_with_context(id) ? call->context : 0,
-        .device = (uint8_t)meters_current_device(call->context),
+        .device = (uint8_t)(call->device < 0 ? 0 : call->device),
     });
     if (!entry)
         return NULL;
@@ -69,7 +78,11 @@ void ran_out(struct call *call)
 {
     void (*decoder)(struct call *) = call->hook->after;
     bool sized = decoder == made_block || decoder == made_async || decoder == made_from_pool || decoder == vmm_created;
-    driver_out_of_memory(call_account(call), sized ? ARGUMENT(call, int64_t, b) : 0);
+    if (decoder == vmm_created)
+        call_is_for(call, device_at(&ARGUMENT(call, struct placement *, c)->location));
+    if (decoder == made_async)
+        call_is_for(call, meters_device_of_stream(ARGUMENT(call, handle_t, c), call->context));
+    driver_out_of_memory(call_account(call), sized ? ARGUMENT(call, int64_t, b) : 0, 0);
 }
 
 /* After an invalid value. A block that is live, but was given to the wrong call, may be tried with the next. */

@@ -9,6 +9,8 @@
  * from after its last allocation. */
 enum { FRESH_CALLS = 8 };
 
+/* The call is about this device, whichever is current. It comes before the call's account is asked for. */
+void call_is_for(struct call *call, int device);
 struct account *call_account(struct call *call);
 struct account *call_account_as(struct call *call, struct kind kind);
 struct entry *call_made(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
@@ -34,6 +36,7 @@ void hid_event(struct call *);        /* event */
 void copied(struct call *);           /* destination, source, bytes */
 void copied_batch(struct call *);
 void copied_batch_3d(struct call *);
+void copied_3d(struct call *);
 void use_handle(enum kind_id kind, handle_t handle);
 handle_t named_by(const struct copy_end *end);
 
@@ -61,11 +64,12 @@ void retained_primary(struct call *); /* where the handle is returned, device */
 void released_primary(struct call *); /* device */
 void reset_primary(struct call *);    /* device */
 
-/* bindings.c. A multicast object is always the first argument. */
+/* bindings.c. A multicast object or a logical endpoint is always the first argument. */
 void mapped_arrays(struct call *);    /* list, count */
 void bound_allocation(struct call *); /* offset, bytes, allocation */
 void bound_address(struct call *);    /* offset, bytes, address */
 void unbound(struct call *);          /* offset, bytes, device */
+void unbound_everything(struct call *);
 void unbind_all(struct call *, handle_t owner);
 
 /* arrays.c */

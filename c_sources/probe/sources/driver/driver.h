@@ -16,6 +16,7 @@
     X(cuMemGetInfo_v2, size_t *, size_t *) X(cuMemAlloc_v2, handle_t *, size_t) X(cuMemFree_v2, handle_t) \
     X(cuMemGetAddressRange_v2, handle_t *, size_t *, handle_t) \
     X(cuThreadExchangeStreamCaptureMode, int *) X(cuStreamIsCapturing, handle_t, int *) \
+    X(cuStreamGetCtx, handle_t, handle_t *) \
     X(cuMemPoolGetAttribute, handle_t, int, uint64_t *) X(cuDeviceGetMemPool, handle_t *, int) \
     X(cuDeviceGetGraphMemAttribute, int, int, uint64_t *) \
     X(cuGraphGetNodes, handle_t, handle_t *, size_t *) X(cuGraphNodeGetType, handle_t, int *) \
@@ -46,7 +47,7 @@ const char *driver_call_in_progress(void);
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
  * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
 void driver_swap_capture_mode(int *mode);
-/* Marks a failed allocation, with the room that the current device had. */
-void driver_out_of_memory(struct account *account, int64_t bytes);
+/* Marks a failed allocation, with the room that its device had, and what its pool had reserved there. */
+void driver_out_of_memory(struct account *account, int64_t bytes, int64_t pool_reserved);
 
 #endif

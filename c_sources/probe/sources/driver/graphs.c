@@ -38,7 +38,7 @@ void graph_plan(struct call *call, uint64_t address, int64_t bytes, bool on_host
 
 static void plan_node(struct call *call, const struct alloc_node *node)
 {
-    graph_plan(call, node->address, (int64_t)node->bytes, node->pool.location.type != LOCATION_DEVICE);
+    graph_plan(call, node->address, (int64_t)node->bytes, device_at(&node->pool.location) < 0);
 }
 
 void added_alloc_node(struct call *call)

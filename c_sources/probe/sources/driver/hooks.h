@@ -54,6 +54,8 @@ struct call {
     struct entry *taken;
     struct entry *payer; /* the handle whose price includes what this call takes */
     struct account *account;
+    int device;
+    bool has_device; /* without this, it is about the current one */
     bool per_thread;
     bool metered;
     bool spared;   /* it would have been metered, but the meter has used up its share of the run */

@@ -15,7 +15,7 @@ static struct device {
     int64_t graph_reserved;
 } devices[MAX_DEVICES];
 static struct { handle_t handle; int device; } contexts[MAX_CONTEXTS];
-static int context_count;
+static int context_count, device_count, first_device = DEVICE_UNKNOWN;
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static handle_t pools[MAX_POOLS];
@@ -61,10 +61,15 @@ static int64_t attribute(int which, int ordinal)
 
 static void describe(struct device *device, int ordinal)
 {
-    struct device_record *record = device->record = scratch_add(CHUNK_DEVICE, sizeof *record);
+    struct device_record *record = scratch_add(CHUNK_DEVICE, sizeof *record);
     if (!record)
         return;
+    STORE(device->record, record);
     record->ordinal = ordinal;
+    record->integrated = attribute(ATTRIBUTE_INTEGRATED, ordinal);
+    if (!LOAD(device_count))
+        STORE(first_device, ordinal);
+    ADD(device_count, 1);
     unsigned char uuid[16];
     if (DRIVER(cuDeviceGetUuid_v2, uuid, ordinal)) {
         char *out = record->uuid + sprintf(record->uuid, "GPU");
@@ -87,12 +92,14 @@ static void describe(struct device *device, int ordinal)
                       attribute(ATTRIBUTE_THREADS_EACH, ordinal);
 }
 
-/* NVML is some fifty times slower, so it is asked only when something may have moved. */
+/* NVML is some fifty times slower, so it is asked only when something may have moved. An integrated GPU's free memory
+ * is the host's, and moves with every program's heap. So it has no meter of its own. */
 static void read_device(struct device *device, int ordinal, bool moved, int64_t now[METERS])
 {
     size_t available, total;
     bool pushed = enter(context_on(ordinal)), shared = false;
-    now[METER_DEVICE] = DRIVER(cuMemGetInfo_v2, &available, &total) ? (int64_t)(total - available) : -1;
+    bool has_own_memory = !device->record || !device->record->integrated;
+    now[METER_DEVICE] = has_own_memory && DRIVER(cuMemGetInfo_v2, &available, &total) ? (int64_t)(total - available) : -1;
     moved |= now[METER_DEVICE] < 0 || now[METER_DEVICE] != device->last[METER_DEVICE];
     now[METER_PROCESS] = moved ? nvml_process_bytes(device->nvml, &shared) : device->last[METER_PROCESS];
     scratch->shared |= shared;
@@ -145,6 +152,8 @@ struct change meters_read(bool thorough)
             }
             change.bytes[m] += now[m] - device->last[m];
             scratch->total[m] += now[m] - device->last[m];
+            if (device->record)
+                ADD(device->record->total[m], now[m] - device->last[m]);
             device->last[m] = now[m];
         }
     }
@@ -169,6 +178,8 @@ static void restart(handle_t context)
     read_device(device, contexts[i].device, true, device->last);
     if (!scratch->readings)
         scratch->context_bytes = device->last[METER_PROCESS];
+    if (device->record && device->last[METER_PROCESS] > 0)
+        STORE(device->record->context_bytes, device->last[METER_PROCESS]);
 }
 
 bool meters_know(handle_t context)
@@ -217,13 +228,38 @@ int64_t meters_resident_threads(void)
     return devices[ordinal].record->threads;
 }
 
-int meters_current_device(handle_t context)
+bool meters_several_devices(void)
 {
-    static __thread handle_t last;
-    static __thread int device;
-    if (context != last && DRIVER(cuCtxGetDevice, &device))
-        last = context;
+    return LOAD(device_count) > 1;
+}
+
+int meters_device_of(handle_t current_context)
+{
+    int device;
+    if (USUALLY(!meters_several_devices()))
+        return LOAD(first_device);
+    return current_context && DRIVER(cuCtxGetDevice, &device) ? device : DEVICE_UNKNOWN;
+}
+
+int meters_device_of_stream(handle_t stream, handle_t current_context)
+{
+    handle_t context;
+    if (USUALLY(!meters_several_devices()) || !DRIVER(cuStreamGetCtx, stream, &context))
+        return meters_device_of(current_context);
+    bool pushed = enter(context);
+    int device = meters_device_of(context);
+    leave(pushed);
     return device;
+}
+
+/* The meter's last reading may be old, and the ledger knows only what it was shown. */
+int64_t meters_process_bytes(int device)
+{
+    struct device_record *record = device >= 0 && device < MAX_DEVICES ? LOAD(devices[device].record) : NULL;
+    if (!record)
+        return LOAD(scratch->held_bytes);
+    int64_t metered = LOAD(record->total[METER_PROCESS]), booked = LOAD(scratch->devices[device].held_bytes);
+    return LOAD(record->context_bytes) + (metered > booked ? metered : booked);
 }
 
 void meters_watch_pool(handle_t pool)

@@ -6,8 +6,6 @@
 #include "../../track.h"
 #include "driver.h"
 
-enum { MAX_DEVICES = 64 };
-
 struct change {
     int64_t bytes[METERS];
     int64_t reserved; /* the part that pools and graphs account for */
@@ -22,7 +20,10 @@ struct change meters_read(bool thorough);
 int64_t meters_resident_threads(void);
 
 /* Any thread may call these at any time. */
-int meters_current_device(handle_t context);
+bool meters_several_devices(void);
+int meters_device_of(handle_t current_context); /* or DEVICE_UNKNOWN */
+int meters_device_of_stream(handle_t stream, handle_t current_context);
+int64_t meters_process_bytes(int device);
 void meters_watch_pool(handle_t pool);
 void meters_forget_pool(handle_t pool);
 void meters_watch_graphs(void);

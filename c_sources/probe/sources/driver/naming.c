@@ -88,11 +88,20 @@ void copied_batch(struct call *call)
     }
 }
 
-void copied_batch_3d(struct call *call)
+static void use_3d_copies(const struct batched_copy_3d *copies, size_t count)
 {
-    const struct batched_copy_3d *copies = (struct batched_copy_3d *)call->words[1];
-    for (size_t i = 0; i < call->words[0]; i++) {
+    for (size_t i = 0; i < count; i++) {
         use_address(copies[i].from.address_or_array);
         use_address(copies[i].to.address_or_array);
     }
+}
+
+void copied_batch_3d(struct call *call)
+{
+    use_3d_copies((struct batched_copy_3d *)call->words[1], call->words[0]);
+}
+
+void copied_3d(struct call *call)
+{
+    use_3d_copies((struct batched_copy_3d *)call->words[0], 1);
 }

@@ -47,7 +47,7 @@ void capture_finished(struct call *call)
 static void note_home(struct call *call, handle_t pool, int type, const struct location *location)
 {
     enum home home = type == ALLOCATION_MANAGED ? IN_MANAGED_MEMORY
-                   : location->type == LOCATION_DEVICE ? ON_DEVICE : IN_HOST_MEMORY;
+                   : device_at(location) >= 0 ? ON_DEVICE : IN_HOST_MEMORY;
     struct entry *old = track_take(KINDS[KIND_POOL_HOME], pool);
     if (old)
         track_released(old);
@@ -65,10 +65,13 @@ static void made(struct call *call, handle_t pool)
         graph_plan(call, address, bytes, home == IN_HOST_MEMORY);
         return;
     }
+    /* The memory is on its pool's device, or else on its stream's, whichever is current. */
+    const struct entry *created = pool && home == ON_DEVICE ? track_find(KINDS[KIND_POOL], pool) : NULL;
+    call_is_for(call, created ? created->device : meters_device_of_stream(ARGUMENT(call, handle_t, c), call->context));
     enum kind_id kind = home == IN_MANAGED_MEMORY ? KIND_POOLED_MANAGED : KIND_POOLED;
     if (!call_made(call, kind, address, bytes, home == IN_HOST_MEMORY) || home != ON_DEVICE || !call->fresh)
         return;
-    if (pool || DRIVER(cuDeviceGetMemPool, &pool, meters_current_device(call->context)))
+    if (pool || DRIVER(cuDeviceGetMemPool, &pool, call->device))
         meters_watch_pool(pool);
 }
 
@@ -93,6 +96,7 @@ void made_pool(struct call *call)
 {
     handle_t pool = *ARGUMENT(call, handle_t *, a);
     const struct placement *place = ARGUMENT(call, struct placement *, b);
+    call_is_for(call, device_at(&place->location));
     call_made(call, KIND_POOL, pool, 0, false);
     note_home(call, pool, place->type, &place->location);
     if (!track_find(KINDS[KIND_POOL_HOME], pool))

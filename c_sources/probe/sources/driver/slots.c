@@ -134,8 +134,14 @@ EARLY __attribute__((used)) void *leakcov_bind(const char *name, void *function)
 
 static int row_for(const char *name, int version)
 {
-    if (!strcmp(name, "cuGraphAddNode")) /* its parameters moved */
-        return version >= 12030 ? ROW_cuGraphAddNode_v2 : ROW_cuGraphAddNode;
+    static const struct { const char *name; int since, row; } MOVED_PARAMETERS[] = {
+        {"cuGraphAddNode", 12030, ROW_cuGraphAddNode_v2},
+        {"cuMulticastBindMem", 13010, ROW_cuMulticastBindMem_v2},
+        {"cuMulticastBindAddr", 13010, ROW_cuMulticastBindAddr_v2},
+    };
+    for (size_t i = 0; i < COUNT_OF(MOVED_PARAMETERS); i++)
+        if (!strcmp(name, MOVED_PARAMETERS[i].name) && version >= MOVED_PARAMETERS[i].since)
+            return MOVED_PARAMETERS[i].row;
     size_t length = strlen(name);
     for (int row = 0; row < HOOK_COUNT; row++)
         if (is_version_of(HOOKS[row].name, name, length))

@@ -11,7 +11,7 @@ static const char *const HARMLESS[] = {
     "Get", "IsLoaded",
     /* Objects on the host */
     "cuLink", "cuTexRef", "cuSurfRef", "UserObject", "cuLogs", "cuCoredump", "cuGraphCreate", "cuGraphDestroy",
-    "ConditionalHandle", "cuTensorMap", "AsyncNotification", "ExternalSemaphore",
+    "ConditionalHandle", "cuTensorMap", "cuLogicalEndpointId", "AsyncNotification", "ExternalSemaphore",
     /* Graphics interoperation: the other API owns the memory */
     "cuGL", "cuEGL", "cuVDPAU", "cuGraphics", "cuEventCreateFrom",
     /* Addresses, whose memory is counted where it was made */

@@ -34,12 +34,9 @@ static bool hold(struct entry *entry)
 
 void vmm_created(struct call *call)
 {
-    const struct location *place = &ARGUMENT(call, struct placement *, c)->location;
-    bool on_host = place->type != LOCATION_DEVICE;
-    struct entry *entry = call_made(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a),
-                                    ARGUMENT(call, int64_t, b), on_host);
-    if (entry && !on_host)
-        entry->device = (uint8_t)place->id;
+    int device = device_at(&ARGUMENT(call, struct placement *, c)->location);
+    call_is_for(call, device);
+    call_made(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), device < 0);
 }
 
 void vmm_retained(struct call *call)

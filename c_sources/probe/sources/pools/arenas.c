@@ -30,7 +30,7 @@ static void made(struct library *library, void *address, size_t bytes)
     if (!block || !pool_open(&library->on_host) || !pool_open(&library->on_device))
         return;
     const struct pool_source *source = block->traits & ON_HOST ? &library->on_host : &library->on_device;
-    pool_made(source, pool_account(source, source->part), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
+    pool_made(source, pool_account(source), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
 }
 
 static void released(struct library *library, void *address)

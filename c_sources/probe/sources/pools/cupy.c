@@ -45,7 +45,7 @@ static void book(void *memory)
         pool_doubt(&cupy_source, DOUBT_HOOK);
         return;
     }
-    struct account *account = pool_account(&cupy_source, cupy_source.part);
+    struct account *account = pool_account(&cupy_source);
     pool_made(&cupy_source, account, (uintptr_t)memory, (uint64_t)address, bytes);
     follow_reserve(memory);
 }

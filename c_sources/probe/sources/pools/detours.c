@@ -154,6 +154,8 @@ static void divert_all(const struct caller *caller)
     }
     if (library && matches(basename(caller->path), "libtorch_cuda.so"))
         torch_loaded(library);
+    if (library && matches(basename(caller->path), "libtorch_python.so"))
+        torch_python_loaded();
     dlerror();
 }
 

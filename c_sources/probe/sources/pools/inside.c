@@ -18,7 +18,7 @@ EXPORTED void leakcov_made(const char *name, uint64_t key, int64_t bytes)
 {
     struct pool_source *source = open_named(name);
     if (source)
-        pool_made(source, pool_account(source, source->part), key, key, bytes);
+        pool_made(source, pool_account(source), key, key, bytes);
 }
 
 EXPORTED void leakcov_released(const char *name, uint64_t key)

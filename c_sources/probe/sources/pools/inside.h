@@ -6,7 +6,7 @@
 
 extern struct pool_source cupy_source, jax_source;
 
-/* Where a type object of any 64-bit CPython keeps these functions. */
+/* Where a type object of a 64-bit CPython with the GIL keeps these functions. The caller has checked that layout. */
 enum type_slot { TYPE_DEALLOC = 48, TYPE_ALLOC = 304, TYPE_FREE = 320 };
 
 /* Returns the function that was there. */

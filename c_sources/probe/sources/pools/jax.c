@@ -48,7 +48,8 @@ BUSY_WHOLE static void *on_alloc(void *type, long items)
     struct scope *test = track_in_suite() && track_recording() ? track_current_scope() : NULL;
     if (test)
         STORE(test->guessed, 1);
-    struct account *account = array && pool_open(&jax_source) ? pool_account(&jax_source, jax_source.part) : NULL;
+    bool is_booked = array && pool_open(&jax_source);
+    struct account *account = is_booked ? pool_account_on(&jax_source, jax_source.part, DEVICE_UNKNOWN) : NULL;
     if (!account)
         return array;
     pool_made(&jax_source, account, (uintptr_t)array, 0, account->guess_bytes);

@@ -5,7 +5,6 @@
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../../track.h"
@@ -67,16 +66,16 @@ static bool holds(const struct program *program, size_t offset, size_t size)
 static struct program open_program(void)
 {
     struct program program = {0};
-    struct stat status;
     int descriptor = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return program;
-    void *file = fstat(descriptor, &status) ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    off_t size = lseek(descriptor, 0, SEEK_END);
+    void *file = size < 0 ? MAP_FAILED : mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
     if (file == MAP_FAILED)
         return program;
     program.file = file;
-    program.file_size = (size_t)status.st_size;
+    program.file_size = (size_t)size;
     dl_iterate_phdr(note_base, &program);
 
     const ElfW(Ehdr) *header = file;

@@ -83,7 +83,7 @@ static void on_register(void *domain, const struct registration *batch)
     if (!batch || batch->type != VIRTUAL_ADDRESS)
         return;
     bool is_ours = batch->heap > IGNORED_HEAP && pool_open(&source);
-    struct account *account = is_ours ? pool_account(&source, source.part) : NULL;
+    struct account *account = is_ours ? pool_account(&source) : NULL;
     uintptr_t *handle = batch->handles;
     EACH(struct span, span, batch->spans) {
         if (handle)

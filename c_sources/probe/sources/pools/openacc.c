@@ -75,7 +75,7 @@ static void give_up(void)
 static void create(const struct data_event *event, uint64_t key, uint64_t other_key)
 {
     struct kind kind = event->parent_construct == CONSTRUCT_DECLARE ? DECLARED : MAPPING;
-    struct account *account = track_account(NULL, &(struct request){"acc_create", "", event->variable, kind});
+    struct account *account = track_account(NULL, &(struct request){"acc_create", "", event->variable, kind, pool_current_device()});
     struct entry *mapping = track_made(account, kind, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
     if (event->device_address)
         track_place(mapping, (uintptr_t)event->device_address, event->bytes);
@@ -119,7 +119,7 @@ static void *on_malloc(size_t bytes)
     void *block = real_malloc(bytes);
     if (block && track_recording() && !LOAD(events_are_unpaired) && !is_in_runtime(__builtin_return_address(0))) {
         release((uintptr_t)block);
-        struct account *account = track_account(NULL, &(struct request){"acc_malloc", "", NULL, MAPPING});
+        struct account *account = track_account(NULL, &(struct request){"acc_malloc", "", NULL, MAPPING, pool_current_device()});
         struct entry fields = {.key = (uintptr_t)block, .bytes = (int64_t)bytes};
         track_place(track_made(account, MAPPING, fields), fields.key, bytes);
     }

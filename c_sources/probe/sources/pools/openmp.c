@@ -23,7 +23,7 @@ static void on_data(int endpoint, void *task, void *target, void *id, int operat
     if (!(made || released) || !pool_open(&source))
         return;
     if (made)
-        pool_made(&source, pool_account(&source, source.part), (uintptr_t)to, (uintptr_t)to, (int64_t)bytes);
+        pool_made(&source, pool_account(&source), (uintptr_t)to, (uintptr_t)to, (int64_t)bytes);
     else if (!pool_released(&source, (uintptr_t)(to ?: from))) /* LLVM gives the device's address as the source */
         pool_doubt(&source, DOUBT_EVENTS);
 }

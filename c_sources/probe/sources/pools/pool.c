@@ -6,6 +6,7 @@
 #include "../../core/spin.h"
 #include "../driver/driver.h"
 #include "../driver/kinds.h"
+#include "../driver/meters.h"
 #include "lookout.h"
 
 enum { MAX_POOLS = 16 };
@@ -51,9 +52,20 @@ struct pool *pool_open(struct pool_source *source)
     return pool && !LOAD(pool->doubt) && !LOAD(pool->closed) ? pool : NULL;
 }
 
-struct account *pool_account(const struct pool_source *source, const char *part)
+int pool_current_device(void)
 {
-    return track_account(source->pool, &(struct request){part, "", NULL, *source->kind});
+    return meters_device_of(meters_several_devices() ? driver_current_context() : 0);
+}
+
+struct account *pool_account_on(const struct pool_source *source, const char *part, int device)
+{
+    device = source->kind->traits & ON_HOST ? DEVICE_UNKNOWN : device;
+    return track_account(source->pool, &(struct request){part, "", NULL, *source->kind, device});
+}
+
+struct account *pool_account(const struct pool_source *source)
+{
+    return pool_account_on(source, source->part, pool_current_device());
 }
 
 struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
@@ -99,9 +111,10 @@ void pool_reserved(const struct pool_source *source, int64_t bytes)
         ;
 }
 
+/* Its reserve is known only over all devices together. */
 void pool_ran_out(const struct pool_source *source, int64_t bytes)
 {
-    driver_out_of_memory(pool_account(source, source->part), bytes);
+    driver_out_of_memory(pool_account(source), bytes, meters_several_devices() ? 0 : LOAD(source->pool->reserved));
 }
 
 void pool_doubt(const struct pool_source *source, enum doubt doubt)

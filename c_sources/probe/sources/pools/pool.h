@@ -22,7 +22,10 @@ struct pool_source {
 /* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded.
  * Sources of one name share a pool. */
 struct pool *pool_open(struct pool_source *source);
-struct account *pool_account(const struct pool_source *source, const char *part);
+/* A part is on the current device, unless its pool says otherwise. */
+struct account *pool_account(const struct pool_source *source);
+struct account *pool_account_on(const struct pool_source *source, const char *part, int device);
+int pool_current_device(void);
 /* The address is 0 where it is not known yet. */
 struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
                         int64_t bytes);

@@ -8,7 +8,7 @@ static struct pool_source source = {"RMM", "buffer", &TENSOR, NULL};
 static void made(void *address, size_t bytes)
 {
     if (address && pool_open(&source))
-        pool_made(&source, pool_account(&source, source.part), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
+        pool_made(&source, pool_account(&source), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
 }
 
 static void released(void *address)

@@ -8,10 +8,11 @@
 #include <string.h>
 
 #include "../../core/python.h"
+#include "../driver/driver.h"
 #include "detours.h"
 #include "pool.h"
 
-enum { DEVICE_CUDA = 1, MAX_DEVICES = 128 };
+enum { DEVICE_CUDA = 1 };
 
 struct torch_device {
     int8_t type, index;
@@ -37,11 +38,16 @@ static int (*real_malloc)(void **, size_t), (*real_malloc_async)(void **, size_t
 static int (*real_free)(void *), (*real_free_async)(void *, void *);
 static void *(*real_blas_handle)(uintptr_t), *(*real_blas_workspace)(uintptr_t);
 static void (*real_thread_init)(void *, int, void *, bool);
-static struct vector (*real_execute)(void *, void *, void *, bool, bool, bool, void *);
+/* Releases differ in how many flags it takes. Each parameter is one word, so more words than any has are handed on. */
+typedef struct vector execution(long, long, long, long, long, long, long, long, long, long);
+static execution *real_execute;
+static bool workers_are_unseen;
 
-static void made(void *address, int64_t bytes)
+static void made(void *address, int64_t bytes, int device)
 {
-    struct account *account = pool_account(&source, making_workspace ? "workspace" : source.part);
+    struct account *account = pool_account_on(&source, making_workspace ? "workspace" : source.part, device);
+    if (LOAD(workers_are_unseen) && account && !account->python_count)
+        pool_doubt(&source, DOUBT_HOOK); /* a gradient with no line could not be told from a pile */
     struct entry *entry = pool_made(&source, account, (uintptr_t)address, (uintptr_t)address, bytes);
     if (making_workspace)
         track_disown(entry);
@@ -66,10 +72,15 @@ void torch_loaded(void *library)
     torch_watch_pinned(library);
 }
 
+void torch_python_loaded(void)
+{
+    STORE(workers_are_unseen, python_interpreter() && !(real_execute && real_thread_init));
+}
+
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
 static void compare(int device, int64_t change, int64_t allocated, int64_t reserved)
 {
-    static struct { int64_t ours, theirs, reserved; } devices[MAX_DEVICES];
+    static struct { int64_t ours, theirs, reserved; } devices[INT8_MAX + 1];
     static int64_t all_theirs, all_reserved;
     __typeof__(*devices) *last = &devices[device];
     STORE(source.pool->counter, ADD(all_theirs, allocated - last->theirs));
@@ -88,7 +99,7 @@ static void on_report(void *address, int64_t change, size_t allocated, size_t re
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
         if (change > 0)
-            made(address, change);
+            made(address, change, device.index);
         else if (!pool_released(&source, (uintptr_t)address))
             pool_doubt(&source, DOUBT_EVENTS);
     }
@@ -100,7 +111,7 @@ static void on_failure(int64_t bytes, size_t allocated, size_t reserved, struct 
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, 0, (int64_t)allocated, (int64_t)reserved);
-        pool_ran_out(&source, bytes);
+        driver_out_of_memory(pool_account_on(&source, source.part, device.index), bytes, (int64_t)reserved);
     }
     real_failure(bytes, allocated, reserved, device);
 }
@@ -114,7 +125,7 @@ static bool is_uncached(void)
 static int made_directly(int error, void **address, size_t bytes)
 {
     if (!error && *address && pool_open(&source)) {
-        made(*address, (int64_t)bytes);
+        made(*address, (int64_t)bytes, pool_current_device());
         pool_reserved(&source, LOAD(source.pool->held_bytes));
     }
     return error;
@@ -177,12 +188,11 @@ static void executed(const int *unused)
     python_workers_done();
 }
 
-static struct vector on_execute(void *engine, void *roots, void *inputs, bool keep, bool create, bool accumulate,
-                                void *outputs)
+static struct vector on_execute(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j)
 {
     __attribute__((cleanup(executed))) int waiting = 0;
     python_await_workers();
-    return real_execute(engine, roots, inputs, keep, create, accumulate, outputs);
+    return real_execute(a, b, c, d, e, f, g, h, i, j);
 }
 
 /* A mangled name holds the types of the parameters, so a function that has changed no longer matches. */
@@ -198,7 +208,7 @@ const struct detour TORCH_DETOURS[] = {
     {"libtorch_python.so", false, "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb",
      on_thread_init, &real_thread_init},
     {"libtorch_python.so", false,
-     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_",
+     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_?(b)",
      on_execute, &real_execute},
     {0},
 };

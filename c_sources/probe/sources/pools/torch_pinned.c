@@ -51,7 +51,7 @@ static struct data_pointer on_allocate(void *allocator, size_t bytes)
     struct data_pointer pointer = real_allocate(allocator, bytes);
     if (!bytes || !track_recording() || !is_as_expected(&pointer) || !pool_open(&source))
         return pointer;
-    struct account *account = pool_account(&source, source.part);
+    struct account *account = pool_account(&source);
     pool_made(&source, account, (uintptr_t)pointer.data, (uintptr_t)pointer.data, (int64_t)bytes);
     track_made(account, CONTEXT, (struct entry){.key = (uintptr_t)pointer.context, .notes = pointer.data});
     pointer.deleter = on_delete;
