@@ -14,6 +14,7 @@ from ..report.wording import word
 from ..store.archive import opened
 from ..store.files import read_json
 from ..store.merge import read_run
+from ..store.migrations import with_paths
 from ..store.runs import RunFolder
 
 
@@ -42,6 +43,6 @@ def report_at(path: Path) -> Report:
     """Records are judged afresh, so that only the runs differ. A report alone is taken as it is."""
     report = path if path.suffix.lower() == ".json" else path / "report.json"
     if report.is_file() and (report == path or not (path / "records").exists()):
-        return read_json(report, Report)
+        return with_paths(read_json(report, Report))
     with opened(path) as folder:
         return report_of(folder, read_run(folder))

@@ -112,7 +112,8 @@ class Observation:
             "--timeout": [self.typed_timeout],
             "--disable-hook": self.skip_hooks,
         }
-        for_the_tool = [f"--tool-option={option}" for option in self.tool_options] + ["--tool-alone"] * self.tool_alone
+        for_the_tool = [f"--tool-option={option}" for option in self.tool_options]
+        for_the_tool += ["--tool-alone"] if self.tool_alone else []
         return [*option_words(options), *for_the_tool]
 
 

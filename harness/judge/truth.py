@@ -25,13 +25,9 @@ from .passes import Pass
 
 _DETACHED = {
     "starting": Why.DIED_STARTING,
-    "no-cupti": Why.NO_CUPTI,
-    "refused": Why.CUPTI_REFUSED,
-    "displaced": Why.DISPLACED,
     "full": Why.SCRATCH_FULL,
     "unreadable": Why.SCRATCH_UNREADABLE,
 }
-_MULTIPLE_SUBSCRIBERS = 39
 _SHOWN_BY_SIZE = (ItemClass.OVERHEAD, ItemClass.RETAINED)
 
 
@@ -161,9 +157,9 @@ def largest_first(lines: Iterable[Line]) -> list[Line]:
 
 
 def _detached(book: Book) -> Reason | None:
-    if book.status == "refused" and book.error == _MULTIPLE_SUBSCRIBERS:
-        return Why.CUPTI_TAKEN()
-    return _DETACHED[book.status](error=book.error) if book.status in _DETACHED else None
+    if book.problem:
+        return Why.QUOTED(text=book.problem)
+    return _DETACHED[book.status]() if book.status in _DETACHED else None
 
 
 def samples_of(process: Process) -> list[Sample]:

@@ -114,7 +114,7 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     program: str = ""
     """Already built."""
     later: bool = False
-    """The first release lacked it. It fails no baseline that has not seen it run."""
+    """It fails no baseline that has not seen it run."""
     intermittent: bool = False
     """It fails under the tool only in some runs, so a baseline that saw a good run cannot rule that out."""
 

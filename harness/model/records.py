@@ -27,8 +27,7 @@ PARTS = frozenset({"acc-mapping", "omp-mapping", "region"})
 LEVELS = frozenset({"host-heap", "reach"})
 """Bytes that are no block: what CUDA's libraries hold of the C heap, and how far kernels reach into a site's blocks."""
 
-ProbeStatus = Literal["starting", "attached", "no-cupti", "refused", "displaced", "full", "unreadable"]
-"""The three about CUPTI occur only in records of the first release."""
+ProbeStatus = Literal["starting", "attached", "full", "unreadable"]
 Ending = Literal[
     "running", "not-started", "exited", "signalled", "killed", "timeout", "duration", "interrupted", "flooded"
 ]
@@ -312,7 +311,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     pid: int
     program: str
     status: ProbeStatus
-    error: int = 0
+    problem: str = ""
+    """Why the probe recorded nothing, where its status does not say."""
     is_child: bool = False
     """The program started it; it is not the program itself."""
     worker: Count | None = None

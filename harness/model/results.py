@@ -5,7 +5,6 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from .frames import step_name
 from .machine import Environment, Seat, tool_label
 from .units import PAGE
 
@@ -114,11 +113,6 @@ class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_cla
     """It is why the program's check fails."""
     overlooked: bool = False
     """It is what the tool's finding, or the result's fault, is about."""
-
-    @property
-    def steps(self) -> tuple[str, ...]:
-        """Its path. A report of the first release has only the innermost frame."""
-        return self.path or ((step_name(self.function, self.site),) if self.site else ())
 
 
 class PeakShare(Struct, kw_only=True, omit_defaults=True):

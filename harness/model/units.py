@@ -86,3 +86,8 @@ def rank_list(ranks: Iterable[int]) -> str:
             runs.append([rank, rank])
     text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
     return f"rank {text}" if len(ordered) == 1 else f"ranks {text}"
+
+
+def clamped(amount: int, least: int, most: int) -> int:
+    """Where the two limits cross, `least` holds."""
+    return max(least, min(amount, most))

@@ -49,26 +49,29 @@ def _name(item: Item, whole_path: bool) -> tuple[str, tuple[str, ...]]:
     """A sample locates only a loop, and a cache's line is whichever happened to fill it."""
     if item.kind in _SAMPLED or item.item_class is ItemClass.RETAINED:
         return " ".join(filter(None, (item.item_class, item.allocator, item.kind))), ()
-    return f"{item.item_class} from {item.call or item.api}", item.steps if whole_path else item.steps[:1]
+    return f"{item.item_class} from {item.call or item.api}", item.path if whole_path else item.path[:1]
 
 
 def _is_noise(item: Item, before: int, after: int) -> bool:
     if item.kind in _SAMPLED:
-        return abs(after - before) <= SAMPLED_NOISE * max(before, after) + METER_NOISE * (item.kind == "contended")
+        of_the_meter = METER_NOISE if item.kind == "contended" else 0
+        return abs(after - before) <= SAMPLED_NOISE * max(before, after) + of_the_meter
     is_exact = item.item_class is ItemClass.LEAK or (item.kind in _EXACT and not item.allocator)
     return abs(after - before) <= (0 if is_exact else METER_NOISE)
 
 
 def _item_changes(old: Result, new: Result) -> list[str]:
-    """A report of the first release has no paths, so then only the innermost frames are compared."""
-    whole_path = all(item.path or not item.site for item in (*old.items, *new.items))
+    """Where one report has no callers at all, only the innermost frames are compared."""
+    depths = (max((len(item.path) for item in result.items), default=0) for result in (old, new))
+    whole_path = 1 not in depths
     examples, sizes, counts = {}, (Counter[object](), Counter[object]()), (Counter[object](), Counter[object]())
     for side, result in enumerate((old, new)):
         for item in (item for item in result.items if item.item_class in _COMPARED):
             key = _name(item, whole_path)
             examples[key] = item
             sizes[side][key] += item.bytes
-            counts[side][key] += item.count * (item.item_class is ItemClass.HANDLE)
+            if item.item_class is ItemClass.HANDLE:
+                counts[side][key] += item.count
     changes = []
     for key in sorted(examples, key=lambda key: -abs(sizes[1][key] - sizes[0][key])):
         name = f"{key[0]} at {full_path(key[1])}" if key[1] else key[0]

@@ -110,7 +110,7 @@ class Subject:
 
     @property
     def launcher(self) -> list[str]:
-        """A run of the first release did not record it."""
+        """A plain one stands in where the run does not say."""
         job = self.job
         is_launched = job.world_size > 1 or bool(job.case and "mpi" in job.case.needs)
         return job.launcher or (["mpirun", "-n", str(job.world_size)] if is_launched else [])
@@ -121,11 +121,8 @@ class Subject:
         if not (job.case and job.compile_command and self.sources):
             return []
         plugin = [*job.compile_command, "-DPLUGIN", "-shared", "-fPIC", "-o", "reproducer.so"]
-        return [
-            *job.compile_first,
-            [*job.compile_command, "-o", "reproducer"],
-            *[plugin] * ("plugin" in job.case.needs),
-        ]
+        commands = [*job.compile_first, [*job.compile_command, "-o", "reproducer"]]
+        return [*commands, plugin] if "plugin" in job.case.needs else commands
 
     @property
     def program(self) -> list[str]:

@@ -42,7 +42,7 @@ class ItemGroup:
 
     @cached_property
     def _branches(self) -> list[Branch]:
-        return [Branch(item.path or item.steps, item.bytes, item.count, item.rate or "") for item in self.items]
+        return [Branch(item.path, item.bytes, item.count, item.rate or "") for item in self.items]
 
     @cached_property
     def _wrapper(self) -> tuple[str, ...]:
@@ -91,7 +91,8 @@ class ItemGroup:
         )
         extra = "; ".join(note for note in notes if note)
         call, count = _call(first.call or first.api, first.library), sum(item.count for item in self.items)
-        made = f" from {'at least ' * first.at_least}{count:,} x {call}" if call else ""
+        number = f"at least {count:,}" if first.at_least else f"{count:,}"
+        made = f" from {number} x {call}" if call else ""
         made = f" {_UNCOUNTED[first.kind]} {call}" if call and first.kind in _UNCOUNTED else made
         where = _where(self._wrapper, first.process, first.device if first.among_gpus else None)
         return f"{first.item_class} {size(self.bytes)}{made}{where}" + (f" ({extra})" if extra else "")

@@ -120,7 +120,8 @@ def describe_shortage(shortage: Shortage) -> str:
     call = "the driver" if origin is None else f"{origin.pool}'s pool" if origin.pool else origin.called
     where = f" at {brief_path(origin.path)}" if origin and origin.path else ""
     asked = f", asking for {size(shortage.asked)}" if shortage.asked else ""
-    failure = f"the program ran out of memory in {call}{where}{asked}{', and went on' * shortage.got_over_it}"
+    afterwards = ", and went on" if shortage.got_over_it else ""
+    failure = f"the program ran out of memory in {call}{where}{asked}{afterwards}"
     if shortage.cause is None or shortage.room is None:
         return failure
     cause = _CAUSES[shortage.cause].format(defragment=shortage.defragment, neighbours=size(shortage.room.neighbours))

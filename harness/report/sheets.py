@@ -88,6 +88,6 @@ def _peak_flames(share: PeakShare, by_role: bool) -> Iterator[Flame]:
 
 def flames_of(result: Result) -> dict[str, list[Flame]]:
     lost = (item for item in result.items if item.item_class in LOST and item.bytes > 0 and item.space != "host")
-    flames = [Flame(item.bytes, [*reversed(item.steps), item.call or item.api], []) for item in lost]
+    flames = [Flame(item.bytes, [*reversed(item.path), item.call or item.api], []) for item in lost]
     peak = [flame for share in result.peak_paths for flame in _peak_flames(share, bool(result.peak_roles))]
     return {"lost": flames[:MAX_FLAME_PATHS], "peak": peak}

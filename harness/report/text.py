@@ -89,7 +89,8 @@ def counts(report: Report) -> dict[str, Counter[Finding]]:
     for result in report.results:
         apart = comparable and tools[result.case, result.world_size] != everyone
         if result.finding:
-            table.setdefault(result.tool_label + ", further runs" * apart, Counter())[result.finding] += 1
+            label = f"{result.tool_label}, further runs" if apart else result.tool_label
+            table.setdefault(label, Counter())[result.finding] += 1
     return table
 
 

@@ -10,8 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..model.records import ALLOCATIONS, MAPPINGS, Checkpoint, Count, Holding, Kind, Moment, Pair, Signed
+from ..model.records import ALLOCATIONS, MAPPINGS, Checkpoint, Count, Holding, Kind, Mark, Moment, Pair, Signed
 from .book_format_2 import Period
+
+_MULTIPLE_SUBSCRIBERS = 39
 
 
 class _Step(Struct, array_like=True):
@@ -132,14 +134,30 @@ def _checkpoint(point: _Point, record: _Record) -> Checkpoint:
     return Checkpoint(at, point.measured, point.ledger_bytes, point.host_private, point.host_data, point.site)
 
 
+def _status(fields: dict[str, Any]) -> dict[str, str]:
+    """That probe was a subscriber of CUPTI, and had three more ways to fail."""
+    status, error = str(fields.get("status")), fields.get("error")
+    problems = {
+        "no-cupti": "the probe could not load CUPTI",
+        "refused": f"the probe could not attach: CUPTI gave error {error}",
+        "displaced": "the probe stood aside, because the program uses CUPTI itself and CUPTI takes one subscriber",
+    }
+    if error == _MULTIPLE_SUBSCRIBERS:
+        problems["refused"] = "the probe could not attach: the program already uses CUPTI, which takes one subscriber"
+    return {"status": "starting", "problem": problems[status]} if status in problems else {}
+
+
 def to_format_2(fields: dict[str, Any]) -> dict[str, Any]:
     record = msgspec.convert(fields, _Record)
     held: dict[int, list[_Holding]] = {}
     for holding in record.holdings:
         held.setdefault(holding.site, []).append(holding)
     accounts = [_account(site, held.get(index, [])) for index, site in enumerate(record.sites)]
+    end = _moment(record.work, record.launches, record.timeline[-1].microseconds if record.timeline else 0)
     changed = {
-        "end": _moment(record.work, record.launches, record.timeline[-1].microseconds if record.timeline else 0),
+        **_status(fields),
+        "end": end,
+        "marks": [Mark("exit", end)],  # it was not recorded whether the exit handlers ran
         "accounts_full": any(account["stackless"] for account in accounts),
         "accounts": accounts,
         "holdings": [_holding(holding) for holding in record.holdings],

@@ -6,8 +6,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ..model.frames import step_name
 from ..model.manifest import Manifest
 from ..model.records import BOOK_FORMAT, Book
+from ..model.results import Report
 from .book_format_1 import to_format_2
 from .book_format_2 import to_format_3
 from .privacy import write_masked
@@ -22,6 +24,14 @@ def _book_from_2(data: bytes) -> Book:
 
 
 BOOK_MIGRATIONS: dict[int, Callable[[bytes], Book]] = {1: _book_from_1, 2: _book_from_2}
+
+
+def with_paths(report: Report) -> Report:
+    """An item of the first reports had only its innermost frame."""
+    for item in (item for result in report.results for item in result.items):
+        if item.site and not item.path:
+            item.path = (step_name(item.function, item.site),)
+    return report
 
 
 def mask_old_secrets(manifest: Manifest, records: Path) -> Manifest:

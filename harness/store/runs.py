@@ -168,12 +168,9 @@ class RunFolder:
         has_records = os.path.lexists(self.records)
         manifests = self.manifest_paths()
         files = [*manifests, *filter(os.path.lexists, (self.path / name for name in REPORTS))]
-        refuse(
-            [
-                *(file for file in files if file.exists() and not is_ours(file)),
-                *[self.records] * (has_records and not manifests),
-            ]
-        )
+        refuse(file for file in files if file.exists() and not is_ours(file))
+        if has_records and not manifests:
+            refuse([self.records])
 
     def read_manifests(self) -> list[Manifest]:
         paths = self.manifest_paths()

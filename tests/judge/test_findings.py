@@ -164,7 +164,7 @@ def test_a_tool_that_lists_exactly_the_leaks_passes(made):
 
 @pytest.mark.parametrize(("reported", "finding"), [((), "blind-spot"), ((256 * MIB,), "inconclusive")])
 def test_the_meter_read_from_outside_can_show_a_loss_but_never_a_pass(tmp_path, reported, finding):
-    folder, manifest = make_run(tmp_path, process(status="displaced"), log(*reported))
+    folder, manifest = make_run(tmp_path, process(status="full"), log(*reported))
     write_pass(folder, manifest.jobs[0], "probe", process(context_bytes=500 * MIB))
     probed = folder.rank(manifest.jobs[1], "probe", 0)
     write_json(probed.record, replace(probed.read(), outside=[(1, 100 * MIB), (2, 756 * MIB), (3, 6 * MIB)]))
@@ -175,7 +175,7 @@ def test_the_meter_read_from_outside_can_show_a_loss_but_never_a_pass(tmp_path, 
 
 @pytest.mark.parametrize(("doubt", "outcome"), [(None, "passed"), ("canary", "error"), ("probe", "error")])
 def test_an_audits_blind_spot_is_a_passing_note_only_where_a_pass_is_possible(tmp_path, doubt, outcome):
-    record = process(unexplained=256 * MIB, status="displaced" if doubt == "probe" else "attached")
+    record = process(unexplained=256 * MIB, status="full" if doubt == "probe" else "attached")
     folder, manifest = make_run(tmp_path, record, log(), mode="audit")
     canary, job = manifest.jobs
     write_pass(folder, canary, "probe", process(context_bytes=500 * MIB))

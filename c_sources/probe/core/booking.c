@@ -135,16 +135,6 @@ void track_resize(struct entry *entry, int64_t change)
     spin_unlock(&account->lock);
 }
 
-void track_level(struct account *account, int64_t change)
-{
-    if (!account)
-        return;
-    struct moment now = rough_moment();
-    spin_lock(&account->lock);
-    history_level(account, change, now);
-    spin_unlock(&account->lock);
-}
-
 void track_released(struct entry *entry)
 {
     struct account *account = track_account_of(entry);

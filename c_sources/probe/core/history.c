@@ -1,5 +1,8 @@
 #include "history.h"
 
+#include "../track.h"
+#include "spin.h"
+
 static int64_t larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
@@ -94,4 +97,14 @@ void history_released(struct account *account, struct entry *entry)
     account->live.count--;
     account->live.bytes -= entry->bytes;
     STORE(account->freed, account->freed + 1);
+}
+
+void track_level(struct account *account, int64_t change)
+{
+    if (!account)
+        return;
+    struct moment now = rough_moment();
+    spin_lock(&account->lock);
+    history_level(account, change, now);
+    spin_unlock(&account->lock);
 }

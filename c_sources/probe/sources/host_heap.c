@@ -48,7 +48,7 @@ static bool is_in_cuda(uintptr_t code)
 RARE static void remember(uintptr_t address, int64_t weight)
 {
     int saved_errno = errno;
-    struct request request = {driver_call_in_progress() ?: "malloc", "", NULL, SAMPLE, DEVICE_UNKNOWN};
+    struct request request = {call_in_progress ?: "malloc", "", NULL, SAMPLE, DEVICE_UNKNOWN};
     struct account *account = track_callers_account(&request, is_in_cuda);
     if (track_made(account, SAMPLE, (struct entry){.key = address, .bytes = weight})) {
         ADD(*slot_of(address), 1);

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...model.records import DEVICE_METER, MAPPINGS, PROCESS_METER, Book
 from ...model.results import ItemClass
 from ...model.statements import Cause, Line, Origin
-from ...model.units import MIB, PAGE
+from ...model.units import MIB, PAGE, clamped
 from .handles import is_library_code
 from .libraries import RUNTIME, library_named
 from .paths import Member
@@ -31,10 +31,6 @@ def choose_meter(book: Book, alone: bool, wants_device: bool) -> int | None:
 
 def _live(book: Book, *kinds: str) -> int:
     return sum(holding.total for holding in book.holdings if holding.kind in kinds and not holding.on_host)
-
-
-def _within(amount: int, least: int, most: int) -> int:
-    return max(min(amount, most), least)
 
 
 def adjustment(amount: int) -> Line:
@@ -67,12 +63,12 @@ def granularity(book: Book, _: Sequence[Member], left: int) -> Iterator[Line]:
     tables = _live(book, "device", "vmm", "array", "mipmap") // 4096
     padding = max(book.page_bytes - _live(book, "device"), 0) + tiles + tables
     small = sum(h.total for h in book.holdings if h.kind in ("device", "array") and h.bytes < PAGE)
-    yield _overhead("granularity", _within(left, -min(small, PAGE), padding))
+    yield _overhead("granularity", clamped(left, -min(small, PAGE), padding))
 
 
 def mappings(book: Book, _: Sequence[Member], left: int) -> Iterator[Line]:
     """Once its owner has freed it, a shared block is charged to the process that still maps it."""
-    yield adjustment(_within(left, 0, _live(book, *MAPPINGS)))
+    yield adjustment(clamped(left, 0, _live(book, *MAPPINGS)))
 
 
 def exported(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
@@ -91,9 +87,9 @@ def managed(book: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
         return
     has_both = not book.failed_readings[PROCESS_METER]
     unseen = book.measured[DEVICE_METER] - book.measured[PROCESS_METER] if has_both else left
-    resident = _within(unseen, 0, _live(book, "managed"))
+    resident = clamped(unseen, 0, _live(book, "managed"))
     yield adjustment(resident)
-    yield _overhead("managed-pages", _within(unseen - resident, -MANAGED_TABLES, MANAGED_TABLES), user.origin)
+    yield _overhead("managed-pages", clamped(unseen - resident, -MANAGED_TABLES, MANAGED_TABLES), user.origin)
 
 
 def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
@@ -104,7 +100,7 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
     unpriced = (m for m in members if is_library_code(m) and any(holding.unpriced for holding in m.holdings))
     loaders = {member.origin.library: member for member in unpriced if member.origin.library not in (None, RUNTIME)}
     for name, member in loaders.items():
-        code = _within(left, 0, library_named(name).code_bytes)
+        code = clamped(left, 0, library_named(name).code_bytes)
         yield _overhead("first-use", code, member.origin)
         left -= code
     the_programs = (member for member in members if not member.origin.owner and not is_library_code(member))
@@ -112,6 +108,6 @@ def contended(_: Book, members: Sequence[Member], left: int) -> Iterator[Line]:
         return  # the rest may as well be what those handles hold
     handles = (account for account, *_ in members if account.cause and account.kind != "event")
     at_once = sum(account.most_at_once for account in handles)
-    kept = _within(left, 0, CONTENTION_BYTES + at_once * PAGE)
+    kept = clamped(left, 0, CONTENTION_BYTES + at_once * PAGE)
     busiest = max(disturbed, key=lambda member: member.account.disturbed)
     yield Line(ItemClass.RETAINED, "contended", kept, kept, busiest.origin)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...model.records import Account, Book
 from ...model.results import ItemClass
 from ...model.statements import Line
+from ...model.units import clamped
 from .blocks import pile_line, with_pile
 from .libraries import BINDINGS, RUNTIME, library_named
 from .paths import Member, Path, by_path, grouped
@@ -43,10 +44,9 @@ class Prices:
         spent: Counter[str] = Counter()
         made: Counter[str] = Counter()
         for member, amount in zip(members, booked, strict=True):
-            if amount > 0 or member.account.made:
-                theirs = not is_library_code(member)
-                spent[member.account.cause] += max(amount, 0) * theirs
-                made[member.account.cause] += max(member.account.made - member.account.disturbed, 0) * theirs
+            if not is_library_code(member):
+                spent[member.account.cause] += max(amount, 0)
+                made[member.account.cause] += max(member.account.made - member.account.disturbed, 0)
 
         left = dict(funds)
         self._prices: dict[int, int] = {}
@@ -55,8 +55,9 @@ class Prices:
             cause = member.account.cause
             # An average stands in only where a reading is missing.
             average = 0 if is_library_code(member) else spent[cause] / max(made[cause], 1)
-            wanted = round(sum(h.count * max(h.price, average * h.unpriced) for h in member.holdings if not h.bytes))
-            self._prices[id(member.account)] = price = max(min(wanted, left.get(cause, 0)), 0)
+            handles = (holding for holding in member.holdings if not holding.bytes)
+            wanted = round(sum(h.count * (max(h.price, average) if h.unpriced else h.price) for h in handles))
+            self._prices[id(member.account)] = price = clamped(wanted, 0, left.get(cause, 0))
             left[cause] = left.get(cause, 0) - price
         self.paid = {cause: funds.get(cause, 0) - rest for cause, rest in left.items()}
 

@@ -38,16 +38,20 @@ def _kept_for_itself(path: Path, book: Book) -> list[Member]:
 
 
 def _objects(counts: Sequence[int]) -> tuple[int, bool]:
-    """How many calls made this many parts in each account, and whether that is only a lower bound.
+    """How many objects there are, from the number of parts in each account, and whether that is only a lower bound.
 
-    Objects that are alike put the same number into each account. An account that holds one part
-    beside fuller ones is of something that the first call made for all.
+    Four plans that each take two blocks here and three there leave counts of 8 and 12, so the number of objects
+    divides every count. An account with one part beside fuller ones is of what the first call made for all.
     """
-    repeated = [count for count in counts if count > 1]
-    if not repeated or (max(counts) == 2 and len(repeated) < len(counts) - len(repeated)):
-        return min(len(counts), 1), False
-    common = gcd(*repeated)
-    return (common, False) if common > 1 else (sorted(repeated)[len(repeated) // 2], True)
+    repeated = sorted(count for count in counts if count > 1)
+    singles = len(counts) - len(repeated)
+    is_one_object = not repeated or (repeated[-1] == 2 and len(repeated) < singles)
+    if is_one_object:
+        return (1 if counts else 0), False
+    if (divisor := gcd(*repeated)) > 1:
+        return divisor, False
+    typical = repeated[len(repeated) // 2]  # the objects are not alike
+    return typical, True
 
 
 def _is_one_call(members: Sequence[Member]) -> bool:

@@ -41,6 +41,12 @@ def _is_lost_at_every_step(member: Member, pile: Pile, book: Book) -> bool:
     return is_the_programs and not book.stopped and pile.kept_objects >= GENERATIONS
 
 
+def _weight(member: Member, pile: Pile) -> int:
+    """A handle counts even where the meter showed nothing for it."""
+    is_handle = bool(member.account.cause)
+    return max(pile.bytes, pile.objects * LEAST_HANDLE_BYTES) if is_handle else pile.bytes
+
+
 def _with_pile(member: Member, pile: Pile) -> Member:
     return member._replace(pile=pile._replace(per_second=pace_of(member.account)))
 
@@ -50,6 +56,6 @@ def with_piles(members: Sequence[Member], book: Book, models: Models | None = No
     found = [(member, None if pile and models and models.explains(member, pile) else pile) for member, pile in found]
     growing = [(member, pile) for member, pile in found if pile and pile.trend == "abandoned"]
     small = [(member, pile) for member, pile in growing if not _is_lost_at_every_step(member, pile, book)]
-    total = sum(max(pile.bytes, pile.objects * LEAST_HANDLE_BYTES * bool(m.account.cause)) for m, pile in small)
+    total = sum(_weight(member, pile) for member, pile in small)
     too_small = {id(member) for member, _ in small} if total < LEAST_GROWTH_BYTES else set()
     return [_with_pile(member, pile) if pile and id(member) not in too_small else member for member, pile in found]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...model.records import DEVICE_METER, LEVELS, PROCESS_METER, Book
 from ...model.results import ItemClass
 from ...model.statements import Holdings, Line, Origin, ScopeState, Statement
+from ...model.units import clamped
 from . import balance
 from .arenas import arena_lines, carved_blocks
 from .calls import cycle_line, remainder_lines, take_reserves
@@ -45,8 +46,8 @@ class _Funds:
         for account, amount in zip((member.account for member in members), booked, strict=True):
             if amount:
                 self.net[fund_of(account)] += amount
-                is_one_off = not account.disturbed and not account.freed and amount > 0
-                self._one_off[fund_of(account)] += amount * is_one_off
+            if amount > 0 and not account.disturbed and not account.freed:
+                self._one_off[fund_of(account)] += amount
         if "context" in self.net:
             self.net["context"] += book.torn_down_bytes  # those blocks have lines of their own
         self.prices = Prices(members, booked, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)})
@@ -63,11 +64,11 @@ class _Funds:
         left -= sum(sound.values())
         for fund, amount in sound.items():
             # A call may give back what was taken between calls.
-            cancelled = max(min(-amount, left), 0)
+            cancelled = clamped(-amount, 0, left)
             left -= cancelled
             yield fund, amount + cancelled
         for fund in rest.keys() & self.unsound:
-            amount = max(min(self._one_off[fund] - self.prices.paid.get(fund, 0), left), 0)
+            amount = clamped(self._one_off[fund] - self.prices.paid.get(fund, 0), 0, left)
             left -= amount
             yield fund, amount
 

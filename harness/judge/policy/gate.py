@@ -47,7 +47,9 @@ def failing_lines(ruling: Ruling, policy: Policy, had_no_chance: Callable[[Line]
 
 def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
     errors = [Why.MEMORY_ERRORS(errors=ruling.result.memory_errors)] if ruling.result.memory_errors else []
-    failures = errors * ("memory-error" in policy.fail_on) + [Why.FAULTS(lines=ruling.blamed)] * bool(ruling.blamed)
+    failures = list(errors) if "memory-error" in policy.fail_on else []
+    if ruling.blamed:
+        failures.append(Why.FAULTS(lines=ruling.blamed))
     if names := [scope.state.record.name for scope in ruling.scopes if scope.outcome is Outcome.FAILURE]:
         failures.append(Why.TESTS_FAIL(names=list(dict.fromkeys(names))))
     if failures:

@@ -68,9 +68,8 @@ def vendors_loss(result: Result, truth: Truth) -> tuple[Fault | None, list[Line]
 
 
 def _skipped_its_exit_handlers(truth: Truth) -> bool:
-    """A book of the first release has neither a peak nor marks, and cannot tell."""
     books = (process.book for process in truth.processes)
-    leakers = (book for book in books if book.holdings and book.peak_bytes is not None)
+    leakers = (book for book in books if book.holdings)
     return any(all(mark.name != "exit" for mark in book.marks) for book in leakers)
 
 

@@ -1,4 +1,5 @@
-/* A VMM allocation also stays alive while a sparse array, a multicast object or a logical endpoint is bound to it. */
+/* Frees, and what ends with them. A VMM allocation stays alive while a sparse array, a multicast object or a logical
+ * endpoint is bound to it, so one free may lead to others. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -135,4 +136,23 @@ void unbound(struct call *call)
 void unbound_everything(struct call *call)
 {
     unbind_all(call, owner_of(call));
+}
+
+void call_freed(struct call *call, struct entry *entry)
+{
+    call->fresh |= LOAD(track_account_of(entry)->freed) < FRESH_CALLS;
+    call->recycled = true;
+    if (entry->sibling)
+        forget_parts(entry);
+    if (!entry->bytes || entry->keys == KINDS[KIND_IMPORTED].keys)
+        unbind_all(call, entry->key);
+    track_released(entry);
+}
+
+void vmm_unreference(struct call *call, struct entry *allocation)
+{
+    if (allocation && ADD(allocation->references, -1) == 0) {
+        track_unlink(allocation);
+        call_freed(call, allocation);
+    }
 }

@@ -9,16 +9,17 @@
  * from after its last allocation. */
 enum { FRESH_CALLS = 8 };
 
-/* The call is about this device, whichever is current. It comes before the call's account is asked for. */
+/* calls.c. The call is about this device, whichever is current. It comes before the call's account is asked for. */
 void call_is_for(struct call *call, int device);
 struct account *call_account(struct call *call);
 struct account *call_account_as(struct call *call, struct kind kind);
 struct entry *call_made(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
-void call_freed(struct call *call, struct entry *entry);
+
+/* failures.c */
 void ran_out(struct call *call);
 void note_if_bad_free(struct call *call);
 
-/* decode.c */
+/* blocks.c */
 void made_handle(struct call *);  /* where the handle is returned */
 void made_block(struct call *);   /* where the address is returned, bytes */
 void made_pitched(struct call *); /* where the address is returned, where the pitch is, height */
@@ -71,6 +72,8 @@ void bound_address(struct call *);    /* offset, bytes, address */
 void unbound(struct call *);          /* offset, bytes, device */
 void unbound_everything(struct call *);
 void unbind_all(struct call *, handle_t owner);
+void call_freed(struct call *, struct entry *entry);
+void vmm_unreference(struct call *, struct entry *allocation);
 
 /* arrays.c */
 void made_array(struct call *);    /* where the handle is returned, descriptor */
@@ -86,7 +89,6 @@ void vmm_mapped(struct call *);   /* address, bytes, handle */
 void vmm_unmap(struct call *);    /* address, bytes; goes before `vmm_unmapped` */
 void vmm_unmapped(struct call *);
 void vmm_exported(struct call *); /* handle */
-void vmm_unreference(struct call *, struct entry *allocation);
 
 /* pools.c */
 void made_async(struct call *);     /* where the address is returned, bytes, stream */
@@ -95,9 +97,12 @@ void take_async(struct call *);     /* address, stream; goes before `dropped` */
 void made_pool(struct call *);      /* where the handle is returned, properties */
 void found_pool(struct call *);     /* where the handle is returned, location, type of allocation */
 void take_pool(struct call *);      /* handle; goes before `dropped` */
+
+/* stream_captures.c */
 void capture_began(struct call *);
 void capture_ends(struct call *);   /* stream; goes before `capture_finished` */
 void capture_finished(struct call *);
+bool is_capturing(const struct call *, handle_t stream);
 bool is_any_stream_capturing(void);
 
 /* graphs.c */

@@ -8,22 +8,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "../../loader/loader.h"
-#include "../pools/detours.h"
+#include "../frameworks.h"
 #include "../pools/lookout.h"
 #include "decode.h"
 #include "driver.h"
 #include "metering.h"
 #include "nvml.h"
-#include "slots.h"
-
-/* While a thread is inside one call, any other that it makes is the driver's, a tool's or a profiler's. */
-static __thread const char *inside;
-
-const char *driver_call_in_progress(void)
-{
-    return inside;
-}
 
 static int pass_on(const struct slot *slot, const uint64_t *words)
 {
@@ -34,12 +24,12 @@ static int pass_on(const struct slot *slot, const uint64_t *words)
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    if (inside || !track_recording())
+    if (call_in_progress || !track_recording())
         return;
     scratch->exit_status = status & 0xff;
-    inside = "exit";
+    call_in_progress = "exit";
     metering_exit();
-    inside = NULL;
+    call_in_progress = NULL;
 }
 
 static void open_book(void)
@@ -65,18 +55,9 @@ RARE static int start(const struct slot *slot, const uint64_t *words)
             nvml_start();
         pthread_once(&once, open_book);
         STORE(prepared, true);
-        detours_update();
+        frameworks_patch();
     }
     errno = saved_errno;
-    return result;
-}
-
-RARE static int hand_out(const struct slot *slot, const uint64_t *words)
-{
-    int result = pass_on(slot, words);
-    void **function = (void **)words[1];
-    if (!result && *function)
-        *function = slots_for_look_up((const char *)words[0], (int)words[2], words[3], *function);
     return result;
 }
 
@@ -111,7 +92,7 @@ static int record(const struct slot *slot, const uint64_t *words)
         track_put_back(call.taken);
     metering_after(&call);
     if (call.metered || call.fresh)
-        detours_update(); /* a framework may have been loaded since the driver started */
+        frameworks_patch(); /* a framework may have been loaded since the driver started */
     errno = saved_errno;
     return result;
 }
@@ -119,22 +100,16 @@ static int record(const struct slot *slot, const uint64_t *words)
 BUSY int dispatch(const struct slot *slot, const uint64_t *words)
 {
     const struct hook *hook = slot->hook;
-    const char **entered = &inside, *was_inside = *entered;
-    if (!hook || (was_inside && hook->policy != HANDS_OUT))
+    if (!hook || call_in_progress)
         return pass_on(slot, words);
-    *entered = hook->name;
+    call_in_progress = hook->name;
     int result;
-    if (hook->policy == HANDS_OUT)
-        result = hand_out(slot, words);
-    else if (hook->policy == STARTS)
+    if (hook->policy == STARTS)
         result = start(slot, words);
+    else if (hook->policy != HANDS_OUT && track_recording())
+        result = record(slot, words);
     else
-        result = track_recording() ? record(slot, words) : pass_on(slot, words);
-    *entered = was_inside;
+        result = pass_on(slot, words);
+    call_in_progress = NULL;
     return result;
-}
-
-__attribute__((visibility("default"))) enum route leakcov_route(const char *name)
-{
-    return !slots_hooked(name) ? NOT_HOOKED : inside ? THROUGH : AROUND_IT;
 }

@@ -42,12 +42,11 @@ extern struct driver {
 /* Returns the real driver's handle. */
 void *driver_start(void);
 handle_t driver_current_context(void);
-/* The name of the hooked call that this thread is in, or NULL. */
-const char *driver_call_in_progress(void);
+/* The name of the hooked call that this thread is in, or NULL. Any other that it makes meanwhile is the driver's, a
+ * tool's or a profiler's. */
+extern __thread const char *call_in_progress;
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
  * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
 void driver_swap_capture_mode(int *mode);
-/* Marks a failed allocation, with the room that its device had, and what its pool had reserved there. */
-void driver_out_of_memory(struct account *account, int64_t bytes, int64_t pool_reserved);
 
 #endif

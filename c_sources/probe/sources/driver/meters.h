@@ -27,5 +27,7 @@ int64_t meters_process_bytes(int device);
 void meters_watch_pool(handle_t pool);
 void meters_forget_pool(handle_t pool);
 void meters_watch_graphs(void);
+/* Marks a failed allocation, with the room that its device had, and what its pool had reserved there. */
+void meters_out_of_memory(struct account *account, int64_t bytes, int64_t pool_reserved);
 
 #endif

@@ -6,43 +6,6 @@
 
 enum home { ON_DEVICE, IN_HOST_MEMORY, IN_MANAGED_MEMORY };
 
-static int ever_captured, open_captures;
-
-void capture_began(struct call *call)
-{
-    (void)call;
-    STORE(ever_captured, 1);
-    ADD(open_captures, 1);
-    ADD(scratch->unfinished_captures, 1);
-}
-
-bool is_any_stream_capturing(void)
-{
-    return LOAD(open_captures) > 0;
-}
-
-static bool capturing(const struct call *call, handle_t stream)
-{
-    int status;
-    if (!LOAD(ever_captured))
-        return false;
-    if (!stream && call->per_thread)
-        stream = STREAM_PER_THREAD;
-    return stream && DRIVER(cuStreamIsCapturing, stream, &status) && status;
-}
-
-void capture_ends(struct call *call)
-{
-    if (capturing(call, ARGUMENT(call, handle_t, a)))
-        ADD(open_captures, -1);
-}
-
-void capture_finished(struct call *call)
-{
-    (void)call;
-    ADD(scratch->unfinished_captures, -1);
-}
-
 /* Only a device's pools are in the meters. Host, NUMA and managed ones are noted, to class their blocks. */
 static void note_home(struct call *call, handle_t pool, int type, const struct location *location)
 {
@@ -61,7 +24,7 @@ static void made(struct call *call, handle_t pool)
     int64_t bytes = ARGUMENT(call, int64_t, b);
     const struct entry *noted = pool ? track_find(KINDS[KIND_POOL_HOME], pool) : NULL;
     enum home home = noted ? (enum home)noted->bytes : ON_DEVICE;
-    if (capturing(call, ARGUMENT(call, handle_t, c))) {
+    if (is_capturing(call, ARGUMENT(call, handle_t, c))) {
         graph_plan(call, address, bytes, home == IN_HOST_MEMORY);
         return;
     }
@@ -88,7 +51,7 @@ void made_from_pool(struct call *call)
 /* A captured free happens when its graph is launched. */
 void take_async(struct call *call)
 {
-    if (!capturing(call, ARGUMENT(call, handle_t, b)))
+    if (!is_capturing(call, ARGUMENT(call, handle_t, b)))
         take(call);
 }
 

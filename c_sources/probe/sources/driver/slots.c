@@ -3,8 +3,6 @@
  *
  *   LEAKCOV_SKIP  driver calls to leave unhooked, separated by commas
  */
-#include "slots.h"
-
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
@@ -36,6 +34,18 @@ static struct slot slots[SLOTS];
 static int slot_count = HOOK_COUNT;
 static bool skipped[HOOK_COUNT];
 
+static void *for_look_up(const char *name, int version, uint64_t flags, void *function);
+
+/* What cuGetProcAddress returns is replaced with one of the stand-in's own functions. */
+BUSY __attribute__((noinline)) static int enter(const struct slot *slot, const uint64_t *words)
+{
+    int result = dispatch(slot, words);
+    void **function = (void **)words[1];
+    if (slot->hook && slot->hook->policy == HANDS_OUT && !result && *function)
+        *function = for_look_up((const char *)words[0], (int)words[2], words[3], *function);
+    return result;
+}
+
 #define WORD(n) word##n
 #define FOR_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define FOR_64(X, n) FOR_8(X, n##0) FOR_8(X, n##1) FOR_8(X, n##2) FOR_8(X, n##3) \
@@ -44,7 +54,7 @@ static bool skipped[HOOK_COUNT];
                      FOR_64(X, 04) FOR_64(X, 05) FOR_64(X, 06) FOR_64(X, 07) \
                      FOR_64(X, 010) FOR_64(X, 011) FOR_64(X, 012) FOR_64(X, 013) /* in octal */
 #define DOOR(n) \
-    static int door_##n(EACH_WORD(WORD_PARAMETER)) { return dispatch(&slots[n], (uint64_t[]){EACH_WORD(WORD)}); }
+    static int door_##n(EACH_WORD(WORD_PARAMETER)) { return enter(&slots[n], (uint64_t[]){EACH_WORD(WORD)}); }
 FOR_SLOTS(DOOR)
 #define LISTED(n) door_##n,
 static driver_call *const DOORS[SLOTS] = {FOR_SLOTS(LISTED)};
@@ -52,7 +62,7 @@ static driver_call *const DOORS[SLOTS] = {FOR_SLOTS(LISTED)};
 #define ROW(call, ...)                                                         \
     static int own_##call(EACH_WORD(WORD_PARAMETER))                           \
     {                                                                          \
-        return dispatch(&slots[ROW_##call], (uint64_t[]){EACH_WORD(WORD)});    \
+        return enter(&slots[ROW_##call], (uint64_t[]){EACH_WORD(WORD)});    \
     }                                                                          \
     __attribute__((visibility("default"), alias("own_" #call))) driver_call call;
 #include "hooks.def"
@@ -159,7 +169,7 @@ static bool is_known_version(const struct hook *hook, const char *name, int vers
     return DRIVER(cuGetProcAddress, name, &known, NEWEST_CUDA, flags) && known == function;
 }
 
-void *slots_for_look_up(const char *name, int version, uint64_t flags, void *function)
+static void *for_look_up(const char *name, int version, uint64_t flags, void *function)
 {
     for (int i = 0; i < SLOTS; i++)
         if (function == DOORS[i] || (i < HOOK_COUNT && function == EXPORTS[i]))
@@ -175,10 +185,10 @@ void *slots_for_look_up(const char *name, int version, uint64_t flags, void *fun
     return door_to(function, name, fits ? hook : NULL, flags & LOOK_UP_PER_THREAD);
 }
 
-bool slots_hooked(const char *name)
+__attribute__((visibility("default"))) enum route leakcov_route(const char *name)
 {
     for (int row = 0; row < HOOK_COUNT; row++)
-        if (!strcmp(HOOKS[row].name, name))
-            return !skipped[row];
-    return false;
+        if (!strcmp(HOOKS[row].name, name) && !skipped[row])
+            return call_in_progress ? THROUGH : AROUND_IT;
+    return NOT_HOOKED;
 }

@@ -7,14 +7,6 @@
 
 static __thread struct { struct entry **entries; size_t count; } held;
 
-void vmm_unreference(struct call *call, struct entry *allocation)
-{
-    if (allocation && ADD(allocation->references, -1) == 0) {
-        track_unlink(allocation);
-        call_freed(call, allocation);
-    }
-}
-
 static void let_go(void)
 {
     free(held.entries);

@@ -7,12 +7,8 @@
 #include <string.h>
 
 #include "../../track.h"
-#include "methods.h"
-#include "torch.h"
 
 enum { MAX_CALLERS = 256 };
-
-static const struct detour *const LISTS[] = {TORCH_DETOURS, RMM_DETOURS, OPENACC_DETOURS, HEAP_DETOURS};
 
 struct extent {
     uintptr_t start, end;
@@ -23,7 +19,7 @@ static struct caller {
     uintptr_t base;
     const ElfW(Dyn) *dynamic;
     struct extent code;
-    const struct detour *lists[COUNT_OF(LISTS)]; /* those that apply to it; the others are NULL */
+    const struct detour *lists[DETOUR_LISTS]; /* those that apply to it; the others are NULL */
 } callers[MAX_CALLERS];
 static int caller_count;
 
@@ -77,16 +73,17 @@ static bool is_known(const struct caller *caller)
     return false;
 }
 
-static int note_if_caller(struct dl_phdr_info *module, size_t size, void *data)
+static int note_if_caller(struct dl_phdr_info *module, size_t size, void *plan)
 {
-    (void)size, (void)data;
+    (void)size;
+    const struct detour *const *lists = ((const struct detour_plan *)plan)->lists;
     struct caller caller = describe(module);
     bool is_the_probe = within(caller.code, (uintptr_t)note_if_caller), is_wanted = false;
     if (!caller.dynamic || is_the_probe || is_known(&caller) || caller_count == MAX_CALLERS)
         return 0;
-    for (size_t list = 0; list < COUNT_OF(LISTS); list++) {
-        for (const struct detour *detour = LISTS[list]; detour->library && !caller.lists[list]; detour++)
-            caller.lists[list] = applies(detour, &caller) ? LISTS[list] : NULL;
+    for (size_t list = 0; list < DETOUR_LISTS; list++) {
+        for (const struct detour *detour = lists[list]; detour->library && !caller.lists[list]; detour++)
+            caller.lists[list] = applies(detour, &caller) ? lists[list] : NULL;
         is_wanted |= caller.lists[list] != NULL;
     }
     if (is_wanted && (caller.path = strdup(caller.path))) {
@@ -99,7 +96,7 @@ static int note_if_caller(struct dl_phdr_info *module, size_t size, void *data)
 bool detours_apply_at(const struct detour *list, uintptr_t code)
 {
     for (const struct caller *caller = callers; caller < callers + LOAD(caller_count); caller++)
-        for (size_t i = 0; within(caller->code, code) && i < COUNT_OF(LISTS); i++)
+        for (size_t i = 0; within(caller->code, code) && i < DETOUR_LISTS; i++)
             if (caller->lists[i] == list)
                 return true;
     return false;
@@ -141,10 +138,10 @@ static void divert_table(const struct detour *detour, const struct caller *calle
 }
 
 /* Opening it waits for a thread that may still be loading it, and keeps it loaded. */
-static void divert_all(const struct caller *caller)
+static void divert_all(const struct detour_plan *plan, const struct caller *caller)
 {
     void *library = dlopen(*caller->path ? caller->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    for (size_t list = 0; library && list < COUNT_OF(LISTS); list++) {
+    for (size_t list = 0; library && list < DETOUR_LISTS; list++) {
         for (const struct detour *detour = caller->lists[list]; detour && detour->library; detour++) {
             if (!applies(detour, caller))
                 continue;
@@ -152,10 +149,8 @@ static void divert_all(const struct caller *caller)
             divert_table(detour, caller, library, DT_RELA, DT_RELASZ);
         }
     }
-    if (library && matches(basename(caller->path), "libtorch_cuda.so"))
-        torch_loaded(library);
-    if (library && matches(basename(caller->path), "libtorch_python.so"))
-        torch_python_loaded();
+    if (library)
+        plan->patched(basename(caller->path), library);
     dlerror();
 }
 
@@ -167,7 +162,7 @@ static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
 }
 
 /* No thread waits for another here: that one may be waiting for the loader's lock, which this one may hold. */
-RARE void detours_update(void)
+RARE void detours_update(const struct detour_plan *plan)
 {
     static uint64_t loads_seen;
     static bool busy;
@@ -177,11 +172,11 @@ RARE void detours_update(void)
     dl_iterate_phdr(count_loads, &loads);
     int first_new = caller_count;
     if (loads != loads_seen) {
-        dl_iterate_phdr(note_if_caller, NULL);
-        methods_divert(ARENA_METHODS);
+        dl_iterate_phdr(note_if_caller, (void *)plan);
+        methods_divert(plan->methods);
     }
     loads_seen = loads;
     for (int i = first_new; i < caller_count; i++)
-        divert_all(&callers[i]);
+        divert_all(plan, &callers[i]);
     STORE(busy, false);
 }

@@ -114,7 +114,7 @@ void pool_reserved(const struct pool_source *source, int64_t bytes)
 /* Its reserve is known only over all devices together. */
 void pool_ran_out(const struct pool_source *source, int64_t bytes)
 {
-    driver_out_of_memory(pool_account(source), bytes, meters_several_devices() ? 0 : LOAD(source->pool->reserved));
+    meters_out_of_memory(pool_account(source), bytes, meters_several_devices() ? 0 : LOAD(source->pool->reserved));
 }
 
 void pool_doubt(const struct pool_source *source, enum doubt doubt)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "../../core/python.h"
-#include "../driver/driver.h"
+#include "../driver/meters.h"
 #include "detours.h"
 #include "pool.h"
 
@@ -69,7 +69,7 @@ RARE static void note_stream(int device, int64_t bytes)
 void torch_loaded(void *library)
 {
     STORE(current_stream, dlsym(library, "_ZN3c104cuda20getCurrentCUDAStreamEa"));
-    torch_watch_pinned(library);
+    torch_watch_pinned(library, TORCH_DETOURS);
 }
 
 void torch_python_loaded(void)
@@ -111,7 +111,7 @@ static void on_failure(int64_t bytes, size_t allocated, size_t reserved, struct 
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, 0, (int64_t)allocated, (int64_t)reserved);
-        driver_out_of_memory(pool_account_on(&source, source.part, device.index), bytes, (int64_t)reserved);
+        meters_out_of_memory(pool_account_on(&source, source.part, device.index), bytes, (int64_t)reserved);
     }
     real_failure(bytes, allocated, reserved, device);
 }
