@@ -26,11 +26,11 @@ def install(session: nox.Session, *requirements: str) -> None:
     """Once for each environment, so that later runs need no network."""
     if session.venv_backend == "none":
         return
-    ledger = Path(session.virtualenv.location, "installed.txt")
-    done = ledger.read_text().splitlines() if ledger.exists() else []
+    listing = Path(session.virtualenv.location, "installed.txt")
+    done = listing.read_text().splitlines() if listing.exists() else []
     if missing := [requirement for requirement in requirements if requirement not in done]:
         session.install(*missing)
-        ledger.write_text("\n".join([*done, *missing]))
+        listing.write_text("\n".join([*done, *missing]))
 
 
 def environment() -> dict[str, str]:

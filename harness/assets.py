@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .model.cases import LANGUAGES, Case, CaseFile, Language, language_of
 from .model.errors import InputError
-from .model.places import C_SOURCES, CASES
+from .model.places import CASES, REPRODUCERS
 from .pasted import Extras, case_of, programs_of
 from .store.files import as_it_was, read_toml
 
@@ -36,7 +36,7 @@ class Entry:
 
     @property
     def is_built_in(self) -> bool:
-        return self.source.is_relative_to(C_SOURCES) and not self.others
+        return self.source.is_relative_to(REPRODUCERS) and not self.others
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def digest(paths: Iterable[Path]) -> str:
 
 
 def _source(name: str, case: Case, path: Path) -> Path:
-    found = next(filter(os.path.isfile, (path.parent / name, path.parent / as_it_was(name), C_SOURCES / name)), None)
+    found = next(filter(os.path.isfile, (path.parent / name, path.parent / as_it_was(name), REPRODUCERS / name)), None)
     if found is None or not language_of(found):
         kinds = ", ".join(LANGUAGES)
         raise InputError(f"{path}: `source` of {case.id}: {name} is not a file ending in {kinds}")

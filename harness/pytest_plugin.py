@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from .inside import PYTEST_MARKER
+from .agent import PYTEST_MARKER
 
 SCOPES_PLUGIN = "_leakcov.pytest_scopes"
 
@@ -63,6 +63,6 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if scopes is None:
         raise pytest.UsageError("--leakcov has no probe: run `leakcov doctor`, and start Python without -S")
-    from .conduct.each_test import TestJudge
+    from .runner.each_test import TestJudge
 
     scopes.judge = TestJudge(Path(os.environ["LEAKCOV_RUN"]), Path(os.environ["LEAKCOV_SCRATCH"]))

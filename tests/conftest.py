@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, settings
 
 from harness.build.compilers import Choices
 from harness.build.probe import build_probe
-from harness.conduct.judging import report_of
 from harness.model import places
+from harness.runner.judging import report_of
 from harness.store.archive import opened
 from harness.store.merge import read_run
-from tests.books import Program
+from tests.captures import Program
 from tests.rig import ELSEWHERE, HERE, build_rig
 from tests.support import Leakcov, build_doubles, build_once, plain_environment
 
@@ -80,5 +80,5 @@ def recorded(recording):
 
 @pytest.fixture
 def p():
-    """A hand-made program, whose book a test writes event by event."""
+    """A hand-made program, whose capture a test writes event by event."""
     return Program()

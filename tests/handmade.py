@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from harness.conduct.judging import report_of
 from harness.judge.tool.answers import CANARY_BYTES
 from harness.model.cases import CANARY, Case
 from harness.model.machine import Environment, Gpu, ToolBuild
 from harness.model.manifest import PROBE, Job, Manifest, Policy
-from harness.model.records import BOOK_FORMAT, Account, Book, Device, Frame, Holding, Mark, Moment, PassRecord
+from harness.model.records import CAPTURE_FORMAT, Capture, Device, Frame, Holding, Mark, Moment, PassRecord, Site
+from harness.runner.judging import report_of
 from harness.store.files import write_json
 from harness.store.runs import RunFolder
 
@@ -19,7 +19,7 @@ def at(line, function="main", file="/src/app.c"):
     return Frame("/bin/app", 0x1000 + line, function, file, line)
 
 
-def block(size, *stack, kind="device", count=1, freed=False, cause="", booked=0):
+def block(size, *stack, kind="device", count=1, freed=False, cause="", charged=0):
     return {
         "size": size,
         "stack": stack or (at(10),),
@@ -27,17 +27,17 @@ def block(size, *stack, kind="device", count=1, freed=False, cause="", booked=0)
         "count": count,
         "freed": freed,
         "cause": cause,
-        "booked": booked,
+        "charged": charged,
     }
 
 
 def process(*blocks, unexplained=0, **fields):
     frames = list(dict.fromkeys(frame for each in blocks for frame in each["stack"]))
-    accounts, holdings = [], []
+    sites, holdings = [], []
     for b in blocks:
         kept = b["count"] * (not b["freed"])
-        accounts.append(
-            Account(
+        sites.append(
+            Site(
                 api="cuMemAlloc_v2",
                 kind=b["kind"],
                 cause=b["cause"],
@@ -48,24 +48,24 @@ def process(*blocks, unexplained=0, **fields):
                 smallest=b["size"],
                 largest=b["size"],
                 most_at_once=b["count"],
-                booked=(b["booked"],) * 2,
+                charged=(b["charged"],) * 2,
             )
         )
         if kept:
-            holdings.append(Holding(len(accounts) - 1, b["kind"], b["size"], kept, on_host=b["kind"] == "pinned"))
+            holdings.append(Holding(len(sites) - 1, b["kind"], b["size"], kept, on_host=b["kind"] == "pinned"))
     held = sum(h.bytes * h.count for h in holdings if h.kind in ON_DEVICE)
-    measured = held + unexplained + sum(each["booked"] for each in blocks)
+    measured = held + unexplained + sum(each["charged"] for each in blocks)
     defaults = {"status": "attached", "readings": 2, "devices": [Device(0, "GPU-0", "Hand-made")]}
     defaults["marks"] = [Mark("exit", Moment())]
-    return Book(
-        format=BOOK_FORMAT,
+    return Capture(
+        format=CAPTURE_FORMAT,
         pid=1,
         program="/bin/app",
         frames=frames,
-        accounts=accounts,
+        sites=sites,
         holdings=holdings,
         measured=(measured, measured),
-        metered_ledger_bytes=held,
+        metered_live_bytes=held,
         **defaults | fields,
     )
 
@@ -110,12 +110,12 @@ def make_run(path, record, text, *, mode="run", canary=(CANARY_BYTES,), leaks=No
 
 
 def make_audit(path, *ranks, **policy):
-    """An audit with no tool, with one book for each rank."""
+    """An audit with no tool, with one capture for each rank."""
     folder, job = RunFolder(path), Job(id="audit/app", world_size=len(ranks))
     manifest = Manifest(mode="audit", environment=Environment(), tools=[], jobs=[job], policy=Policy(**policy))
     folder.write_manifest(manifest)
-    for rank, book in enumerate(ranks):
-        write_pass(folder, job, PROBE, book, number=rank)
+    for rank, capture in enumerate(ranks):
+        write_pass(folder, job, PROBE, capture, number=rank)
     return folder, manifest
 
 

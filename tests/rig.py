@@ -9,9 +9,9 @@ from pathlib import Path
 
 from harness.build.probe import compile_probe
 from harness.model.places import REDIRECTOR, STAND_IN
-from harness.observe.attach import needs_binding_now
-from harness.observe.books import read_book
-from harness.observe.scratch import headers
+from harness.record.capture.reader import read_capture
+from harness.record.capture.scratch import headers
+from harness.record.wrapper.attach import needs_binding_now
 from tests.support import MACHINES, ROOT, build_doubles, build_once, compile_c, require, require_file
 
 
@@ -101,8 +101,8 @@ class Rig:
         ((path, header),) = headers(self.run(*command, **settings)[1])
         return path, header
 
-    def book_of(self, *command, **settings):
-        return read_book(*self.scratch_of(*command, **settings), {})
+    def capture_of(self, *command, **settings):
+        return read_capture(*self.scratch_of(*command, **settings), {})
 
 
 def build_rig(name, built, work):

@@ -1,4 +1,4 @@
-/* The door into the book. A source says what was made, used and released, and marks moments; the core behind
+/* The door into the capture. A source says what was made, used and released, and marks moments; the core behind
  * this header knows nothing of CUDA or of any framework. Any thread may call these. suites.h has tests and ranges. */
 #ifndef LEAKCOV_TRACK_H
 #define LEAKCOV_TRACK_H
@@ -15,28 +15,28 @@ struct kind {
 struct request {
     const char *api, *cause, *label;
     struct kind kind;
-    int device; /* each has accounts of its own */
+    int device; /* each has sites of its own */
 };
 
-/* Takes the loader's lock, so it comes before the book is opened, and outside any lock. */
+/* Takes the loader's lock, so it comes before the capture is opened, and outside any lock. */
 void track_prepare(void);
 /* Says through the beacon whether it could. */
 bool track_open(const char *folder);
 bool track_recording(void);
 
-/* The account of this request on the calling thread's stack, or NULL if the scratch file is full. The pool is NULL
+/* The site of this request on the calling thread's stack, or NULL if the scratch file is full. The pool is NULL
  * for the driver. Pools are busy, so where they have a Python stack, it is the only one. */
-struct account *track_account(struct pool *pool, const struct request *request);
+struct site *track_site(struct pool *pool, const struct request *request);
 /* The same, for a request that comes from deep inside a library. Its stack begins at the library's outermost frame. */
-struct account *track_callers_account(const struct request *request, bool (*is_in_library)(uintptr_t code));
-struct account *track_account_of(const struct entry *entry);
+struct site *track_callers_site(const struct request *request, bool (*is_in_library)(uintptr_t code));
+struct site *track_site_of(const struct entry *entry);
 
 /* Takes the key, bytes, context and device from `fields`. An older entry with the same key stays
  * live, but can no longer be found. The new one's use is unknown until it is placed. */
-struct entry *track_made(struct account *account, struct kind kind, struct entry fields);
+struct entry *track_allocated(struct site *site, struct kind kind, struct entry fields);
 void track_resize(struct entry *entry, int64_t change);
-/* For bytes that are no block. Only what the account holds from one piece of work to the next is remembered. */
-void track_level(struct account *account, int64_t change);
+/* For bytes that are no block. Only what the site holds from one piece of work to the next is remembered. */
+void track_level(struct site *site, int64_t change);
 void track_label(struct entry *entry, const char *label);
 struct entry *track_find(struct kind kind, uint64_t key);
 
@@ -62,7 +62,7 @@ void track_copy(uint64_t to, uint64_t from, size_t size, bool is_readable);
 struct entry *track_take(struct kind kind, uint64_t key);
 void track_unlink(struct entry *entry);
 void track_put_back(struct entry *entry);
-void track_released(struct entry *entry);
+void track_freed(struct entry *entry);
 /* Shows `takes` each entry with these keys, under a lock. Returns those that it took, linked by `next`. */
 struct entry *track_take_each(int keys, bool (*takes)(struct entry *, void *), void *data);
 /* Marks what the context still owns as never released, and returns its IN_METER bytes. */
@@ -71,12 +71,12 @@ int64_t track_tear_down(uint64_t context);
 int64_t track_metered_bytes(void);
 
 void track_exit(void);
-/* Notes who held what on the account's device when it could not get some bytes. Each allocator keeps its last failure.
+/* Notes who held what on the site's device when it could not get some bytes. Each allocator keeps its last failure.
  * `room` has the figures that only the caller knows. */
-void track_out_of_memory(struct account *account, struct mark room);
+void track_out_of_memory(struct site *site, struct mark room);
 /* Notes the header's last reading, and returns the least time until the next checkpoint. The caller
  * serialises these calls. */
-int64_t track_checkpoint(struct account *running);
+int64_t track_checkpoint(struct site *running);
 bool track_work_needs_checkpoint(void);
 
 #endif

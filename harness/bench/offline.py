@@ -31,7 +31,7 @@ def replicate(source: RunFolder, work: Path, world_size: int) -> list[Path]:
     manifest = read_run(source)
     manifest = replace(manifest, tools=manifest.tools_of(_recorded_job(manifest))[:1])
     small, canary = _recorded_job(manifest), next(job for job in manifest.jobs if job.id == CANARY)
-    large = replace(small, world_size=world_size, census=[])
+    large = replace(small, world_size=world_size, preflight=[])
     nodes = [RunFolder(work / f"node-{number}") for number in range(NODES)]
     for node in nodes:
         node.write_manifest(replace(manifest, jobs=[replace(canary, reported=False), large]))

@@ -15,22 +15,23 @@ from .. import assets
 from ..build.compilers import Choices, find_program
 from ..build.probe import build_probe
 from ..build.programs import Builder
-from ..conduct.messages import tell
-from ..conduct.passes import Passes, Plan, plan_case
-from ..conduct.publish import interruptible
-from ..conduct.requests import build_folder_at
 from ..model import places
 from ..model.cases import Case, Need
 from ..model.errors import LeakcovError, MissingError
 from ..model.machine import ToolBuild
-from ..model.records import Book
+from ..model.records import Capture
 from ..model.results import Report
 from ..model.units import size
-from ..observe import launchers, machine
-from ..observe.attach import probe_environment
-from ..observe.launch import Launches
-from ..observe.tools import identify, tool_command
+from ..record.launching import launchers
+from ..record.launching.launch import Launches
+from ..record.system import machine
+from ..record.system.tools import identify, tool_command
+from ..record.wrapper.attach import probe_environment
 from ..report.markdown import table
+from ..runner.messages import tell
+from ..runner.passes import Passes, Plan, plan_case
+from ..runner.publish import interruptible
+from ..runner.requests import build_folder_at
 from ..store.files import read_json
 from ..store.merge import read_run
 from ..store.runs import RankFolder, RunFolder
@@ -70,8 +71,8 @@ FOOTPRINTS = {
 }
 
 
-def _sees_a_pool(book: Book) -> bool:
-    return any(pool.doubt == "none" and pool.counter is not None for pool in book.pools)
+def _sees_a_pool(capture: Capture) -> bool:
+    return any(pool.warning == "none" and pool.counter is not None for pool in capture.pools)
 
 
 class _Bench:
@@ -87,7 +88,7 @@ class _Bench:
 
     def plan(self, workload: Workload, *more: str) -> Plan:
         script = workload.script
-        source = places.CASES / "python" / script if script else places.C_SOURCES / "bench/workloads.cu"
+        source = places.CASES / "python" / script if script else places.REPRODUCERS / "bench/workloads.cu"
         entry = assets.Entry(
             Case("bench", "", source.name, (*workload.words.split(), *more), needs=workload.needs), source
         )
@@ -106,7 +107,7 @@ class _Bench:
         # A tool that crashes in its leak check, after the loop has been timed, still gave a time.
         if record is None or not (record.succeeded or (tool and "seconds: " in folder.output.read_text())):
             raise LeakcovError(f"{shlex.join(plan.job.command)} failed in its {how} run")
-        if how == "probe" and not any(p.status == "attached" and p.accounts for p in folder.read_processes(record)):
+        if how == "probe" and not any(p.status == "attached" and p.sites for p in folder.read_processes(record)):
             raise LeakcovError("the probe did not attach, so there is nothing to time")
         is_python = plan.job.case and plan.job.case.needs
         if how == "probe" and is_python and not any(map(_sees_a_pool, folder.read_processes(record))):

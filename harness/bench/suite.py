@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 from ..build.compilers import Choices
 from ..build.probe import build_probe
-from ..conduct.requests import build_folder_at
 from ..model import places
 from ..model.errors import LeakcovError, MissingError
-from ..observe import machine
+from ..record.system import machine
 from ..report.markdown import table
+from ..runner.requests import build_folder_at
 from .request import BenchRequest
 from .timing import leakcov, timed
 

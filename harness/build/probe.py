@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import assets
 from ..model.errors import MissingError
-from ..model.places import C_SOURCES, REDIRECTOR, STAND_IN, WITNESS
+from ..model.places import BYPASS_DETECTOR, C_SOURCES, REDIRECTOR, STAND_IN
 from .cache import Stamp, compile_to, read_stamp, write_stamp
 from .compilers import Choices, c_compiler, version_of
 from .recipes import Recipe
@@ -40,7 +40,7 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
     """`common` are flags for all three libraries, and `stand_in` for that one alone."""
     flags, loader = [*_FLAGS, *common], SOURCES / "loader"
     redirector = [loader / f"{name}.c" for name in _REDIRECTOR_PARTS]
-    witness = [loader / "witness.c", loader / "doorways.c", SOURCES / "core/beacon.c"]
+    detector = [loader / "bypass_detector.c", loader / "tool_entry_points.c", SOURCES / "core/beacon.c"]
     sources = sorted(source for part in ("core", "sources") for source in (SOURCES / part).rglob("*.c"))
     with tempfile.TemporaryDirectory(prefix="leakcov-") as work, ThreadPoolExecutor() as pool:
         _placeholders(Path(work), compiler, flags, pool)
@@ -51,7 +51,7 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
 
         builds = (
             (REDIRECTOR, Recipe(compiler, [*flags, *_FREESTANDING]), redirector),
-            (WITNESS, linked([]), witness),
+            (BYPASS_DETECTOR, linked([]), detector),
             (STAND_IN, linked([*_STAND_IN, *_COMPACT, *stand_in], REAL_DRIVER, "libgcc_s.so.1"), sources),
         )
         for build in [pool.submit(compile_to, folder / name, recipe, files) for name, recipe, files in builds]:
@@ -62,7 +62,7 @@ def build_probe(build_folder: Path, choices: Choices, verify: bool = False) -> P
     """Return its folder. One that is there is used if its sources match; with `verify`, its compiler must too."""
     folder = build_folder / "probe"
     sources = assets.digest(sorted(path for path in SOURCES.rglob("*.*") if path.suffix in (".c", ".h", ".def")))
-    is_whole = all((folder / name).exists() for name in (REDIRECTOR, WITNESS))
+    is_whole = all((folder / name).exists() for name in (REDIRECTOR, BYPASS_DETECTOR))
     stamp = read_stamp(folder / STAND_IN, sources) if is_whole else None
     if stamp and not verify:
         return folder

@@ -1,13 +1,13 @@
 import argparse
 import math
 
-from ..conduct.audit import audit
-from ..conduct.audit_plan import GRACE_SECONDS
-from ..conduct.messages import tell
-from ..conduct.one_pass import run_one_pass
-from ..conduct.requests import AuditRequest
 from ..model.errors import Exit
-from ..observe.launch_lines import is_a_launcher, split_launch
+from ..record.launching.launch_lines import is_a_launcher, split_launch
+from ..runner.audit import audit
+from ..runner.audit_plan import GRACE_SECONDS
+from ..runner.messages import tell
+from ..runner.one_pass import run_one_pass
+from ..runner.requests import AuditRequest
 from . import options
 from .showing import show
 

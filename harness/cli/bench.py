@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 from ..bench import offline, on_gpu
-from ..bench.accounts import accounts
 from ..bench.request import BenchRequest
+from ..bench.sites import sites
 from ..bench.suite import suite
-from ..conduct.messages import tell
 from ..model.errors import Exit, InputError, MissingError
+from ..runner.messages import tell
 from . import options
 
 PARTS = {
@@ -18,7 +18,7 @@ PARTS = {
     "suite": suite,
     "catalogue": on_gpu.catalogue,
     "merge": offline.merge,
-    "accounts": accounts,
+    "accounts": sites,
     "log": offline.log,
 }
 DEFAULT = ("workloads", "startup", "memory")

@@ -3,11 +3,11 @@ import argparse
 from ..assets import load_catalogue
 from ..build.probe import build_probe
 from ..build.programs import Builder
-from ..conduct.messages import tell
 from ..model.cases import CANARY
 from ..model.errors import BuildError, Exit, LeakcovError, MissingError
 from ..model.units import first_and_more, plural
 from ..report.terminal import make_console, progress, say
+from ..runner.messages import tell
 from . import options
 
 

@@ -6,11 +6,11 @@ import resource
 import signal
 from pathlib import Path
 
-from ..conduct.audit import audit
-from ..conduct.ctest import folder_of_test, report_on_tests
-from ..conduct.messages import tell
 from ..model.errors import Exit
 from ..model.places import CMAKE
+from ..runner.audit import audit
+from ..runner.ctest import folder_of_test, report_on_tests
+from ..runner.messages import tell
 from .audit import configure as configure_audit
 from .audit import request_from
 from .showing import show, show_findings

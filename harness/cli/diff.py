@@ -1,12 +1,12 @@
 import argparse
 from pathlib import Path
 
-from ..conduct.judging import report_at
 from ..model.errors import Exit
 from ..model.results import Finding
 from ..model.units import plural
 from ..report.diff import differences, setting_changes
 from ..report.text import visible
+from ..runner.judging import report_at
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,8 @@ from ..build.toolkit import find_toolkit
 from ..model.cases import CUDA_LIBRARIES, Language
 from ..model.errors import Exit, MissingError
 from ..model.machine import SANITIZER, TOOL_NAMES
-from ..observe import launchers, machine, tools
+from ..record.launching import launchers
+from ..record.system import machine, tools
 from ..report.text import visible
 from . import options
 
@@ -101,7 +102,7 @@ def _parts(choices: Choices) -> Iterator[Part]:
 
 
 def _self_test(arguments: argparse.Namespace) -> Exit:
-    from ..conduct.self_test import self_test
+    from ..runner.self_test import self_test
 
     choices = options.choices(arguments)
     compiler = recipes.openacc(choices.acc_compiler, choices, Language.C).compiler

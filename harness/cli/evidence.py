@@ -1,10 +1,10 @@
 import argparse
 from pathlib import Path
 
-from ..conduct.evidence import write_evidence
-from ..conduct.requests import EvidenceRequest
 from ..model import places
 from ..model.errors import Exit, InputError
+from ..runner.evidence import write_evidence
+from ..runner.requests import EvidenceRequest
 from . import options
 
 

@@ -4,9 +4,9 @@ import json
 import msgspec
 
 from ..assets import load_catalogue
-from ..conduct.messages import tell
 from ..model.errors import Exit
 from ..report.text import visible
+from ..runner.messages import tell
 from . import options
 
 

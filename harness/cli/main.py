@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import cast
 
 from .. import __version__
-from ..conduct.messages import tell
 from ..model.errors import Exit, LeakcovError
-from ..observe.inheritance import settle_in
+from ..record.wrapper.inheritance import settle_in
+from ..runner.messages import tell
 from .streams import prepare_streams
 
 COMMANDS = {
@@ -32,7 +32,7 @@ COMMANDS = {
     "bench": "time workloads alone, under the probe and under the tool",
 }
 COLLECT_AFTER = 1_000_000
-"""A large book becomes millions of objects with no cycles, which frequent collections would only walk."""
+"""A large capture becomes millions of objects with no cycles, which frequent collections would only walk."""
 _EPILOG = "Exit status: 2 for bad input; else 1 if anything fails; else 3 if anything could not be checked; else 0."
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..build.compilers import Choices, parse_architectures
-from ..conduct.requests import Gate, Observation, Outputs, build_folder_at
 from ..model.manifest import FAIL_ON, MAY_FAIL_ON
 from ..model.units import parse_seconds, parse_size
-from ..observe.tools import AUTO, VARIANTS
+from ..record.system.tools import AUTO, VARIANTS
+from ..runner.requests import Gate, Observation, Outputs, build_folder_at
 
 T = TypeVar("T")
 OUT = Path("leakcov-out")

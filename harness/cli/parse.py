@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _against(log: ToolLog, lost: int, threshold: int) -> Finding:
     """Reporting more than was lost is no false alarm: a meter does not see pinned memory or small blocks."""
-    if not log.complete or log.doubt or log.reported_bytes is None:
+    if not log.complete or log.warning or log.reported_bytes is None:
         return Finding.INCONCLUSIVE
     if lost and not log.reported_bytes:
         return Finding.MISSED
@@ -45,14 +45,14 @@ def run(arguments: argparse.Namespace) -> Exit:
     else:
         log = read_log(Path(arguments.log), with_leaks=False)
     finding = None if arguments.lost is None else _against(log, arguments.lost, arguments.threshold)
-    problem, doubt = (sentence(reason) if reason else None for reason in (log.problem, log.doubt))
+    problem, warning = (sentence(reason) if reason else None for reason in (log.problem, log.warning))
     if arguments.json:
         reading = {"reported_bytes": log.reported_bytes, "allocations": log.allocations, "complete": log.complete}
         judged = {"lost_bytes": arguments.lost, "finding": finding} if finding else {}
         print(
             json.dumps(
                 reading
-                | {"problem": problem or doubt, "summaries": log.summaries, "listed_bytes": log.listed_bytes}
+                | {"problem": problem or warning, "summaries": log.summaries, "listed_bytes": log.listed_bytes}
                 | judged
             )
         )
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> Exit:
             print(f"reported {size(log.reported_bytes)} ({log.reported_bytes} bytes) in {blocks}{runs}")
         if log.other_runs and log.summaries:
             print(f"{plural(log.other_runs, 'other run')} in it had no leak check")
-        print(visible(f"incomplete: {problem}" if problem else f"complete, but {doubt}" if doubt else "complete"))
+        print(visible(f"incomplete: {problem}" if problem else f"complete, but {warning}" if warning else "complete"))
         if finding:
             print(f"{finding}: reported {size(log.reported_bytes)}, against {size(arguments.lost)} lost")
-    return Exit.FAILED if finding in FLAGGED else Exit.OK if log.complete and not doubt else Exit.UNCHECKED
+    return Exit.FAILED if finding in FLAGGED else Exit.OK if log.complete and not warning else Exit.UNCHECKED

@@ -1,9 +1,9 @@
 import argparse
 from pathlib import Path
 
-from ..conduct.rejudge import rejudge
 from ..model import places
 from ..model.errors import Exit, InputError
+from ..runner.rejudge import rejudge
 from . import options
 from .showing import show
 

@@ -2,11 +2,11 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ..conduct.catalogue import run_catalogue
-from ..conduct.requests import CatalogueRequest
 from ..model.cases import language_of
 from ..model.errors import Exit, InputError
 from ..pasted import Extras
+from ..runner.catalogue import run_catalogue
+from ..runner.requests import CatalogueRequest
 from . import options
 from .showing import show
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..conduct.publish import Published
 from ..model.errors import Exit
+from ..runner.publish import Published
 from ..store.runs import REPORTS
 
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from ..model.places import PACKAGE
-from ..observe.inheritance import become_the_job
-from ..observe.signals import passing_on
+from ..record.wrapper.inheritance import become_the_job
+from ..record.wrapper.signals import passing_on
 
 
 def _with_values_joined(arguments: list[str]) -> list[str]:

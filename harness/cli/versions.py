@@ -2,9 +2,9 @@ import argparse
 import shlex
 
 from ..build.releases import RELEASES, fetch, package_version
-from ..conduct.messages import tell
 from ..model.errors import Exit, LeakcovError
-from ..observe.tools import identify
+from ..record.system.tools import identify
+from ..runner.messages import tell
 from . import options
 
 

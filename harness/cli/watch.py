@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rich.live import Live
 
-from ..conduct.watch import follow
 from ..model.errors import Exit
 from ..report.live import View
 from ..report.terminal import make_console, say
+from ..runner.watch import follow
 from . import options
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..model.reasons import Reason, Why
-from ..model.records import ALLOCATIONS, Book, Device, peak_on
+from ..model.records import ALLOCATIONS, Capture, Device, peak_on
 from ..model.results import LOST, DeviceResult
-from .truth import Process, Truth, highest_together
+from .ground_truth import GroundTruth, Process, highest_together
 
 
 class _Use(NamedTuple):
@@ -15,18 +15,18 @@ class _Use(NamedTuple):
     device: Device
 
     @property
-    def book(self) -> Book:
-        return self.process.book
+    def capture(self) -> Capture:
+        return self.process.capture
 
     @property
     def leaked(self) -> int:
-        here = (each for each in self.book.holdings if each.device == self.device.ordinal and not each.on_host)
+        here = (each for each in self.capture.holdings if each.device == self.device.ordinal and not each.on_host)
         return sum(each.total for each in here if each.kind in ALLOCATIONS) if self.process.may_have_leaked else 0
 
     @property
     def measured(self) -> int | None:
-        if len(self.book.devices) == 1 or self.process.meter is None:
-            return self.process.statement.measured
+        if len(self.capture.devices) == 1 or self.process.meter is None:
+            return self.process.analysis.measured
         return self.device.measured and self.device.measured[self.process.meter]
 
 
@@ -36,15 +36,15 @@ def _total(figures: Iterable[int | None]) -> int | None:
 
 
 def _peak(uses: Sequence[_Use]) -> int | None:
-    peaks = [peak_on(use.device, use.book) for use in uses]
-    together = highest_together([use.book for use in uses], [peak or 0 for peak in peaks])
+    peaks = [peak_on(use.device, use.capture) for use in uses]
+    together = highest_together([use.capture for use in uses], [peak or 0 for peak in peaks])
     return _total(peaks[index] for index in together)
 
 
-def devices_of(truth: Truth) -> list[DeviceResult]:
+def devices_of(truth: GroundTruth) -> list[DeviceResult]:
     gpus: dict[str, list[_Use]] = defaultdict(list)
     for process in truth.processes:
-        for device in sorted(process.book.devices, key=lambda device: device.ordinal):
+        for device in sorted(process.capture.devices, key=lambda device: device.ordinal):
             gpus[device.uuid].append(_Use(process, device))
     return [
         DeviceResult(
@@ -60,14 +60,14 @@ def devices_of(truth: Truth) -> list[DeviceResult]:
     ]
 
 
-def main_gpu(truth: Truth, devices: Sequence[DeviceResult]) -> str | None:
+def main_gpu(truth: GroundTruth, devices: Sequence[DeviceResult]) -> str | None:
     """The one that lost most, or else the one with the highest peak."""
     lost: Counter[str | None] = Counter()
     for process in truth.processes:
-        uuids = {device.ordinal: device.uuid for device in process.book.devices}
-        for line in process.statement.lines:
-            if line.item_class in LOST and line.origin.device is not None:
-                lost[uuids.get(line.origin.device)] += line.bytes
+        uuids = {device.ordinal: device.uuid for device in process.capture.devices}
+        for item in process.analysis.items:
+            if item.item_class in LOST and item.origin.device is not None:
+                lost[uuids.get(item.origin.device)] += item.bytes
     leading = max(devices, key=lambda device: (lost[device.uuid], device.peak_bytes or 0), default=None)
     return leading.uuid if leading else truth.gpu
 

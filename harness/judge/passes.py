@@ -39,8 +39,8 @@ def excerpt(path: Path, limit: int) -> str:
 
 
 def last_words(path: Path) -> str | None:
-    lines = [line.strip() for line in excerpt(path, 4096).splitlines() if line.strip("- ")]
-    return lines[-1][:200] if lines else None
+    items = [item.strip() for item in excerpt(path, 4096).splitlines() if item.strip("- ")]
+    return items[-1][:200] if items else None
 
 
 def _failure(record: PassRecord) -> Reason | None:

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from ..model.analysis import Item
 from ..model.cases import CANARY, CANNOT_RUN_HERE
 from ..model.machine import ToolBuild
 from ..model.manifest import PROBE, REPROBE, Job, Manifest
 from ..model.reasons import Reason, Why
 from ..model.records import PassRecord
-from ..model.results import CaseNote, Finding, InvalidAccess, ItemClass, Report, Result, Verdict
-from ..model.rulings import Details, ProcessDetails, Ruling, Rulings
-from ..model.statements import Line
+from ..model.results import CaseNote, Finding, InvalidAccess, ItemClass, ProgramVerdict, Report, Result
+from ..model.verdicts import Details, ProcessDetails, Verdict, Verdicts
 from ..store.runs import RunFolder
 from .devices import devices_of, main_gpu, stray_contexts
-from .doubts import doubt_about_tests, find_doubts, find_notes
+from .ground_truth import GroundTruth, Process, find_ground_truth, largest_first, samples_of
 from .memory.levels import history_of
 from .memory_errors import memory_errors, refused_frees
 from .passes import last_words, mixes_launches, read_pass
@@ -30,7 +30,7 @@ from .tool.failed_calls import other_failures
 from .tool.faults import fault_of, vendors_loss
 from .tool.findings import Judgement, Trial, judge_tool
 from .tool.promises import promise
-from .truth import Process, Truth, find_truth, largest_first, samples_of
+from .warnings import find_notes, find_warnings, warning_about_tests
 
 
 def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
@@ -40,24 +40,24 @@ def _result(job: Job, rank: int, tool: ToolBuild | None) -> Result:
     return result
 
 
-def _ledger_inside(answer: Answer) -> Truth | None:
+def _live_table_inside(answer: Answer) -> GroundTruth | None:
     if answer.problem or not answer.run.record or not answer.run.record.processes:
         return None
-    inside = find_truth(answer.run, answer.folder, alone=False, wants_device=False, context_bytes=None)
+    inside = find_ground_truth(answer.run, answer.folder, alone=False, wants_device=False, context_bytes=None)
     return None if inside.problem else inside
 
 
-def _charge(ruling: Ruling, errors: list[InvalidAccess]) -> None:
+def _charge(verdict: Verdict, errors: list[InvalidAccess]) -> None:
     if errors:
-        ruling.result.memory_errors, ruling.result.program = errors, Verdict.FAILED
-        ruling.program_reason = Why.MEMORY_ERRORS(errors=errors)
+        verdict.result.memory_errors, verdict.result.program = errors, ProgramVerdict.FAILED
+        verdict.program_reason = Why.MEMORY_ERRORS(errors=errors)
 
 
 def _process_details(process: Process) -> ProcessDetails:
-    book, peak = process.book, sorted(process.statement.peak, key=lambda share: -share.bytes)
-    gpus = [device.uuid for device in book.devices]
+    capture, peak = process.capture, sorted(process.analysis.peak, key=lambda share: -share.bytes)
+    gpus = [device.uuid for device in capture.devices]
     return ProcessDetails(
-        process.name, gpus, book.peak_bytes, peak, partial(samples_of, process), partial(history_of, book)
+        process.name, gpus, capture.peak_bytes, peak, partial(samples_of, process), partial(history_of, capture)
     )
 
 
@@ -72,28 +72,28 @@ class _Judge:
         self.saw_a_snapshot = False
 
     def _canary_context(self) -> int | None:
-        books = self._folder.rank(self._canary, PROBE, 0).processes_if_whole() if self._canary else []
-        return next((book.context_bytes for book in books), None)
+        captures = self._folder.rank(self._canary, PROBE, 0).processes_if_whole() if self._canary else []
+        return next((capture.context_bytes for capture in captures), None)
 
     def _stale(self, job: Job, name: str, record: PassRecord | None) -> Reason | None:
         if record and record.batch_job and self._in_job not in ("", record.batch_job):
             return Why.OTHER_JOB(theirs=record.batch_job, ours=self._in_job)
         return Why.MIXED_LAUNCHES() if self._is_mixed(self._folder.pass_folder(job, name)) else None
 
-    def _truth(self, job: Job, name: str, rank: int, alone: bool) -> Truth:
+    def _truth(self, job: Job, name: str, rank: int, alone: bool) -> GroundTruth:
         folder, wants_device = self._folder.rank(job, name, rank), bool(job.case and job.case.exclusive)
         run = read_pass(folder, "probe", rank, job.world_size)
         run = run if run.problem else dataclasses.replace(run, problem=self._stale(job, name, run.record))
         self.saw_a_snapshot |= bool(run.record and run.record.snapshot)
         crashes = bool(job.case and job.case.crashes)
-        return find_truth(
+        return find_ground_truth(
             run, folder, alone=alone, context_bytes=self._context_bytes, wants_device=wants_device, crashes=crashes
         )
 
-    def _last_words(self, job: Job, rank: int, truth: Truth) -> str | None:
+    def _last_words(self, job: Job, rank: int, truth: GroundTruth) -> str | None:
         return last_words(self._folder.rank(job, PROBE, rank).output) if truth.run.failure else None
 
-    def _obstacle(self, job: Job, truth: Truth, rank: int) -> Reason | None:
+    def _obstacle(self, job: Job, truth: GroundTruth, rank: int) -> Reason | None:
         failure = truth.run.failure
         if failure and (not job.case.crashes if job.case else truth.died or truth.stopped):
             return Why.PROGRAM_FAILED(failure=failure, last_words=self._last_words(job, rank, truth), problem=None)
@@ -101,88 +101,88 @@ class _Judge:
         return (None if truth.problem else disagreement(job.case, truth, rank, job.world_size)) or crash
 
     def _on_program(
-        self, result: Result, job: Job, truth: Truth, doubts: Sequence[Reason], extra: Sequence[Line]
-    ) -> Ruling:
-        record, lines = truth.run.record, largest_first([*truth.lines, *extra]) if extra else truth.lines
+        self, result: Result, job: Job, truth: GroundTruth, warnings: Sequence[Reason], extra: Sequence[Item]
+    ) -> Verdict:
+        record, items = truth.run.record, largest_first([*truth.items, *extra]) if extra else truth.items
         result.leaked_bytes, result.measured_bytes = truth.leaked, truth.measured
         result.unexplained_bytes, result.peak_bytes = truth.unexplained, truth.peak_bytes
         result.meter, result.devices = truth.meter, devices_of(truth)
         result.gpu_uuid = main_gpu(truth, result.devices)
         result.host, result.seconds = (record.host, record.seconds) if record else (None, 0.0)
         said = self._last_words(job, result.rank, truth)
-        result.program, reason = judge_program(truth, lines, doubts, self._policy.threshold, said)
-        # A doubt that the verdict does not give is still worth knowing.
-        unsaid = [] if result.program is Verdict.UNKNOWN or truth.problem else doubts
-        ran_out = any(process.statement.shortage for process in truth.processes)
+        result.program, reason = judge_program(truth, items, warnings, self._policy.threshold, said)
+        # A warning that the verdict does not give is still worth knowing.
+        unsaid = [] if result.program is ProgramVerdict.UNKNOWN or truth.problem else warnings
+        ran_out = any(process.analysis.oom for process in truth.processes)
         notes = [*unsaid, *find_notes(truth), *([] if ran_out else stray_contexts(result.devices))]
-        death, suppressed = reason if result.program is Verdict.FAILED else None, self.suppressor.waive(lines)
-        ruling = Ruling(result, reason, reason, death, lines, truth.peak, truth.pools, notes=notes)
-        ruling.suppressed, ruling.own_peaks = suppressed, truth.own_peaks
-        shortages = (process.statement.shortage for process in truth.processes)
-        _charge(ruling, refused_frees(truth))
-        result.fault, ruling.overlooked = vendors_loss(result, truth)
-        ruling.shortage = next((each for each in shortages if each and not each.got_over_it), None)
-        return ruling
+        death, suppressed = reason if result.program is ProgramVerdict.FAILED else None, self.suppressor.waive(items)
+        verdict = Verdict(result, reason, reason, death, items, truth.peak, truth.pools, notes=notes)
+        verdict.suppressed, verdict.own_peaks = suppressed, truth.own_peaks
+        ooms = (process.analysis.oom for process in truth.processes)
+        _charge(verdict, refused_frees(truth))
+        result.fault, verdict.overlooked = vendors_loss(result, truth)
+        verdict.oom = next((each for each in ooms if each and not each.got_over_it), None)
+        return verdict
 
-    def _on_tool(self, ruling: Ruling, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
-        result, truth, answer = ruling.result, trial.truth, trial.answer
-        result.finding, ruling.reason = judgement.finding, judgement.reason
+    def _on_tool(self, verdict: Verdict, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
+        result, truth, answer = verdict.result, trial.truth, trial.answer
+        result.finding, verdict.reason = judgement.finding, judgement.reason
         result.reported_bytes, result.tool_blind = answer.log.reported_bytes, trial.sight is Sight.BLIND
-        result.unconfirmed = any(line.unconfirmed for line in judgement.extra)
-        result.tool_options, ruling.overlooked = tool.user_options, judgement.overlooked or ruling.overlooked
+        result.unconfirmed = any(item.unconfirmed for item in judgement.extra)
+        result.tool_options, verdict.overlooked = tool.user_options, judgement.overlooked or verdict.overlooked
         result.paired_by = None if judgement.finding is Finding.INCONCLUSIVE else "address" if trial.inside else "size"
         if tool.user_options:
-            ruling.notes = [*ruling.notes, Why.TOOL_OPTIONS(options=" ".join(tool.user_options))]
+            verdict.notes = [*verdict.notes, Why.TOOL_OPTIONS(options=" ".join(tool.user_options))]
         if answer.failed_attempts:
-            ruling.notes = [*ruling.notes, Why.TOOL_TRIED_AGAIN(attempt=answer.failed_attempts + 1)]
+            verdict.notes = [*verdict.notes, Why.TOOL_TRIED_AGAIN(attempt=answer.failed_attempts + 1)]
         if failures := other_failures(answer.log.failed_calls):
-            ruling.notes = [*ruling.notes, Why.FAILED_CALLS(calls=failures)]
-        _charge(ruling, memory_errors(truth, answer.log))
+            verdict.notes = [*verdict.notes, Why.FAILED_CALLS(calls=failures)]
+        _charge(verdict, memory_errors(truth, answer.log))
         if trial.inside:
-            ruling.suppressed |= self.suppressor.waive(n for n in trial.inside.lines if n.item_class is ItemClass.LEAK)
+            verdict.suppressed |= self.suppressor.waive(n for n in trial.inside.items if n.item_class is ItemClass.LEAK)
         torn_down = all(block.holding.torn_down for block in truth.blocks if block.is_leak)
-        result.promised, ruling.promise = promise(tool.name, judgement.overlooked or ruling.lines, torn_down)
+        result.promised, verdict.promise = promise(tool.name, judgement.overlooked or verdict.items, torn_down)
         ran = answer.run.ending in ("exited", "signalled", "timeout")
         is_sound = not truth.run.failure and not truth.problem and not result.memory_errors
         result.tool_crashed = ran and is_sound and bool(answer.run.failure)
         result.fault = fault_of(result, judgement.overlooked, truth, answer)
 
-    def _on_tests(self, ruling: Ruling, truth: Truth) -> None:
+    def _on_tests(self, verdict: Verdict, truth: GroundTruth) -> None:
         """A fixture is listed only if it has to do with the GPU."""
-        states = (s for s in truth.scopes if s.record.kind == "test" or s.lines or s.record.peak_bytes)
-        doubt = doubt_about_tests(truth)
-        ruling.scopes = [rule_on_test(state, self._policy, self.suppressor.waive, doubt) for state in states]
-        ruling.allowed = allowed_by_tests(ruling.lines, ruling.scopes)
+        states = (s for s in truth.scopes if s.record.kind == "test" or s.items or s.record.peak_bytes)
+        warning = warning_about_tests(truth)
+        verdict.scopes = [rule_on_test(state, self._policy, self.suppressor.waive, warning) for state in states]
+        verdict.allowed = allowed_by_tests(verdict.items, verdict.scopes)
 
-    def _details(self, truth: Truth, log: Path | None, output: Path) -> Details:
+    def _details(self, truth: GroundTruth, log: Path | None, output: Path) -> Details:
         shown = (each for each in truth.processes if self._manifest.mode == "audit" and not each.is_death_test)
         processes = sorted(shown, key=lambda each: each is not truth.charted)
         return Details(truth.timeline, log, output, list(map(_process_details, processes)))
 
-    def _check(self, ruling: Ruling, job: Job, truth: Truth, doubts: Sequence[Reason], sees: bool) -> None:
+    def _check(self, verdict: Verdict, job: Job, truth: GroundTruth, warnings: Sequence[Reason], sees: bool) -> None:
         if self._manifest.mode == "audit":
-            self._on_tests(ruling, truth)
-            checks = gate.audit_checks(ruling, truth, doubts, self._policy, sees)
-            ruling.checks = gate.left_to_the_runner(checks, job, truth)
-            ruling.scopes += rule_on_ranges([each for each in truth.scopes if each.record.kind == "range"], ruling)
+            self._on_tests(verdict, truth)
+            checks = gate.audit_checks(verdict, truth, warnings, self._policy, sees)
+            verdict.checks = gate.left_to_the_runner(checks, job, truth)
+            verdict.scopes += rule_on_ranges([each for each in truth.scopes if each.record.kind == "range"], verdict)
             return
         crashed = bool(job.case and job.case.crashes and truth.run.failure)
-        was_recorded = not truth.problem and not truth.stopped and ruling.reason.why is not Why.DECLARATION_DISAGREES
-        check = gate.case_check(ruling, expected_crash=crashed and was_recorded)
-        ruling.checks = [gate.after_memory_errors(check, ruling, job.case)]
+        was_recorded = not truth.problem and not truth.stopped and verdict.reason.why is not Why.DECLARATION_DISAGREES
+        check = gate.case_check(verdict, expected_crash=crashed and was_recorded)
+        verdict.checks = [gate.after_memory_errors(check, verdict, job.case)]
 
-    def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Ruling]:
+    def _rank(self, job: Job, rank: int, alone: bool) -> Iterator[Verdict]:
         truth, tools = self._truth(job, PROBE, rank, alone), self._manifest.tools_of(job)
-        doubts = find_doubts(truth, self._policy.threshold, self.suppressor.waive(truth.lines))
+        warnings = find_warnings(truth, self._policy.threshold, self.suppressor.waive(truth.items))
         output = self._folder.rank(job, PROBE, rank).output
         if job.case and truth.run.record and truth.run.record.exited_with(CANNOT_RUN_HERE):
             yield from self._not_run(job, [rank], Finding.SKIPPED, last_words(output) or "it cannot run here")
             return
         if not tools or (truth.run.record and truth.run.record.snapshot):
-            ruling = self._on_program(_result(job, rank, None), job, truth, doubts, ())
-            ruling.details = self._details(truth, None, output)
-            self._check(ruling, job, truth, doubts, sees=False)
-            yield ruling
+            verdict = self._on_program(_result(job, rank, None), job, truth, warnings, ())
+            verdict.details = self._details(truth, None, output)
+            self._check(verdict, job, truth, warnings, sees=False)
+            yield verdict
             return
         probed_again = self._folder.rank(job, REPROBE, rank).path.exists()
         second = self._truth(job, REPROBE, rank, alone) if probed_again else None
@@ -197,33 +197,33 @@ class _Judge:
                 hidden,
                 obstacle,
                 second,
-                doubts,
-                inside=_ledger_inside(answer),
+                warnings,
+                inside=_live_table_inside(answer),
                 may_differ=job.case is None,
                 silenced=tool.may_hide_leaks,
             )
             judgement = judge_tool(trial)
-            ruling = self._on_program(_result(job, rank, tool), job, truth, doubts, judgement.extra)
-            self._on_tool(ruling, tool, trial, judgement)
-            ruling.details = self._details(truth, answer.folder.log, output)
-            self._check(ruling, job, truth, doubts, trial.sight is Sight.SEES)
-            yield ruling
+            verdict = self._on_program(_result(job, rank, tool), job, truth, warnings, judgement.extra)
+            self._on_tool(verdict, tool, trial, judgement)
+            verdict.details = self._details(truth, answer.folder.log, output)
+            self._check(verdict, job, truth, warnings, trial.sight is Sight.SEES)
+            yield verdict
 
-    def _not_run(self, job: Job, ranks: Sequence[int], finding: Finding, why: str) -> Iterator[Ruling]:
+    def _not_run(self, job: Job, ranks: Sequence[int], finding: Finding, why: str) -> Iterator[Verdict]:
         for tool in self._manifest.tools_of(job):
             for rank in ranks:
-                ruling = Ruling(_result(job, rank, tool), Why.QUOTED(text=why), Why.NOT_RUN())
-                ruling.result.finding = finding
-                ruling.checks = [gate.case_check(ruling, expected_crash=False)]
-                yield ruling
+                verdict = Verdict(_result(job, rank, tool), Why.QUOTED(text=why), Why.NOT_RUN())
+                verdict.result.finding = finding
+                verdict.checks = [gate.case_check(verdict, expected_crash=False)]
+                yield verdict
 
-    def job(self, job: Job) -> Iterator[Ruling]:
+    def job(self, job: Job) -> Iterator[Verdict]:
         if why := job.skipped or job.error:
             finding = Finding.SKIPPED if job.skipped else Finding.INCONCLUSIVE
             yield from self._not_run(job, range(job.world_size), finding, why)
             return
-        sharing = Counter((seat.host, seat.gpu) for seat in job.census)
-        alone = {seat.rank for seat in job.census if sharing[seat.host, seat.gpu] == 1}
+        sharing = Counter((seat.host, seat.gpu) for seat in job.preflight)
+        alone = {seat.rank for seat in job.preflight if sharing[seat.host, seat.gpu] == 1}
         for rank in range(job.world_size):
             yield from self._rank(job, rank, job.world_size == 1 or rank in alone)
 
@@ -236,11 +236,11 @@ def _note(job: Job) -> CaseNote:
         claim=claim,
         sibling_of=sibling,
         repeat=job.repeat,
-        census=job.census,
+        preflight=job.preflight,
     )
 
 
-def judge_run(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Rulings:
+def judge_run(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Verdicts:
     """`in_job` is the batch job whose result this is meant to be. No baseline is applied yet."""
     judge, jobs = _Judge(folder, manifest, in_job), [job for job in manifest.jobs if job.reported]
     report = Report(
@@ -251,7 +251,7 @@ def judge_run(folder: RunFolder, manifest: Manifest, in_job: str = "") -> Ruling
         cases=list(map(_note, jobs)),
         input_errors=list(manifest.input_errors),
     )
-    rulings = Rulings(report, [ruling for job in jobs for ruling in judge.job(job)])
+    verdicts = Verdicts(report, [verdict for job in jobs for verdict in judge.job(job)])
     report.unfinished = judge.saw_a_snapshot
-    rulings.notes += judge.suppressor.notes()
-    return rulings
+    verdicts.notes += judge.suppressor.notes()
+    return verdicts

@@ -93,7 +93,7 @@ def tool_label(name: str | None, version: str | None, variant: str | None) -> st
 
 
 class Seat(Struct, frozen=True):
-    """One rank's answer to the census."""
+    """One rank's answer to the preflight."""
 
     rank: int
     world_size: int

@@ -29,7 +29,7 @@ def attempts_under(tool: ToolBuild) -> list[str]:
     return [tool.key, *(f"{tool.key}.attempt-{number}" for number in range(2, 1 + ATTEMPTS))]
 
 
-class Job(Struct, kw_only=True, omit_defaults=True):
+class Job(Struct, kw_only=True, omit_defaults=True, rename={"preflight": "census"}):
     """One program at one world size."""
 
     id: CaseId
@@ -55,7 +55,7 @@ class Job(Struct, kw_only=True, omit_defaults=True):
     error: str | None = None
     reported: bool = True
     """False for a canary that runs only to vouch for the tools."""
-    census: list[Seat] = []
+    preflight: list[Seat] = []
     tools: list[str] | None = None
     """The keys of the tools that it ran under, where merged runs differ. None is all of them."""
     command_check: int | None = None

@@ -7,12 +7,13 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 CASES = ROOT / "cases"
 C_SOURCES = ROOT / "c_sources"
+REPRODUCERS = C_SOURCES / "reproducers"
 MEASURE = C_SOURCES / "evidence/measure-loss.c"
 CMAKE = ROOT / "packaging/cmake"
-INSIDE = PACKAGE / "inside"
+AGENT = PACKAGE / "agent"
 RECORDING = CASES / "recording.tar.xz"
 
-STAND_IN, REDIRECTOR, WITNESS = "libleakcov.so", "libleakcov-redirect.so", "libleakcov-witness.so"
+STAND_IN, REDIRECTOR, BYPASS_DETECTOR = "libleakcov.so", "libleakcov-redirect.so", "libleakcov-detector.so"
 """The probe's libraries, in its folder."""
 
 HPC_SDK = Path("/opt/nvidia/hpc_sdk")

@@ -29,7 +29,7 @@ class Why(Enum):
     SECOND_WRITER = auto()
     MIXED_LAUNCHES = auto()
     OTHER_JOB = auto()
-    BOOK_DAMAGED = auto()
+    CAPTURE_DAMAGED = auto()
     DIED_STARTING = auto()
     SCRATCH_FULL = auto()
     SCRATCH_UNREADABLE = auto()
@@ -56,7 +56,7 @@ class Why(Enum):
     # A case's declaration
     DECLARATION_DISAGREES = auto()
     NO_LEAK_THROUGH = auto()
-    LEDGER_LACKS = auto()
+    LIVE_TABLE_LACKS = auto()
     UNDECLARED = auto()
 
     # The tool's finding
@@ -115,11 +115,11 @@ class Why(Enum):
     LIKELY_UNKNOWN_CALL = auto()
     UNKNOWN_CALLS = auto()
     PYTHON_UNREAD = auto()
-    LEDGER_ALONE = auto()
+    LIVE_TABLE_ALONE = auto()
     STRAY_CONTEXT = auto()
     RAN_OUT_OF_MEMORY = auto()
     FRAGMENTED = auto()
-    ACCOUNTS_FULL = auto()
+    SITES_FULL = auto()
     NEEDS_NAMES = auto()
     NO_NAMES = auto()
 

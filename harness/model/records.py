@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, Struct
 
 PASS_FORMAT = 1
-BOOK_FORMAT = 3
+CAPTURE_FORMAT = 3
 
 Count = Annotated[int, Meta(ge=0, le=1 << 62)]
 Signed = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
@@ -37,6 +37,18 @@ Runner = Literal["pytest", "gtest"]
 ScopeEnding = Literal["passed", "failed", "skipped", "running", "forked"]
 RANGE_SEPARATOR = " / "
 
+_STORED_AS = {
+    "site": "account",
+    "sites": "accounts",
+    "sites_full": "accounts_full",
+    "allocated": "made",
+    "charged": "booked",
+    "freed_late": "released_late",
+    "metered_live_bytes": "metered_ledger_bytes",
+    "warning": "doubt",
+}
+"""The keys in the files, where they differ from the fields' names."""
+
 
 class Frame(Struct, frozen=True, omit_defaults=True, gc=False):
     module: str = ""
@@ -53,7 +65,7 @@ class Moment(Struct, frozen=True, array_like=True, gc=False):
     launches: Count = 0
     copies: Count = 0
     waits: Count = 0
-    births: Count = 0
+    allocations: Count = 0
     """The allocations of the whole process so far."""
 
     @property
@@ -62,21 +74,21 @@ class Moment(Struct, frozen=True, array_like=True, gc=False):
 
 
 Use = Literal["idle", "used", "unknown"]
-"""Whether a block was used after its account's last birth."""
+"""Whether a block was used after its site's last allocation."""
 
 
 class Cohort(Struct, frozen=True, array_like=True, gc=False):
-    """Blocks of about one age and of the same use, which their account held when it last allocated.
+    """Blocks of about one age and of the same use, which their site held when it last allocated.
 
-    No cohort straddles a power of two times the account's longest life.
+    No cohort straddles a power of two times the site's longest life.
     """
 
     use: Use
     age: Count
-    """Of the oldest, in the account's own births. The newest block has age 1."""
+    """Of the oldest, in the site's own allocations. The newest block has age 1."""
     generation: Count
     """The longest chain that ends in one of them. In a chain, each block was last used before the next was made,
-    and there was work between the two births."""
+    and there was work between the two allocations."""
     steps: Count
     """How many were the first after some work. Idle blocks are counted among themselves."""
     objects: Count
@@ -87,14 +99,14 @@ class Cohort(Struct, frozen=True, array_like=True, gc=False):
 
 
 class High(Struct, frozen=True, array_like=True, gc=False):
-    """A moment at which an account held more than ever before."""
+    """A moment at which a site held more than ever before."""
 
     at: Moment
     bytes: Signed
 
 
 class Holder(Struct, frozen=True, omit_defaults=True):
-    """What kept an account's tensors alive when a Python program or a test ended."""
+    """What kept a site's tensors alive when a Python program or a test ended."""
 
     objects: Count
     container: str
@@ -115,11 +127,11 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     """Both of a typical tensor, as the program sees it. A view is smaller than the block that it keeps."""
 
 
-class Pool(Struct, frozen=True, omit_defaults=True):
+class Pool(Struct, frozen=True, omit_defaults=True, rename=_STORED_AS):
     """An allocator that hands out parts of the driver's blocks."""
 
     name: str
-    doubt: Literal["none", "counter", "events", "hook"] = "none"
+    warning: Literal["none", "counter", "events", "hook"] = "none"
     held_bytes: Signed = 0
     peak_bytes: Count = 0
     counter: Count | None = None
@@ -132,8 +144,8 @@ class Pool(Struct, frozen=True, omit_defaults=True):
     """Its pinned memory is hooked too."""
 
 
-class Account(Struct, omit_defaults=True, gc=False):
-    """One call and kind, reached through one whole stack. Stacks are indices into the book's frames."""
+class Site(Struct, omit_defaults=True, gc=False, rename=_STORED_AS):
+    """One call and kind, reached through one whole stack. Stacks are indices into the capture's frames."""
 
     api: str
     cause: str = ""
@@ -142,7 +154,7 @@ class Account(Struct, omit_defaults=True, gc=False):
     stack: list[Count] = []
     python_stack: list[Count] = []
     stackless: bool = False
-    """The table of accounts was full, so this one stands for all further stacks of its call."""
+    """The table of sites was full, so this one stands for all further stacks of its call."""
     pool: str = ""
     """The name of its allocator, unless that is the driver."""
     device: Count | None = None
@@ -151,21 +163,21 @@ class Account(Struct, omit_defaults=True, gc=False):
     """It allocated while a graph was being captured."""
     label: str = ""
     holder: Holder | None = None
-    made: Count = 0
+    allocated: Count = 0
     freed: Count = 0
     smallest: Count = 0
     largest: Count = 0
     steps: Count = 0
-    """Births with work since the one before."""
+    """Allocations with work since the one before."""
     outgrown: Count = 0
-    """Births that were larger than any before."""
+    """Allocations that were larger than any before."""
     first: Moment = Moment()
     last: Moment = Moment()
-    """Of its births."""
+    """Of its allocations."""
     most_at_once: Count = 0
     most_bytes: Signed = 0
     longest_life: Count = 0
-    """In its own births, of what it released before the last of them."""
+    """In its own allocations, of what it released before the last of them."""
     cohorts: list[Cohort] = []
     """Oldest first."""
     highs: list[High] = []
@@ -175,7 +187,7 @@ class Account(Struct, omit_defaults=True, gc=False):
     """What it held at the peak of its pool or process."""
     idle_at_peak: Signed = 0
     """The part of that which was never used again."""
-    booked: Pair = (0, 0)
+    charged: Pair = (0, 0)
     """The meters' change during its calls."""
     disturbed: Count = 0
     """Calls during which another thread moved memory."""
@@ -187,17 +199,17 @@ class Account(Struct, omit_defaults=True, gc=False):
     handed_over: bool = False
     """A test left some of its entries to a fixture."""
     range: str = ""
-    """The innermost range that all its births were in."""
+    """The innermost range that all its allocations were in."""
     kept_in: list[tuple[str, Signed]] = []
     """The bytes that it still holds from each range."""
     levels: list[tuple[Count, Signed]] = []
     """Each sample at which it held something else than before: microseconds and bytes."""
 
 
-class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Equal blocks or handles of one account that were never given back."""
+class Holding(Struct, frozen=True, omit_defaults=True, gc=False, rename=_STORED_AS):
+    """Equal blocks or handles of one site that were never given back."""
 
-    account: Count
+    site: Count
     kind: Kind
     bytes: Count
     count: Annotated[int, Meta(gt=0, le=1 << 40)]
@@ -218,8 +230,8 @@ class Holding(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.bytes * self.count
 
 
-class Scope(Struct, omit_defaults=True, gc=False):
-    """A test, a fixture that outlives a test, or all NVTX ranges of one name. It holds what was born in it."""
+class Scope(Struct, omit_defaults=True, gc=False, rename=_STORED_AS):
+    """A test, a fixture that outlives a test, or all NVTX ranges of one name. It holds what was allocated in it."""
 
     name: str
     kind: Literal["test", "fixture", "range"]
@@ -238,10 +250,10 @@ class Scope(Struct, omit_defaults=True, gc=False):
     sampled: bool = False
     """It made JAX arrays, whose sizes are learnt late or never, so its peak is a guess."""
     holdings: list[Holding] = []
-    released_late: list[Holding] = []
+    freed_late: list[Holding] = []
     """Still held at its end, but not at the process's."""
     holders: list[tuple[Count, Holder]] = []
-    """Each with its account."""
+    """Each with its site."""
 
 
 class Cycles(Struct):
@@ -255,10 +267,10 @@ class Cycles(Struct):
 class Checkpoint(Struct, frozen=True, array_like=True):
     at: Moment
     measured: Pair
-    ledger_bytes: Signed
+    live_bytes: Signed
     host_private: Signed
     host_data: Signed
-    account: Count | None
+    site: Count | None
     """The call that happened to be running."""
 
 
@@ -271,18 +283,18 @@ class Room(Struct, frozen=True, omit_defaults=True):
     pool_held: Signed = 0
     pool_reserved: Signed = 0
     largest: tuple[tuple[Count, Signed, Signed], ...] = ()
-    """The accounts that held most, each with its count and bytes."""
+    """The sites that held most, each with its count and bytes."""
 
     @property
     def neighbours(self) -> int:
         return max(self.device_total - self.device_free - self.process_bytes, 0)
 
 
-class Mark(Struct, frozen=True, omit_defaults=True):
+class Mark(Struct, frozen=True, omit_defaults=True, rename=_STORED_AS):
     name: Literal["exit", "out-of-memory"]
     at: Moment
     bytes: Count = 0
-    account: Count | None = None
+    site: Count | None = None
     room: Room | None = None
 
 
@@ -302,10 +314,10 @@ class Device(Struct, frozen=True):
     """Its share of the process's. Earlier releases recorded none of these three."""
 
 
-class Book(Struct, kw_only=True, omit_defaults=True):
+class Capture(Struct, kw_only=True, omit_defaults=True, rename=_STORED_AS):
     """All that the probe knows of one process."""
 
-    FORMAT: ClassVar[int] = BOOK_FORMAT
+    FORMAT: ClassVar[int] = CAPTURE_FORMAT
 
     format: int
     pid: int
@@ -333,8 +345,8 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     peak_bytes: Count | None = None
     peak_microseconds: Count | None = None
     level_microseconds: Count = 0
-    """The time between two samples of the accounts' levels."""
-    accounts_full: bool = False
+    """The time between two samples of the sites' levels."""
+    sites_full: bool = False
     python_unread: int | None = None
     """The minor version of a CPython whose frames the probe cannot read."""
     unnamed: list[str] = []
@@ -349,15 +361,15 @@ class Book(Struct, kw_only=True, omit_defaults=True):
     context_bytes: Count | None = None
     pool_reserved: Count = 0
     graph_reserved: Count = 0
-    metered_ledger_bytes: Count = 0
-    """The ledger's device bytes when the meters were last read."""
+    metered_live_bytes: Count = 0
+    """The live table's device bytes when the meters were last read."""
     page_bytes: Count = 0
     """The whole pages that live plain blocks touch."""
     torn_down_bytes: Count = 0
     """Blocks that died with a context while another context kept the device metered."""
     frames: list[Frame] = []
     pools: list[Pool] = []
-    accounts: list[Account] = []
+    sites: list[Site] = []
     holdings: list[Holding] = []
     cycles: list[Cycles] = []
     checkpoints: list[Checkpoint] = []
@@ -370,16 +382,16 @@ class Book(Struct, kw_only=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         entries: list[Holding | Checkpoint | Mark] = [*self.holdings, *self.checkpoints, *self.marks]
-        entries += [holding for scope in self.scopes for holding in (*scope.holdings, *scope.released_late)]
-        accounts = [entry.account for entry in entries if entry.account is not None]
-        accounts += [share[0] for mark in self.marks if mark.room for share in mark.room.largest]
-        frames = (max(stack) for each in self.accounts for stack in (each.stack, each.python_stack) if stack)
-        if max(accounts, default=-1) >= len(self.accounts) or max(frames, default=-1) >= len(self.frames):
-            raise ValueError("it refers to an account or a frame that it does not hold")
+        entries += [holding for scope in self.scopes for holding in (*scope.holdings, *scope.freed_late)]
+        sites = [entry.site for entry in entries if entry.site is not None]
+        sites += [share[0] for mark in self.marks if mark.room for share in mark.room.largest]
+        frames = (max(stack) for each in self.sites for stack in (each.stack, each.python_stack) if stack)
+        if max(sites, default=-1) >= len(self.sites) or max(frames, default=-1) >= len(self.frames):
+            raise ValueError("it refers to a site or a frame that it does not hold")
 
 
-def peak_on(device: Device, book: Book) -> int | None:
-    return book.peak_bytes if len(book.devices) == 1 else device.peak_bytes
+def peak_on(device: Device, capture: Capture) -> int | None:
+    return capture.peak_bytes if len(capture.devices) == 1 else device.peak_bytes
 
 
 def may_share_a_device(one: int | None, other: int | None) -> bool:

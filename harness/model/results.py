@@ -30,7 +30,7 @@ FLAGGED = TOOL_WRONG | {Finding.BLIND_SPOT}
 PASSING = frozenset({Finding.DETECTED, Finding.CLEAN})
 
 
-class Verdict(StrEnum):
+class ProgramVerdict(StrEnum):
     """The judgement of the program."""
 
     OK = "ok"
@@ -65,7 +65,7 @@ TROUBLE = frozenset({Outcome.FAILURE, Outcome.ERROR})
 Space = Literal["device", "host", "managed", "mapped"]
 
 
-class Item(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_class": "class"}):
+class ItemResult(Struct, kw_only=True, omit_defaults=True, gc=False, rename={"item_class": "class"}):
     item_class: ItemClass
     api: str
     bytes: int
@@ -200,7 +200,7 @@ class ScopeResult(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     name: str
     outcome: Outcome
-    items: list[Item]
+    items: list[ItemResult]
     kind: Literal["test", "fixture", "range"]
     message: str = ""
     peak_bytes: int | None = None
@@ -236,14 +236,14 @@ class Result(Struct, kw_only=True):
     tool_version: str | None = None
     tool_variant: str | None = None
     finding: Finding | None = None
-    program: Verdict = Verdict.UNKNOWN
+    program: ProgramVerdict = ProgramVerdict.UNKNOWN
     reason: str = ""
     reported_bytes: int | None = None
     leaked_bytes: int | None = None
     measured_bytes: int | None = None
     unexplained_bytes: int | None = None
     peak_bytes: int | None = None
-    items: list[Item] = []
+    items: list[ItemResult] = []
     peak_paths: list[PeakShare] = []
     peak_roles: dict[str, int] = {}
     """The peak's bytes by what they were for, largest first. It is empty if nothing has a role."""
@@ -263,7 +263,7 @@ class Result(Struct, kw_only=True):
     devices: list[DeviceResult] = []
     memory_errors: list[InvalidAccess] = []
     paired_by: Literal["address", "size"] | None = None
-    """By address, with the ledger of the tool's own run; or by size and site, with that of the probe's."""
+    """By address, with the live table of the tool's own run; or by size and site, with that of the probe's."""
     tool_options: tuple[str, ...] = ()
     tool_blind: bool = False
     tool_crashed: bool = False
@@ -332,7 +332,10 @@ class Result(Struct, kw_only=True):
             if item.item_class is not ItemClass.OVERHEAD
         )
         outcomes = tuple(check.outcome for check in self.checks), tuple(scope.name for scope in self.failed_scopes)
-        trouble = self.finding is Finding.INCONCLUSIVE or self.program in (Verdict.FAILED, Verdict.UNKNOWN)
+        trouble = self.finding is Finding.INCONCLUSIVE or self.program in (
+            ProgramVerdict.FAILED,
+            ProgramVerdict.UNKNOWN,
+        )
         reasons = (self.reason, self.program_reason) if trouble else None
         unexplained = self.unexplained_bytes if abs(self.unexplained_bytes or 0) > PAGE else 0
         figures = self.finding, self.program, self.reported_bytes, self.leaked_bytes, unexplained
@@ -342,7 +345,7 @@ class Result(Struct, kw_only=True):
 class Sample(Struct, frozen=True, array_like=True):
     seconds: float
     measured_bytes: int | None
-    ledger_bytes: int | None
+    live_bytes: int | None
     host_bytes: int | None
     calls: int | None = None
     """The launches, copies and waits so far."""
@@ -373,13 +376,13 @@ class Chart(Struct, kw_only=True, omit_defaults=True):
     spans: list[Span] = []
 
 
-class CaseNote(Struct, kw_only=True, omit_defaults=True):
+class CaseNote(Struct, kw_only=True, omit_defaults=True, rename={"preflight": "census"}):
     case: str
     world_size: int
     claim: str = ""
     sibling_of: str | None = None
     repeat: list[str] = []
-    census: list[Seat] = []
+    preflight: list[Seat] = []
 
 
 class Report(Struct, kw_only=True):

@@ -1,12 +1,12 @@
-"""What each line of a statement is, and what to do about it."""
+"""What each item of an analysis is, and what to do about it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from ..model.analysis import Item, Trend
 from ..model.records import ALLOCATIONS, LEVELS
 from ..model.results import InvalidAccess, ItemClass
-from ..model.statements import Line, Trend
 from ..model.units import plural, size
 from .paths import brief_path
 from .pools import held_by, pile_remedy
@@ -101,145 +101,145 @@ _THROUGH_LIBRARY = {
 }
 
 
-def _advice(line: Line) -> tuple[str, str]:
-    if line.cause not in ("device", "pooled"):
-        return _ADVICE.get(line.cause, ("", ""))
-    if line.origin.library == "libgomp":  # the runtime of both
-        return _ADVICE["omp-mapping" if (line.origin.call or "").startswith("omp") else "acc-mapping"]
-    return _THROUGH_LIBRARY.get(line.origin.library or "", _ADVICE[line.cause])
+def _advice(item: Item) -> tuple[str, str]:
+    if item.cause not in ("device", "pooled"):
+        return _ADVICE.get(item.cause, ("", ""))
+    if item.origin.library == "libgomp":  # the runtime of both
+        return _ADVICE["omp-mapping" if (item.origin.call or "").startswith("omp") else "acc-mapping"]
+    return _THROUGH_LIBRARY.get(item.origin.library or "", _ADVICE[item.cause])
 
 
-def _is_pile(line: Line) -> bool:
-    is_of_objects = line.cause not in ("host-growth", *LEVELS)
-    return is_of_objects and line.trend is not None and line.item_class in (ItemClass.GROWTH, ItemClass.ACCUMULATION)
+def _is_pile(item: Item) -> bool:
+    is_of_objects = item.cause not in ("host-growth", *LEVELS)
+    return is_of_objects and item.trend is not None and item.item_class in (ItemClass.GROWTH, ItemClass.ACCUMULATION)
 
 
-def _noun(line: Line) -> str:
-    if line.cause == "tensor":
-        return line.origin.api
-    return "block" if line.cause in ALLOCATIONS else _NOUNS.get(line.cause, line.cause.replace("-", " "))
+def _noun(item: Item) -> str:
+    if item.cause == "tensor":
+        return item.origin.api
+    return "block" if item.cause in ALLOCATIONS else _NOUNS.get(item.cause, item.cause.replace("-", " "))
 
 
-def _pile_cause(line: Line) -> str:
+def _pile_cause(item: Item) -> str:
     """Such as "400 tensors, never used after the step that made them"."""
-    assert line.trend
-    is_one_for_each_step = line.trend == "abandoned" and line.rate and (line.generations or 0) >= line.rate.steps
-    fate = "never used after the step that made them" if is_one_for_each_step else _TRENDS[line.trend]
-    owner = f" of {line.origin.owner}'s" if line.origin.owner else ""
-    owner += " in CUDA graphs' private pools" if line.cause == "private-pool" else ""
-    shape = f" of {line.shape}" if line.shape else ""
-    cause = f"{plural(line.count, _noun(line))}{shape}{owner}, {fate}"
-    if line.view_bytes:
-        cause += f"; each is a view of {size(line.view_bytes)} that keeps {size(line.bytes // line.count)} alive"
-    if line.still_rising:
+    assert item.trend
+    is_one_for_each_step = item.trend == "abandoned" and item.rate and (item.generations or 0) >= item.rate.steps
+    fate = "never used after the step that made them" if is_one_for_each_step else _TRENDS[item.trend]
+    owner = f" of {item.origin.owner}'s" if item.origin.owner else ""
+    owner += " in CUDA graphs' private pools" if item.cause == "private-pool" else ""
+    shape = f" of {item.shape}" if item.shape else ""
+    cause = f"{plural(item.count, _noun(item))}{shape}{owner}, {fate}"
+    if item.view_bytes:
+        cause += f"; each is a view of {size(item.view_bytes)} that keeps {size(item.bytes // item.count)} alive"
+    if item.still_rising:
         return f"{cause}; the line's memory was still rising when the program was stopped or ran out"
-    is_tidied_up = line.released and line.item_class is ItemClass.GROWTH
+    is_tidied_up = item.released and item.item_class is ItemClass.GROWTH
     return f"{cause}; they were given back only after the loop" if is_tidied_up else cause
 
 
-def cause_of(line: Line) -> str:
-    owner, cause = line.origin.owner, _advice(line)[0]
-    if line.item_class is ItemClass.LIVE:
+def cause_of(item: Item) -> str:
+    owner, cause = item.origin.owner, _advice(item)[0]
+    if item.item_class is ItemClass.LIVE:
         return "this was live when its process was stopped on purpose"
-    if _is_pile(line):
-        return _pile_cause(line)
-    if line.cause == "local-memory":
-        unnamed = "a kernel" if "Launch" in line.origin.api else "the stack limit"
-        who = f"kernel {line.label}" if line.label else unnamed
-        return f"{cause}: {who} needs a stack of {size(line.stack_bytes)} a thread"
-    if line.in_use is not None and line.item_class is ItemClass.RETAINED:
-        return f"{owner}'s pool: {size(line.in_use)} of it is a working set, and the rest is kept for reuse"
-    if line.item_class is ItemClass.RETAINED and owner and line.parts and line.cause != "code":
-        return f"{owner} holds this for itself, as its {'cache, ' if line.cache_switch else ''}handles or workspaces"
-    if line.cause == "tensor" and line.item_class is ItemClass.RETAINED:
-        return f"{line.origin.pool} keeps this for itself"
-    if line.cause == "tensor":
-        cause = f"a test's {line.origin.api}s were still alive after its teardown and a collection"
-    if line.trend == "abandoned":
+    if _is_pile(item):
+        return _pile_cause(item)
+    if item.cause == "local-memory":
+        unnamed = "a kernel" if "Launch" in item.origin.api else "the stack limit"
+        who = f"kernel {item.label}" if item.label else unnamed
+        return f"{cause}: {who} needs a stack of {size(item.stack_bytes)} a thread"
+    if item.in_use is not None and item.item_class is ItemClass.RETAINED:
+        return f"{owner}'s pool: {size(item.in_use)} of it is a working set, and the rest is kept for reuse"
+    if item.item_class is ItemClass.RETAINED and owner and item.parts and item.cause != "code":
+        return f"{owner} holds this for itself, as its {'cache, ' if item.cache_switch else ''}handles or workspaces"
+    if item.cause == "tensor" and item.item_class is ItemClass.RETAINED:
+        return f"{item.origin.pool} keeps this for itself"
+    if item.cause == "tensor":
+        cause = f"a test's {item.origin.api}s were still alive after its teardown and a collection"
+    if item.trend == "abandoned":
         return f"lost at every step: {cause}"
-    return f"{cause}; it was given back only after the test had ended" if line.released else cause
+    return f"{cause}; it was given back only after the test had ended" if item.released else cause
 
 
-def remedy_of(line: Line) -> str:
-    switch = f"{line.cache_switch} turns the cache off" if line.cache_switch else ""
-    remedy = f"call {line.destroyer} for each" if line.destroyer else _advice(line)[1]
-    if line.item_class is ItemClass.LIVE:
+def remedy_of(item: Item) -> str:
+    switch = f"{item.cache_switch} turns the cache off" if item.cache_switch else ""
+    remedy = f"call {item.destroyer} for each" if item.destroyer else _advice(item)[1]
+    if item.item_class is ItemClass.LIVE:
         return ""
-    if line.holder and line.holder.through == "sum":
-        return pile_remedy(line)
-    if line.cause in LEVELS or (line.cause == "private-pool" and line.grows):
+    if item.holder and item.holder.through == "sum":
+        return pile_remedy(item)
+    if item.cause in LEVELS or (item.cause == "private-pool" and item.grows):
         return remedy
-    if line.item_class is ItemClass.ACCUMULATION and not line.still_rising:
-        return "" if line.trend == "bounded" else _COMPARE_RUNS
-    if line.cause == "tensor":
-        return "" if line.item_class is ItemClass.RETAINED else pile_remedy(line)
-    if line.origin.owner and line.item_class is ItemClass.RETAINED and line.parts:
+    if item.item_class is ItemClass.ACCUMULATION and not item.still_rising:
+        return "" if item.trend == "bounded" else _COMPARE_RUNS
+    if item.cause == "tensor":
+        return "" if item.item_class is ItemClass.RETAINED else pile_remedy(item)
+    if item.origin.owner and item.item_class is ItemClass.RETAINED and item.parts:
         return switch
-    if line.origin.owner and _is_pile(line):
+    if item.origin.owner and _is_pile(item):
         return "; ".join(filter(None, ("drop the references that pile up at this line", switch)))
-    if _is_pile(line) and line.cause != "cache":
+    if _is_pile(item) and item.cause != "cache":
         return f"{remedy} as soon as it is done with, or reuse one"
     return remedy
 
 
-def rate_of(line: Line) -> str | None:
+def rate_of(item: Item) -> str | None:
     """Handles that cost nothing on the GPU are counted."""
-    if (rate := line.rate) is None:
+    if (rate := item.rate) is None:
         return None
-    if line.trend and not rate.bytes:
-        return f"{line.count / rate.steps:.3g} per {rate.unit}"
-    if rate.unit in ("call", "second") and line.per_second:
-        return f"{size(round(line.per_second * 3600))} per hour"
+    if item.trend and not rate.bytes:
+        return f"{item.count / rate.steps:.3g} per {rate.unit}"
+    if rate.unit in ("call", "second") and item.per_second:
+        return f"{size(round(item.per_second * 3600))} per hour"
     unit = f"`{rate.range}`" if rate.range else "CUDA call" if rate.unit == "call" else rate.unit
     return _per(rate.bytes, rate.steps, unit)
 
 
-def _source(line: Line) -> str:
-    origin, holder = line.origin, held_by(line)
-    source = f"{origin.pool}'s {origin.api}s" if line.cause == "tensor" else origin.called
-    source = {"host-heap": "the program's own heap", "reach": "a block that is being carved up"}.get(line.cause, source)
+def _source(item: Item) -> str:
+    origin, holder = item.origin, held_by(item)
+    source = f"{origin.pool}'s {origin.api}s" if item.cause == "tensor" else origin.called
+    source = {"host-heap": "the program's own heap", "reach": "a block that is being carved up"}.get(item.cause, source)
     where = f" at {brief_path(origin.path)}" if origin.path else ""
-    where += f" in {line.process}" if line.process else ""
+    where += f" in {item.process}" if item.process else ""
     where += f" on GPU {origin.device}" if origin.among_gpus and origin.device is not None else ""
-    where += f" in the range {line.range}" if line.range else ""
-    where += f" ({rate_of(line)})" if line.rate and (line.trend or line.cause == "host-growth") else ""
+    where += f" in the range {item.range}" if item.range else ""
+    where += f" ({rate_of(item)})" if item.rate and (item.trend or item.cause == "host-growth") else ""
     return f"{source}{where}" + (f", held by {holder}" if holder else "")
 
 
-def _fault(line: Line, any_grows: bool) -> str:
-    if line.still_rising:
+def _fault(item: Item, any_grows: bool) -> str:
+    if item.still_rising:
         return "still rising"
-    if line.trend == "abandoned" and not _is_pile(line):
+    if item.trend == "abandoned" and not _is_pile(item):
         return "lost at every step"
-    if line.destroyer and not line.bytes:
+    if item.destroyer and not item.bytes:
         return "never destroyed"
-    if any_grows and line.item_class is ItemClass.LEAK and line.cause != "tensor":
+    if any_grows and item.item_class is ItemClass.LEAK and item.cause != "tensor":
         return "left at exit"
-    return _FAULTS.get(line.item_class, line.item_class)
+    return _FAULTS.get(item.item_class, item.item_class)
 
 
-def _amount(lines: Sequence[Line]) -> str:
-    total = sum(line.bytes for line in lines)
-    return size(total) if total else plural(sum(line.count for line in lines), _noun(lines[0]))
+def _amount(items: Sequence[Item]) -> str:
+    total = sum(item.bytes for item in items)
+    return size(total) if total else plural(sum(item.count for item in items), _noun(items[0]))
 
 
-def describe_faults(lines: Sequence[Line]) -> str:
-    """The lines come with what grows first, and then the largest."""
-    any_grows = any(line.trend for line in lines)
-    kinds: dict[str, list[Line]] = defaultdict(list)
-    for line in lines:
-        kinds[_fault(line, any_grows) + (" on the host" if line.space == "host" else "")].append(line)
-    first = lines[0]
+def describe_faults(items: Sequence[Item]) -> str:
+    """The items come with what grows first, and then the largest."""
+    any_grows = any(item.trend for item in items)
+    kinds: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
+        kinds[_fault(item, any_grows) + (" on the host" if item.space == "host" else "")].append(item)
+    first = items[0]
     amounts = ", ".join(f"{_amount(theirs)} {words}" for words, theirs in kinds.items())
-    is_largest = all(line.bytes <= first.bytes for line in lines)
+    is_largest = all(item.bytes <= first.bytes for item in items)
     return f"{amounts}; {'most' if is_largest else 'the first'} from {_source(first)}"
 
 
-def describe_accumulation(lines: Sequence[Line]) -> str:
-    """The lines come largest first."""
-    others = f", and {plural(len(lines) - 1, 'other line')} too" if len(lines) > 1 else ""
-    where = " on the host" if lines[0].space == "host" else ""
-    return f"{size(lines[0].bytes)} accumulates{where} from {_source(lines[0])}{others}"
+def describe_accumulation(items: Sequence[Item]) -> str:
+    """The items come largest first."""
+    others = f", and {plural(len(items) - 1, 'other line')} too" if len(items) > 1 else ""
+    where = " on the host" if items[0].space == "host" else ""
+    return f"{size(items[0].bytes)} accumulates{where} from {_source(items[0])}{others}"
 
 
 def access_line(access: InvalidAccess) -> str:

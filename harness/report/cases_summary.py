@@ -12,7 +12,7 @@ from .text import Fold, counts, fold, title, visible
 
 WIDTH = 100
 HEIGHT = 48
-"""Of 60 lines, the rest are for progress, the census and the place of the reports."""
+"""Of 60 lines, the rest are for progress, the preflight and the place of the reports."""
 FEW_CASES = 12
 """Up to this many are each named, even if they pass."""
 MAX_TOOLS = 12

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ..model.analysis import History, Origin
 from ..model.records import RANGE_SEPARATOR
 from ..model.results import Chart, Outcome, Series, Span
-from ..model.rulings import ScopeRuling
-from ..model.statements import History, Origin
+from ..model.verdicts import ScopeVerdict
 from .paths import brief_path
 
 MAX_SPANS = 300
@@ -18,7 +18,7 @@ def _name(origin: Origin | None) -> str:
     return owner + (brief_path(origin.path) or origin.called)
 
 
-def _spans(scopes: Sequence[ScopeRuling], end: float) -> list[Span]:
+def _spans(scopes: Sequence[ScopeVerdict], end: float) -> list[Span]:
     """Those that failed, and then the longest tests and outermost ranges."""
     spans = []
     for scope in scopes:
@@ -31,7 +31,7 @@ def _spans(scopes: Sequence[ScopeRuling], end: float) -> list[Span]:
     return sorted(chosen, key=lambda span: (span.failed, span.began))
 
 
-def chart_of(history: History, scopes: Sequence[ScopeRuling]) -> Chart:
+def chart_of(history: History, scopes: Sequence[ScopeVerdict]) -> Chart:
     step, peak = history.step / 1e6, history.peak_microseconds
     layers = [Series(_name(origin), list(levels)) for origin, levels in history.layers]
     return Chart(

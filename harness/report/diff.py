@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..model.records import ALLOCATIONS
-from ..model.results import Item, ItemClass, Report, Result
+from ..model.results import ItemClass, ItemResult, Report, Result
 from ..model.units import PAGE, size
 from .paths import full_path
 
@@ -45,14 +45,14 @@ def _change(name: str, before: int | None, after: int | None) -> str:
     return f"{name} {before} B -> {after} B" if alike else f"{name} {size(before)} -> {size(after)}"
 
 
-def _name(item: Item, whole_path: bool) -> tuple[str, tuple[str, ...]]:
+def _name(item: ItemResult, whole_path: bool) -> tuple[str, tuple[str, ...]]:
     """A sample locates only a loop, and a cache's line is whichever happened to fill it."""
     if item.kind in _SAMPLED or item.item_class is ItemClass.RETAINED:
         return " ".join(filter(None, (item.item_class, item.allocator, item.kind))), ()
     return f"{item.item_class} from {item.call or item.api}", item.path if whole_path else item.path[:1]
 
 
-def _is_noise(item: Item, before: int, after: int) -> bool:
+def _is_noise(item: ItemResult, before: int, after: int) -> bool:
     if item.kind in _SAMPLED:
         of_the_meter = METER_NOISE if item.kind == "contended" else 0
         return abs(after - before) <= SAMPLED_NOISE * max(before, after) + of_the_meter

@@ -12,7 +12,7 @@ from ..model.cases import language_of
 from ..model.machine import Environment, ToolBuild
 from ..model.manifest import Job
 from ..model.records import PARTS
-from ..model.results import Finding, Item, ItemClass, Result
+from ..model.results import Finding, ItemClass, ItemResult, Result
 from ..model.units import plural, size
 from . import markdown
 from .bugs import Bug, gravest_first, version_key
@@ -179,7 +179,7 @@ def _version_rows(subject: Subject) -> list[list[str]]:
     return rows[:100]
 
 
-def _unseen_by_the_meter(items: Sequence[Item]) -> int:
+def _unseen_by_the_meter(items: Sequence[ItemResult]) -> int:
     return sum(
         item.bytes for item in items if item.space != "device" or item.kind in ("hidden", "heap-block") or item.released
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..model.results import LOST, Item, ItemClass, PeakShare, Result
+from ..model.results import LOST, ItemClass, ItemResult, PeakShare, Result
 from ..model.units import PAGE, duration, plural, size
 from .paths import Branch, brief_path, caller_lines, full_path, shared_steps
 
@@ -30,10 +30,10 @@ def _where(path: tuple[str, ...], process: str | None, gpu: int | None) -> str:
 class ItemGroup:
     """Items that differ only in who called their innermost frame."""
 
-    items: list[Item]
+    items: list[ItemResult]
 
     @property
-    def first(self) -> Item:
+    def first(self) -> ItemResult:
         return self.items[0]
 
     @cached_property
@@ -121,26 +121,26 @@ def _order(group: ItemGroup) -> tuple[int, ...]:
     return not first.blamed, not grows, is_overhead, is_heap, -group.bytes
 
 
-def group_items(items: Iterable[Item]) -> list[ItemGroup]:
+def group_items(items: Iterable[ItemResult]) -> list[ItemGroup]:
     """What is blamed comes first, and of that what grows. Overhead comes last."""
-    groups: dict[object, list[Item]] = defaultdict(list)
+    groups: dict[object, list[ItemResult]] = defaultdict(list)
     for item in items:
         what = item.item_class, item.kind, item.space, item.call or item.api, item.library, item.released, not item.rate
         groups[what, item.site, item.process, item.device, item.waived, item.range].append(item)
     return sorted(map(ItemGroup, groups.values()), key=_order)
 
 
-def notable(result: Result) -> list[Item]:
+def notable(result: Result) -> list[ItemResult]:
     return [item for item in result.items if item.item_class is not ItemClass.OVERHEAD]
 
 
-def findings(result: Result) -> list[Item]:
+def findings(result: Result) -> list[ItemResult]:
     """Without what a correct program has too."""
     shown = (ItemClass.LEAK, ItemClass.GROWTH, ItemClass.ACCUMULATION)
     return [item for item in result.items if item.blamed or item.waived or item.item_class in shown]
 
 
-def item_lines(items: Iterable[Item]) -> list[str]:
+def item_lines(items: Iterable[ItemResult]) -> list[str]:
     groups, room = group_items(items), MAX_PATHS
     lines: list[str] = []
     for at, group in enumerate(groups):

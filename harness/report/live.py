@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ..model.analysis import Holdings
 from ..model.records import Device
-from ..model.statements import Holdings
 from ..model.units import duration, size
 from .paths import brief_path
 from .pools import held_by
@@ -44,11 +44,11 @@ def _signed(amount: float) -> str:
 
 
 def _cells(row: _Row, seconds: float) -> list[Text]:
-    site, line = row.site, row.site.line
+    site, item = row.site, row.site.item
     what = f"{site.objects:,} x {site.origin.called}" + (" on the host" if site.on_host else "")
     what += f" on GPU {site.origin.device}" if site.origin.among_gpus and site.origin.device is not None else ""
-    finding = "" if line is None else "growth" if line.trend == "abandoned" else "accumulation"
-    holder = line and held_by(line)
+    finding = "" if item is None else "growth" if item.trend == "abandoned" else "accumulation"
+    holder = item and held_by(item)
     cells = [
         size(site.bytes),
         _signed(row.change),

@@ -2,9 +2,9 @@
 
 from pathlib import PurePosixPath
 
+from ..model.analysis import Item, Opacity, OutOfMemory, OutOfMemoryCause, PoolState, Share
 from ..model.records import Holder
 from ..model.results import ItemClass
-from ..model.statements import Line, Opacity, PoolState, Share, Shortage, ShortageCause
 from ..model.units import plural, size
 from .paths import brief_path
 
@@ -31,7 +31,7 @@ _OPACITIES: dict[Opacity, str] = {
     "hook": ": this version is not as the hook expects",
     "bypassed": ": it took memory that the hook did not hear of",
 }
-_CAUSES: dict[ShortageCause, str] = {
+_CAUSES: dict[OutOfMemoryCause, str] = {
     "leak": "The cause is a leak: stop what piles up",
     "working-set": "The working set is too large: use smaller batches or narrower types, or hold less at once",
     "fragmentation": "The cause is fragmentation: {defragment}",
@@ -46,24 +46,24 @@ def _name(holder: Holder) -> str:
     return f"{holder.name}{scope}" + (f" in {place}" if place else "")
 
 
-def held_by(line: Line) -> str | None:
+def held_by(item: Item) -> str | None:
     """Such as "ACTIVATIONS in train.py (list, 400 tensors)"."""
-    if (holder := line.holder) is None:
+    if (holder := item.holder) is None:
         return None
-    if line.cause == "host-heap":
+    if item.cause == "host-heap":
         return f"{_name(holder)}, whose += keeps every step's autograd graph"
-    objects = plural(holder.objects, line.origin.api) + (" when last looked at" if holder.is_early else "")
+    objects = plural(holder.objects, item.origin.api) + (" when last looked at" if holder.is_early else "")
     if holder.through == "cycle":
         return f"cycles of references that only the collector frees ({holder.container}, {objects})"
     return f"{_name(holder)}{_THROUGH.get(holder.through, '')} ({holder.container}, {objects})"
 
 
-def pile_remedy(line: Line) -> str:
-    if line.view_bytes:
+def pile_remedy(item: Item) -> str:
+    if item.view_bytes:
         return "keep a copy of each view, as .clone() makes, so that the rest of its block can go"
-    if (holder := line.holder) is None:
-        return f"drop the references to each {line.origin.api} when done with it, or keep a copy on the host"
-    left_by_a_test = line.item_class is ItemClass.LEAK
+    if (holder := item.holder) is None:
+        return f"drop the references to each {item.origin.api} when done with it, or keep a copy on the host"
+    left_by_a_test = item.item_class is ItemClass.LEAK
     plain = "clear {name} in the teardown" if left_by_a_test else "bound or clear {name}, or keep copies on the host"
     return _RELEASES.get(holder.through, plain).format(name=holder.name)
 
@@ -92,37 +92,37 @@ def _share(share: Share) -> str:
     return f"{size(share.bytes)}{role} at {brief_path(share.origin.path) or share.origin.called}"
 
 
-def describe_limit(shortage: Shortage) -> str:
-    room = shortage.room
-    if shortage.cap is not None and shortage.origin:
-        setting = f", by {shortage.cap_setting}" if shortage.cap_setting else ""
-        return f"{shortage.origin.pool}'s pool is capped at about {size(shortage.cap)}{setting}"
-    if shortage.on_host:
+def describe_limit(oom: OutOfMemory) -> str:
+    room = oom.room
+    if oom.cap is not None and oom.origin:
+        setting = f", by {oom.cap_setting}" if oom.cap_setting else ""
+        return f"{oom.origin.pool}'s pool is capped at about {size(oom.cap)}{setting}"
+    if oom.on_host:
         return "the host could pin no more"
-    origin = shortage.origin
+    origin = oom.origin
     gpu = f"GPU {origin.device}" if origin and origin.among_gpus and origin.device is not None else "the GPU"
     return f"{gpu} has {size(room.device_total)}" if room and room.device_total else "the driver refused"
 
 
-def _state(shortage: Shortage) -> str:
-    largest = shortage.largest[:MAX_HOLDERS]
+def _state(oom: OutOfMemory) -> str:
+    largest = oom.largest[:MAX_HOLDERS]
     holders = ", ".join(map(_share, largest))
-    parts = [f"{size(shortage.in_use)} was in use" + (f" ({holders})" if holders else "")]
-    if shortage.spare is not None:
-        parts.append(f"{size(shortage.spare)} was free in the pool but in pieces")
-    if shortage.room and shortage.room.device_total and shortage.cap is None:
-        parts.append(f"{size(shortage.room.device_free)} was free on the GPU")
+    parts = [f"{size(oom.in_use)} was in use" + (f" ({holders})" if holders else "")]
+    if oom.spare is not None:
+        parts.append(f"{size(oom.spare)} was free in the pool but in pieces")
+    if oom.room and oom.room.device_total and oom.cap is None:
+        parts.append(f"{size(oom.room.device_free)} was free on the GPU")
     return ", ".join(parts)
 
 
-def describe_shortage(shortage: Shortage) -> str:
-    origin = shortage.origin
+def describe_out_of_memory(oom: OutOfMemory) -> str:
+    origin = oom.origin
     call = "the driver" if origin is None else f"{origin.pool}'s pool" if origin.pool else origin.called
     where = f" at {brief_path(origin.path)}" if origin and origin.path else ""
-    asked = f", asking for {size(shortage.asked)}" if shortage.asked else ""
-    afterwards = ", and went on" if shortage.got_over_it else ""
+    asked = f", asking for {size(oom.asked)}" if oom.asked else ""
+    afterwards = ", and went on" if oom.got_over_it else ""
     failure = f"the program ran out of memory in {call}{where}{asked}{afterwards}"
-    if shortage.cause is None or shortage.room is None:
+    if oom.cause is None or oom.room is None:
         return failure
-    cause = _CAUSES[shortage.cause].format(defragment=shortage.defragment, neighbours=size(shortage.room.neighbours))
-    return f"{failure}; {describe_limit(shortage)}. {_state(shortage)}. {cause}"
+    cause = _CAUSES[oom.cause].format(defragment=oom.defragment, neighbours=size(oom.room.neighbours))
+    return f"{failure}; {describe_limit(oom)}. {_state(oom)}. {cause}"

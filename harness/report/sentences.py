@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from string import Formatter
 from typing import Any
 
+from ..model.analysis import Origin
 from ..model.reasons import Reason, Why
-from ..model.statements import Origin
 from ..model.units import plural, size
 from .advice import cause_of, describe_accesses, describe_accumulation, describe_faults, rate_of
 from .paths import brief_path
-from .pools import describe_fragmentation, describe_opaque, describe_shortage, opaque_remedy
+from .pools import describe_fragmentation, describe_opaque, describe_out_of_memory, opaque_remedy
 
 SENTENCES = {
     # How a pass ended. Each is worded as the rest of a sentence.
@@ -44,7 +44,7 @@ SENTENCES = {
     ),
     Why.MIXED_LAUNCHES: "the ranks' records come from different jobs or launches",
     Why.OTHER_JOB: "these records are of job {theirs}, not this job, {ours}; give the report another --out",
-    Why.BOOK_DAMAGED: "a process's record is missing or damaged: {error}",
+    Why.CAPTURE_DAMAGED: "a process's record is missing or damaged: {error}",
     Why.DIED_STARTING: "the program died while the probe was starting",
     Why.SCRATCH_FULL: "the probe ran out of room for its scratch file; free disk, raise `ulimit -f`, or set TMPDIR",
     Why.SCRATCH_UNREADABLE: "the probe's scratch file could not be written or was damaged; is TMPDIR full?",
@@ -69,9 +69,9 @@ SENTENCES = {
     Why.NO_SUMMARY: "the tool gave no complete summary: {problem}{failure:; it %s}{last_words:last-words}",
     Why.SUMMARY_DISAGREES: "the tool's summary says {reported} bytes, but it lists {listed}",
     # A case's declaration
-    Why.DECLARATION_DISAGREES: "harness error: the ledger disagrees with the case's declaration: {differences}",
+    Why.DECLARATION_DISAGREES: "harness error: the probe disagrees with the case's declaration: {differences}",
     Why.NO_LEAK_THROUGH: "it shows no leak through {library}",
-    Why.LEDGER_LACKS: "it lacks {count} x {bytes:size}",
+    Why.LIVE_TABLE_LACKS: "it lacks {count} x {bytes:size}",
     Why.UNDECLARED: "it has an undeclared {count} x {bytes} B",
     # The tool's finding
     Why.REPORTED_TOO_LITTLE: "reported {reported:size} but {leaked:size} leaked",
@@ -91,7 +91,7 @@ SENTENCES = {
         "reported {reported:size} of code in modules that were never unloaded, as a runtime's own are not"
     ),
     Why.OVERSTATED: "reported {reported:size}, which overstates the {leaked:size} that was never freed",
-    Why.UNCONFIRMED: "{reason}; the ledger cannot confirm it",
+    Why.UNCONFIRMED: "{reason}; the probe cannot confirm it",
     Why.OUTSIDE_METER: (
         "reported {reported:size}, and the meter outside the program showed {measured:size}; {problem}"
     ),
@@ -119,15 +119,15 @@ SENTENCES = {
     Why.PROGRAM_FAILED: "the program {failure}{last_words:last-words}{problem:; %s}",
     Why.FAILED_HOLDING: "the program {failure} with {live:size} live{last_words:last-words}{problem:; %s}",
     Why.PROCESS_FAILED: "the process {process} {failure}",
-    Why.FAULTS: "{lines:faults}",
+    Why.FAULTS: "{items:faults}",
     Why.MEMORY_ERRORS: "the program has a memory error: {errors:accesses}",
     Why.MEMORY_ERRORS_FIRST: "{errors}; mend that first. The tool's finding is {reason}",
     Why.FAILED_CALLS: "under the tool, CUDA calls failed, which the program may have expected: {calls:failed-calls}",
     Why.NOTHING_LEAKED: "nothing leaked",
     Why.NOTHING_LOST_YET: "nothing leaked; {live:size} was live when it was stopped",
-    Why.BUT_ACCUMULATES: "{reason}; but {lines:accumulation}",
+    Why.BUT_ACCUMULATES: "{reason}; but {items:accumulation}",
     Why.USE_UNRECORDED: (
-        "{lines:accumulation}; the release that made this run did not record use, so run it again to tell whether"
+        "{items:accumulation}; the release that made this run did not record use, so run it again to tell whether"
         " that is growth"
     ),
     Why.OUTSIDE_POOLS: "outside pools, {reason}; {pools}",
@@ -141,7 +141,7 @@ SENTENCES = {
     Why.LIKELY_UNKNOWN_CALL: "most likely it was taken by {calls}, which this leakcov does not know",
     Why.UNKNOWN_CALLS: "the program called {calls}, which this leakcov does not know and can only meter",
     Why.PYTHON_UNREAD: "the frames of this build of Python 3.{minor} cannot be read, so paths have no Python lines",
-    Why.LEDGER_ALONE: (
+    Why.LIVE_TABLE_ALONE: (
         "this GPU shares the host's memory and has no meter, so blocks and handles are counted, but not what the driver"
         " takes for itself"
     ),
@@ -149,15 +149,15 @@ SENTENCES = {
         "GPU {ordinal} has a context{bytes:of-size} that was never used; choose the device before the first CUDA call,"
         " or hide the others with CUDA_VISIBLE_DEVICES"
     ),
-    Why.RAN_OUT_OF_MEMORY: "{shortage:shortage}",
+    Why.RAN_OUT_OF_MEMORY: "{oom:oom}",
     Why.FRAGMENTED: "{pool:fragmentation}",
-    Why.ACCOUNTS_FULL: (
+    Why.SITES_FULL: (
         "the program has more stacks than the probe keeps, so {bytes:size} from later ones cannot be classed"
     ),
     Why.NEEDS_NAMES: "{bytes:size} cannot be classed without function names; {names}",
     Why.NO_NAMES: "addr2line gave no names or lines for {modules}; is binutils installed?",
     # Tests, fixtures and ranges
-    Why.LEFT_BEHIND: "{lines:faults}{over:; that is over %s}",
+    Why.LEFT_BEHIND: "{items:faults}{over:; that is over %s}",
     Why.NOTHING_LEFT: "it left nothing behind",
     Why.MAX_LEAK: "its max_leak of {budget:size}",
     Why.WITHIN_MAX_LEAK: "it left {lost:size} behind, within its max_leak of {budget:size}",
@@ -229,7 +229,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "opaque": describe_opaque,
     "opaque-remedy": opaque_remedy,
     "fragmentation": describe_fragmentation,
-    "shortage": describe_shortage,
+    "oom": describe_out_of_memory,
     "path": lambda origin: brief_path(origin.path) or "an unknown line",
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.machine import Seat
-from ..model.results import LOST, TROUBLE, Finding, ItemClass, Outcome, Report, Result, Subject, Verdict
+from ..model.results import LOST, TROUBLE, Finding, ItemClass, Outcome, ProgramVerdict, Report, Result, Subject
 from ..model.units import PAGE, rank_list, size
 from .advice import access_line
 from .items import item_lines, notable, peak_lines
@@ -106,7 +106,11 @@ def title(report: Report) -> str:
 def crash_headline(report: Report) -> str | None:
     """For an audit that only the tool's own crash keeps from passing."""
     crashed = [result for result in report.results if result.tool_crashed]
-    if report.mode != "audit" or not crashed or any(result.program is not Verdict.OK for result in report.results):
+    if (
+        report.mode != "audit"
+        or not crashed
+        or any(result.program is not ProgramVerdict.OK for result in report.results)
+    ):
         return None
     return f"The program passed, but {crashed[0].tool_label} crashed on it. Audit it without --tool."
 
@@ -157,8 +161,8 @@ def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
     return "\n".join([*lines, *([f"Repeat: {shlex.join(repeat)}"] if repeat else [])])
 
 
-def seating(census: Iterable[Seat]) -> list[str]:
+def seating(preflight: Iterable[Seat]) -> list[str]:
     groups: dict[tuple[str, str | None], list[int]] = {}
-    for seat in census:
+    for seat in preflight:
         groups.setdefault((seat.host, seat.gpu), []).append(seat.rank)
     return [f"{rank_list(ranks)} on {host}, {gpu or 'no GPU'}" for (host, gpu), ranks in groups.items()]

@@ -1,4 +1,4 @@
-"""Puts the judge's rulings into words. The result is report.json, from which every other report derives."""
+"""Puts the judge's verdicts into words. The result is report.json, from which every other report derives."""
 
 import hashlib
 import re
@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..model.analysis import Item, Origin, PoolState, Share
 from ..model.frames import place_of, short_name, step_name
 from ..model.machine import Environment
-from ..model.results import Check, Item, ItemClass, PeakShare, PoolUse, ProcessResult, Report, Result, ScopeResult
-from ..model.rulings import Details, ProcessDetails, Ruling, Rulings, ScopeRuling
-from ..model.statements import Line, Origin, PoolState, Share
+from ..model.results import Check, ItemClass, ItemResult, PeakShare, PoolUse, ProcessResult, Report, Result, ScopeResult
+from ..model.verdicts import Details, ProcessDetails, ScopeVerdict, Verdict, Verdicts
 from .advice import cause_of, rate_of, remedy_of
 from .charts import chart_of
 from .paths import brief_path
@@ -102,55 +102,55 @@ class _Writer:
         self._report.stacks.setdefault(key, stack)
         return key
 
-    def _item(self, line: Line, waived: str | None, blamed: bool, with_stack: bool) -> Item:
-        origin = line.origin
-        return Item(
-            item_class=line.item_class,
+    def _item(self, item: Item, waived: str | None, blamed: bool, with_stack: bool) -> ItemResult:
+        origin = item.origin
+        return ItemResult(
+            item_class=item.item_class,
             api=origin.api,
-            bytes=line.bytes,
-            count=line.count,
+            bytes=item.bytes,
+            count=item.count,
             site=origin.site,
-            kind=line.cause,
-            space=line.space,
+            kind=item.cause,
+            space=item.space,
             call=origin.call,
             function=origin.function,
             library=origin.library,
-            process=line.process,
+            process=item.process,
             device=origin.device,
             among_gpus=origin.among_gpus,
             path=origin.path,
-            allocator=origin.pool or origin.owner or _POOLS.get(line.cause),
-            label=line.label or None,
-            held_by=held_by(line),
-            range=line.range or None,
-            released=line.released,
-            at_least=line.at_least,
-            blocks=line.blocks,
-            rate=rate_of(line),
-            bytes_per_hour=round(line.per_second * 3600) or None,
-            seconds_until_full=None if line.full_in is None else round(line.full_in),
-            role=line.role,
-            shape=line.shape or None,
+            allocator=origin.pool or origin.owner or _POOLS.get(item.cause),
+            label=item.label or None,
+            held_by=held_by(item),
+            range=item.range or None,
+            released=item.released,
+            at_least=item.at_least,
+            blocks=item.blocks,
+            rate=rate_of(item),
+            bytes_per_hour=round(item.per_second * 3600) or None,
+            seconds_until_full=None if item.full_in is None else round(item.full_in),
+            role=item.role,
+            shape=item.shape or None,
             source=origin.text or None,
-            generations=line.generations,
-            cause=cause_of(line),
-            remedy=remedy_of(line),
-            stack=self._stack(origin) if with_stack and line.item_class is not ItemClass.OVERHEAD else None,
-            unconfirmed=line.unconfirmed,
+            generations=item.generations,
+            cause=cause_of(item),
+            remedy=remedy_of(item),
+            stack=self._stack(origin) if with_stack and item.item_class is not ItemClass.OVERHEAD else None,
+            unconfirmed=item.unconfirmed,
             waived=waived,
             blamed=blamed,
         )
 
-    def scope(self, ruling: ScopeRuling) -> ScopeResult:
-        record, suppressed = ruling.state.record, ruling.suppressed
+    def scope(self, verdict: ScopeVerdict) -> ScopeResult:
+        record, suppressed = verdict.state.record, verdict.suppressed
         return ScopeResult(
             name=record.name,
-            outcome=ruling.outcome,
-            items=[self._item(n, suppressed.get(n), n in ruling.blamed, with_stack=False) for n in ruling.lines],
+            outcome=verdict.outcome,
+            items=[self._item(n, suppressed.get(n), n in verdict.blamed, with_stack=False) for n in verdict.items],
             kind=record.kind,
-            message=sentence(ruling.reason),
-            peak_bytes=ruling.state.peak,
-            process=ruling.state.process,
+            message=sentence(verdict.reason),
+            peak_bytes=verdict.state.peak,
+            process=verdict.state.process,
         )
 
     def _text(self, path: Path | None, limit: int) -> str | None:
@@ -159,7 +159,7 @@ class _Writer:
             self._report.texts[_key(text)] = text
         return _key(text) if text else None
 
-    def _add_chart(self, key: str, process: ProcessDetails, scopes: Sequence[ScopeRuling]) -> None:
+    def _add_chart(self, key: str, process: ProcessDetails, scopes: Sequence[ScopeVerdict]) -> None:
         if key not in self._report.charts and (history := process.history()):
             theirs = [scope for scope in scopes if scope.state.process == process.name]
             self._report.charts[key] = chart_of(history, theirs)
@@ -168,7 +168,7 @@ class _Writer:
         unfolded = MAX_UNFOLDED if self._report.mode == "audit" else 0
         return [_share(share, rank < unfolded) for rank, share in enumerate(shares[:MAX_PEAK_PATHS])]
 
-    def _process(self, result: Result, process: ProcessDetails, scopes: Sequence[ScopeRuling]) -> ProcessResult:
+    def _process(self, result: Result, process: ProcessDetails, scopes: Sequence[ScopeVerdict]) -> ProcessResult:
         key, timeline = f"{result.timeline} {process.name}", process.timeline()
         if timeline:
             self._report.timelines[key] = timeline
@@ -182,7 +182,7 @@ class _Writer:
             timeline=key if timeline else None,
         )
 
-    def _add_details(self, result: Result, details: Details, scopes: Sequence[ScopeRuling]) -> None:
+    def _add_details(self, result: Result, details: Details, scopes: Sequence[ScopeVerdict]) -> None:
         shown, signature = self._detailed[result.case, result.world_size, result.tool_label], result.signature
         if signature in shown or len(shown) >= MAX_DETAILED:
             return
@@ -196,47 +196,49 @@ class _Writer:
             result.processes = [self._process(result, each, scopes) for each in details.processes[:MAX_PROCESSES]]
         result.log, result.output = self._text(details.log, LOG_EXCERPT), self._text(details.output, OUTPUT_EXCERPT)
 
-    def result(self, ruling: Ruling) -> Result:
-        blamed, verdict = set(ruling.blamed), sentence(ruling.program_reason)
-        items = [
-            self._item(line, ruling.suppressed.get(line), line in blamed, with_stack=rank < MAX_STACKS)
-            for rank, line in enumerate(ruling.lines)
+    def result(self, verdict: Verdict) -> Result:
+        blamed, said = set(verdict.blamed), sentence(verdict.program_reason)
+        worded = [
+            self._item(item, verdict.suppressed.get(item), item in blamed, with_stack=rank < MAX_STACKS)
+            for rank, item in enumerate(verdict.items)
         ]
-        overlooked = {(line.cause, line.origin.path) for line in ruling.overlooked}  # the tool's pass has its own lines
-        for item, line in zip(items, ruling.lines, strict=True):
-            item.overlooked = (line.cause, line.origin.path) in overlooked
+        overlooked = {
+            (item.cause, item.origin.path) for item in verdict.overlooked
+        }  # the tool's pass has its own lines
+        for each, item in zip(worded, verdict.items, strict=True):
+            each.overlooked = (item.cause, item.origin.path) in overlooked
         result = replace(
-            ruling.result,
-            reason=verdict if ruling.reason is ruling.program_reason else sentence(ruling.reason),
-            program_reason=verdict,
-            items=items,
-            peak_paths=self._peak_paths(ruling.peak),
-            peak_roles=_roles(ruling.peak),
-            out_of_memory=ruling.shortage and describe_limit(ruling.shortage),
-            site_peaks=list(map(_share, ruling.own_peaks[:MAX_PEAK_PATHS])) if self._report.mode == "audit" else [],
-            pools=list(map(_pool, ruling.pools)),
-            scopes=list(map(self.scope, ruling.scopes)),
-            checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in ruling.checks],
-            notes=list(map(sentence, ruling.notes)),
-            promise=sentence(ruling.promise) if ruling.promise else "",
-            waived=sentence(ruling.waived) if ruling.waived else None,
+            verdict.result,
+            reason=said if verdict.reason is verdict.program_reason else sentence(verdict.reason),
+            program_reason=said,
+            items=worded,
+            peak_paths=self._peak_paths(verdict.peak),
+            peak_roles=_roles(verdict.peak),
+            out_of_memory=verdict.oom and describe_limit(verdict.oom),
+            site_peaks=list(map(_share, verdict.own_peaks[:MAX_PEAK_PATHS])) if self._report.mode == "audit" else [],
+            pools=list(map(_pool, verdict.pools)),
+            scopes=list(map(self.scope, verdict.scopes)),
+            checks=[Check(subject, outcome, sentence(reason)) for subject, outcome, reason in verdict.checks],
+            notes=list(map(sentence, verdict.notes)),
+            promise=sentence(verdict.promise) if verdict.promise else "",
+            waived=sentence(verdict.waived) if verdict.waived else None,
         )
-        if ruling.details:
-            self._add_details(result, ruling.details, ruling.scopes)
+        if verdict.details:
+            self._add_details(result, verdict.details, verdict.scopes)
         return result
 
 
-def word(rulings: Rulings, excerpt: Excerpt) -> Report:
+def word(verdicts: Verdicts, excerpt: Excerpt) -> Report:
     """`excerpt` reads at most so many bytes of a log."""
     report = replace(
-        rulings.report, notes=list(map(sentence, rulings.notes)), stacks={}, timelines={}, charts={}, texts={}
+        verdicts.report, notes=list(map(sentence, verdicts.notes)), stacks={}, timelines={}, charts={}, texts={}
     )
-    report.results = list(map(_Writer(report, excerpt).result, rulings.each))
+    report.results = list(map(_Writer(report, excerpt).result, verdicts.each))
     return report
 
 
-def word_scope(ruling: ScopeRuling) -> ScopeResult:
-    return _Writer(Report(environment=Environment(), results=[]), lambda *_: "").scope(ruling)
+def word_scope(verdict: ScopeVerdict) -> ScopeResult:
+    return _Writer(Report(environment=Environment(), results=[]), lambda *_: "").scope(verdict)
 
 
 def draft_reason(origin: Origin) -> str:

@@ -28,7 +28,7 @@ _DAMAGE = tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFE
 
 def scrubber_for(folder: RunFolder, variables: dict[str, str]) -> Scrubber:
     manifest = read_run(folder)
-    hosts = {seat.host for job in manifest.jobs for seat in job.census}
+    hosts = {seat.host for job in manifest.jobs for seat in job.preflight}
     for path in folder.records.rglob("pass.json"):
         try:
             hosts.add(read_json(path, PassRecord).host)

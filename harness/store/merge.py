@@ -24,7 +24,9 @@ def _join(known: Job, other: Job) -> Job:
         raise InputError(f"these runs cannot be merged: they ran different programs as {known.id}{hint}")
     ran = other if known.skipped or known.error else known
     tools = list(dict.fromkeys([*(known.tools or ()), *(other.tools or ())]))
-    return replace(ran, reported=known.reported or other.reported, census=known.census or other.census, tools=tools)
+    return replace(
+        ran, reported=known.reported or other.reported, preflight=known.preflight or other.preflight, tools=tools
+    )
 
 
 def merge_manifests(manifests: Sequence[Manifest]) -> Manifest:

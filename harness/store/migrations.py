@@ -8,22 +8,22 @@ from msgspec.structs import replace
 
 from ..model.frames import step_name
 from ..model.manifest import Manifest
-from ..model.records import BOOK_FORMAT, Book
+from ..model.records import CAPTURE_FORMAT, Capture
 from ..model.results import Report
-from .book_format_1 import to_format_2
-from .book_format_2 import to_format_3
+from .capture_format_1 import to_format_2
+from .capture_format_2 import to_format_3
 from .privacy import write_masked
 
 
-def _book_from_1(data: bytes) -> Book:
-    return msgspec.convert(to_format_3(to_format_2(msgspec.json.decode(data))) | {"format": BOOK_FORMAT}, Book)
+def _capture_from_1(data: bytes) -> Capture:
+    return msgspec.convert(to_format_3(to_format_2(msgspec.json.decode(data))) | {"format": CAPTURE_FORMAT}, Capture)
 
 
-def _book_from_2(data: bytes) -> Book:
-    return msgspec.convert(to_format_3(msgspec.json.decode(data)) | {"format": BOOK_FORMAT}, Book)
+def _capture_from_2(data: bytes) -> Capture:
+    return msgspec.convert(to_format_3(msgspec.json.decode(data)) | {"format": CAPTURE_FORMAT}, Capture)
 
 
-BOOK_MIGRATIONS: dict[int, Callable[[bytes], Book]] = {1: _book_from_1, 2: _book_from_2}
+CAPTURE_MIGRATIONS: dict[int, Callable[[bytes], Capture]] = {1: _capture_from_1, 2: _capture_from_2}
 
 
 def with_paths(report: Report) -> Report:

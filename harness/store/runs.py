@@ -13,10 +13,10 @@ from typing import NamedTuple
 from ..model.errors import InputError
 from ..model.machine import TOOL_NAMES
 from ..model.manifest import PROBE, Job, Manifest
-from ..model.records import Book, PassRecord
+from ..model.records import Capture, PassRecord
 from .files import read_json, write_json, write_whole
 from .locks import try_lock
-from .migrations import BOOK_MIGRATIONS
+from .migrations import CAPTURE_MIGRATIONS
 from .ownership import is_ours, refuse
 
 REPORTS = ("report.html", "junit.xml", "report.json", "summary.md")
@@ -98,10 +98,10 @@ class RankFolder:
         record = self._read_if_whole()
         return record if record and not record.snapshot and (record.running or record.ending == "running") else None
 
-    def read_processes(self, record: PassRecord) -> list[Book]:
-        return [read_json(self.process(index), Book, BOOK_MIGRATIONS) for index in range(record.processes)]
+    def read_processes(self, record: PassRecord) -> list[Capture]:
+        return [read_json(self.process(index), Capture, CAPTURE_MIGRATIONS) for index in range(record.processes)]
 
-    def processes_if_whole(self) -> list[Book]:
+    def processes_if_whole(self) -> list[Capture]:
         """For hints only: nothing if a record is missing or damaged. The judge says why when it reads the pass."""
         with suppress(InputError):
             if record := self.read():

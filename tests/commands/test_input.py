@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from harness.model.units import parse_seconds, parse_size
-from harness.observe.launch_lines import split_launch
+from harness.record.launching.launch_lines import split_launch
 from harness.store.archive import pack
 from harness.store.runs import RunFolder
 from tests.handmade import log, make_run, process

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from harness.observe.launchers import as_typed, custom
-from harness.observe.ranks import place_from
+from harness.record.launching.launchers import as_typed, custom
+from harness.record.launching.ranks import place_from
 from tests.support import MIB, compile_c, require
 
 PROGRAM = """
@@ -75,7 +75,7 @@ ONE_LEAKS = [(0, 3, "clean", "ok", 0), (1, 3, "missed", "leaks", 8 * MIB), (2, 3
 def test_each_rank_has_its_own_verdict_and_equal_ranks_fold(leakcov, app):
     ran = leakcov("audit", "--ranks", 3, "--tool", leakcov.tool("honest"), "--out", "out", "--", app, "one")
     assert (ran.status, verdicts(ran), len(ran.junit)) == (1, ONE_LEAKS, 6)
-    assert "census: ranks 0-2 on" in ran.stderr
+    assert "preflight: ranks 0-2 on" in ran.stderr
     assert ran.stderr.index("rank 1 of 3") < ran.stderr.index("ranks 0, 2 of 3")
     assert all(result["host"] and result["gpu_uuid"] for result in ran.results)
 

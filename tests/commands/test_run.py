@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness.observe.tools import identify
+from harness.record.system.tools import identify
 from tests.support import MIB
 
 PAIR = ("-k", "driver/mem-alloc", "-k", "driver/mem-alloc-fixed")
@@ -27,7 +27,7 @@ def test_a_miss_is_a_failure_that_says_what_to_do(leakcov):
         assert words in junit
 
 
-def test_the_ledger_agrees_with_the_declarations_of_the_driver_cases(leakcov):
+def test_the_live_table_agrees_with_the_declarations_of_the_driver_cases(leakcov):
     cases = [
         "driver/",
         "vmm/never",

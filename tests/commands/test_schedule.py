@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from harness.assets import load_catalogue
 from harness.model.cases import QUEUES_VARIABLE
-from harness.observe.schedule import Task, run_all
+from harness.record.launching.schedule import Task, run_all
 from harness.store.merge import merge_manifests, read_run
 from tests.commands.test_own_cases import CASE, LEAKY, write
 

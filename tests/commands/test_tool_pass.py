@@ -1,4 +1,4 @@
-"""The ledger inside the tool's own run, the tool's memory errors, and its options."""
+"""The live table inside the tool's own run, the tool's memory errors, and its options."""
 
 import pytest
 
@@ -38,7 +38,7 @@ def test_a_leak_that_only_the_tools_run_has_fails_the_program(leakcov):
     assert [(item["bytes"], item["site"]) for item in ran.items("leak")] == [(2 * MIB, "app.py:5")]
 
 
-def test_without_the_ledger_the_program_is_probed_again_before_the_tool_is_blamed(leakcov):
+def test_without_the_live_table_the_program_is_probed_again_before_the_tool_is_blamed(leakcov):
     ran = leakcov.audit(COUNT_RUNS + "alloc(8 * MIB)", "--tool-alone", tool="honest")
     assert (ran.result["finding"], ran.result["paired_by"], runs(leakcov)) == ("missed", "size", 3)
     fickle = leakcov.audit(COUNT_RUNS + "alloc(os.path.getsize('runs') * MIB)", "--tool-alone", tool="honest")

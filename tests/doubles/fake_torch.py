@@ -1,4 +1,4 @@
-"""Tensors from the hand-made caching allocator. `on_gpu` books a real PyTorch CPU tensor there."""
+"""Tensors from the hand-made caching allocator. `on_gpu` records a real PyTorch CPU tensor there."""
 
 import ctypes
 import itertools
@@ -10,7 +10,7 @@ allocator.made_uncached.restype = c_void_p
 _addresses = itertools.count(1 << 40, 1 << 30)
 
 
-def _book(owner, address, size):
+def _record(owner, address, size):
     allocator.made(c_void_p(address), c_size_t(size))
     weakref.finalize(owner, allocator.released, c_void_p(address), c_size_t(size))
 
@@ -21,7 +21,7 @@ class Tensor:
 
     def __init__(self, size=1 << 20):
         self._address = next(_addresses)
-        _book(self, self._address, size)
+        _record(self, self._address, size)
 
     def untyped_storage(self):
         return self
@@ -39,5 +39,5 @@ class Pinned(Tensor):
 
 
 def on_gpu(tensor):
-    _book(tensor.untyped_storage(), tensor.data_ptr(), tensor.nbytes)
+    _record(tensor.untyped_storage(), tensor.data_ptr(), tensor.nbytes)
     return tensor

@@ -1,4 +1,4 @@
-"""Runs small programs on the real probe, over the driver double, and judges their books."""
+"""Runs small programs on the real probe, over the driver double, and judges their captures."""
 
 import sys
 import textwrap
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness.judge.memory.statement import statement
+from harness.judge.memory.analysis import analyse
 from harness.judge.policy.program import faults
 from harness.model.manifest import FAIL_ON
-from harness.model.records import PROCESS_METER, Book
+from harness.model.records import PROCESS_METER, Capture
 from tests.support import DOUBLES, MIB
 
 PRELUDE = """from fake_cuda import *; import os, random, time; start(); blocks, other = [], alloc(MIB)
@@ -20,24 +20,24 @@ def tidy(): [free(block) for block in blocks], blocks.clear()
 
 @dataclass
 class Judged:
-    book: Book
+    capture: Capture
 
     @property
-    def lines(self):
-        return statement(self.book, PROCESS_METER).lines
+    def items(self):
+        return analyse(self.capture, PROCESS_METER).items
 
     @property
     def piles(self):
-        return [line for line in self.lines if line.trend]
+        return [item for item in self.items if item.trend]
 
     @property
     def answer(self):
-        """The class, the reason and the MiB of each line that rose."""
-        return [(line.item_class, line.trend, line.bytes / MIB) for line in self.piles]
+        """The class, the reason and the MiB of each item that rose."""
+        return [(item.item_class, item.trend, item.bytes / MIB) for item in self.piles]
 
     @property
     def fails(self):
-        return bool(faults(self.lines, FAIL_ON, 16 * MIB))
+        return bool(faults(self.items, FAIL_ON, 16 * MIB))
 
 
 @pytest.fixture(scope="session")
@@ -47,8 +47,8 @@ def judged(rigs):
     def run(body, stopped=False, **settings):
         script = rig.work / "app.py"
         script.write_text(PRELUDE + textwrap.dedent(body).strip() + "\nfree(other)\n")
-        book = rig.book_of(sys.executable, "-S", script, PYTHONPATH=DOUBLES, **settings)
-        book.stopped = stopped
-        return Judged(book)
+        capture = rig.capture_of(sys.executable, "-S", script, PYTHONPATH=DOUBLES, **settings)
+        capture.stopped = stopped
+        return Judged(capture)
 
     return run

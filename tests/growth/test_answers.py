@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from harness.model.statements import Rate
+from harness.model.analysis import Rate
 from tests.support import MIB
 
 PILE = "for step in range(40): blocks.append(alloc(MIB)); launch(blocks[-1])"
@@ -70,17 +70,17 @@ def test_each_program_gets_its_answer(judged, body, answer):
 
 
 def test_a_pile_has_its_count_its_generations_and_its_rate(judged):
-    (line,) = judged("for _ in range(5): work(9); blocks += [alloc(2 * MIB) for _ in range(3)]\ntidy()").piles
-    assert (line.count, line.generations, line.rate, line.released) == (15, 5, Rate(30 * MIB, 5, "step"), True)
+    (item,) = judged("for _ in range(5): work(9); blocks += [alloc(2 * MIB) for _ in range(3)]\ntidy()").piles
+    assert (item.count, item.generations, item.rate, item.released) == (15, 5, Rate(30 * MIB, 5, "step"), True)
 
 
 def test_small_sites_are_growth_if_together_they_hold_a_mib(judged):
     step = "    blocks.append(alloc(16 << 10)); work()\n"
     assert judged(f"for _ in range(40):\n{step}tidy()").piles == []
-    assert [line.count for line in judged(f"for _ in range(40):\n{step}{step}tidy()").piles] == [40, 40]
+    assert [item.count for item in judged(f"for _ in range(40):\n{step}{step}tidy()").piles] == [40, 40]
 
 
-def test_temporaries_from_the_piles_own_line_are_no_part_of_it(judged):
+def test_temporaries_from_the_piles_own_item_are_no_part_of_it(judged):
     ran = judged("""
         for _ in range(40):
             kept, temporary = [alloc(size * MIB) for size in (1, 60)]
@@ -110,7 +110,7 @@ def test_a_ring_is_one_site_though_python_specialises_its_calls_as_it_warms_up(j
         fill(Source()); tidy()
     """)
     assert ran.answer == BOUNDED
-    assert [account.made for account in ran.book.accounts if account.kind == "device"] == [1, 400]
+    assert [site.allocated for site in ran.capture.sites if site.kind == "device"] == [1, 400]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_ring_is_one_site_though_python_specialises_its_calls_as_it_warms_up(j
 )
 def test_what_is_never_freed_is_lost_at_every_step_however_small(judged, make, use, item_class):
     lost = judged(f"for _ in range(4): thing = {make}; {use}")
-    assert ([(line.item_class, line.count, line.generations) for line in lost.piles], lost.fails) == (
+    assert ([(item.item_class, item.count, item.generations) for item in lost.piles], lost.fails) == (
         [(item_class, 4, 4)],
         True,
     )
@@ -146,7 +146,7 @@ RISING = "for size in range(1, 41): longer = alloc(size * MIB); launch(longer, *
 )
 def test_accumulation_fails_only_if_it_still_rose_when_the_run_was_cut_short(judged, afterwards, stopped, fails):
     ran = judged(f"{RISING}\n{afterwards}\ntidy()", stopped=stopped)
-    assert [(line.item_class, line.still_rising) for line in ran.piles] == [("accumulation", fails)]
+    assert [(item.item_class, item.still_rising) for item in ran.piles] == [("accumulation", fails)]
     assert ran.fails == fails
 
 
@@ -157,6 +157,6 @@ def test_a_pile_survives_a_kill(judged):
 
 def test_the_record_does_not_grow_with_the_length_of_the_run(judged):
     body = "for size in range({}): longer = alloc(size + 1); launch(longer); tidy(); blocks.append(longer)"
-    short, long = (judged(body.format(steps)).book for steps in (2000, 20_000))
+    short, long = (judged(body.format(steps)).capture for steps in (2000, 20_000))
     assert long.scratch_bytes < 1.1 * short.scratch_bytes
-    assert max(len(account.highs) + len(account.cohorts) for account in long.accounts) <= 40
+    assert max(len(site.highs) + len(site.cohorts) for site in long.sites) <= 40

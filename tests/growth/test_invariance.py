@@ -17,12 +17,12 @@ scripts = st.lists(phases, min_size=1, max_size=3)
 
 def program(script, warm_up=1, tail=0, last_kernels=0, between="pass", times=1):
     """Each phase is a loop, with a site of its own. It keeps so many of its blocks, or all."""
-    lines = [f"work({warm_up})"]
+    items = [f"work({warm_up})"]
     for steps, size, use, keeps, ending in script:
         drop = f"len(mine) > {keeps} and free(mine.pop(0))" if keeps else "pass"
-        lines += ["mine = []", f"for _ in range({steps * times}): mine.append(alloc({size})); {use}; {drop}; {between}"]
-        lines += [ending]
-    return "\n".join([*lines, f"work({tail})", "tidy()", f"work({last_kernels})"])
+        items += ["mine = []", f"for _ in range({steps * times}): mine.append(alloc({size})); {use}; {drop}; {between}"]
+        items += [ending]
+    return "\n".join([*items, f"work({tail})", "tidy()", f"work({last_kernels})"])
 
 
 @few
@@ -43,7 +43,7 @@ def test_a_longer_run_never_turns_growth_into_a_pass(judged, script, times):
     """A queue that had not filled is left out: only the longer run can show its bound."""
     filled = [(max(steps, 2 * (keeps or 0)), size, use, keeps, ending) for steps, size, use, keeps, ending in script]
     short, long = judged(program(filled)), judged(program(filled, times=times))
-    assert sum(line.grows for line in long.piles) >= sum(line.grows for line in short.piles)
+    assert sum(item.grows for item in long.piles) >= sum(item.grows for item in short.piles)
 
 
 CACHE = (
@@ -93,6 +93,6 @@ def test_each_address_finds_its_own_block_whatever_came_and_went(judged, toggles
             live ^= {{slot}}
         for slot in range(1, 201): launch((1 << 30) + 256 * slot + slot - (slot in {sorted(named)}))
     """)
-    (account,) = (each for each in ran.book.accounts if each.kind == "registered")
+    (site,) = (each for each in ran.capture.sites if each.kind == "registered")
     live = {slot for slot in toggles if toggles.count(slot) % 2}
-    assert sum(cohort.bytes for cohort in account.cohorts if cohort.use == "idle") == sum(live - named)
+    assert sum(cohort.bytes for cohort in site.cohorts if cohort.use == "idle") == sum(live - named)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from harness.conduct.judging import report_of
 from harness.judge.policy.gate import exit_status
 from harness.model.cases import DeclaredLeak
 from harness.model.records import Frame
+from harness.runner.judging import report_of
 from harness.store.files import write_json
 from tests.handmade import at, block, classes, judged, log, make_run, process, write_pass
 from tests.support import MIB
@@ -173,15 +173,15 @@ def test_the_meter_read_from_outside_can_show_a_loss_but_never_a_pass(tmp_path, 
     assert (result.measured_bytes, result.leaked_bytes) == (256 * MIB, None)
 
 
-@pytest.mark.parametrize(("doubt", "outcome"), [(None, "passed"), ("canary", "error"), ("probe", "error")])
-def test_an_audits_blind_spot_is_a_passing_note_only_where_a_pass_is_possible(tmp_path, doubt, outcome):
-    record = process(unexplained=256 * MIB, status="full" if doubt == "probe" else "attached")
+@pytest.mark.parametrize(("warning", "outcome"), [(None, "passed"), ("canary", "error"), ("probe", "error")])
+def test_an_audits_blind_spot_is_a_passing_note_only_where_a_pass_is_possible(tmp_path, warning, outcome):
+    record = process(unexplained=256 * MIB, status="full" if warning == "probe" else "attached")
     folder, manifest = make_run(tmp_path, record, log(), mode="audit")
     canary, job = manifest.jobs
     write_pass(folder, canary, "probe", process(context_bytes=500 * MIB))
     probed = folder.rank(job, "probe", 0)
     write_json(probed.record, replace(probed.read(), outside=[(1, 756 * MIB)]))
-    if doubt == "canary":
+    if warning == "canary":
         folder.rank(canary, manifest.tools[0].key, 0).log.unlink()
     (result,) = report_of(folder, manifest).results
     assert (result.finding, result.checks[1].outcome) == ("blind-spot", outcome)

@@ -6,11 +6,11 @@ import tomllib
 import pytest
 from msgspec.structs import replace
 
-from harness.conduct.judging import report_at, report_of
 from harness.judge.policy.gate import exit_status
 from harness.model.manifest import Policy
 from harness.model.waivers import Suppressions
 from harness.report.page import render_page
+from harness.runner.judging import report_at, report_of
 from harness.store.archive import opened
 from harness.store.files import read_toml
 from harness.store.merge import read_run

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from harness import assets
 from harness.build.sources import Sources
-from harness.conduct.judging import report_of
 from harness.judge.policy.gate import exit_status
 from harness.judge.policy.inheritance import written_out
 from harness.model import places
@@ -19,6 +18,7 @@ from harness.report.bugs import distinct_bugs
 from harness.report.cases_summary import summary_lines
 from harness.report.markdown import render_matrix
 from harness.report.text import counts
+from harness.runner.judging import report_of
 from harness.store.archive import opened
 from harness.store.files import read_toml
 from harness.store.merge import read_run
@@ -131,7 +131,7 @@ def test_reserved_local_memory_is_really_gone_until_the_remedy(recorded, current
     assert re.search(r"before the remedy: .*cudaErrorMemoryAllocation\nafter the remedy: .*cudaSuccess", output)
 
 
-def test_the_ledger_agrees_with_every_declaration_and_explains_the_meter(recorded):
+def test_the_live_table_agrees_with_every_declaration_and_explains_the_meter(recorded):
     for result in (result for result in recorded.results if result.finding != "skipped"):
         assert not result.reason.startswith("harness error"), result.key
         assert abs(result.unexplained_bytes) <= max(2 * MIB, abs(result.measured_bytes) / 100), result.key
@@ -148,7 +148,7 @@ def test_each_leak_points_at_a_marked_line(current):
 
 
 def test_findings_stay_the_same_without_declarations(recording, two_columns):
-    """Except where the declaration is the only witness."""
+    """Except where the declaration is the only bypass detector."""
     manifest = under_two_tools(recording)
     jobs = [replace(job, case=replace(job.case, leaks=None)) for job in manifest.jobs]
     undeclared = report_of(recording, replace(manifest, jobs=jobs))

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.assets import load_catalogue
-from harness.conduct.judging import report_of
 from harness.model.cases import CaseFile
 from harness.model.errors import InputError
 from harness.model.manifest import PROBE
-from harness.model.records import Book
+from harness.model.records import Capture
 from harness.model.results import Report
 from harness.model.units import parse_size, rank_list
 from harness.model.waivers import Baseline, Suppressions
+from harness.runner.judging import report_of
 from harness.store import files
 from harness.store.archive import opened
 from harness.store.files import read_json, read_toml, write_json
@@ -58,7 +58,7 @@ def test_a_fuzzed_record_is_judged_or_called_damaged(samples, tmp_path_factory, 
 def test_a_record_reads_back_as_it_was_written(tmp_path_factory, blocks):
     path = tmp_path_factory.mktemp("record") / "process.json"
     write_json(path, process(*blocks))
-    assert read_json(path, Book) == process(*blocks)
+    assert read_json(path, Capture) == process(*blocks)
 
 
 def test_unknown_keys_in_records_are_ignored(tmp_path):
@@ -79,7 +79,7 @@ def test_a_record_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(files.MAX_JSON_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit of 256 MiB"):
-        read_json(tmp_path / "huge.json", Book)
+        read_json(tmp_path / "huge.json", Capture)
 
 
 def test_what_the_first_release_stored_still_opens_whole():

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from harness.conduct.judging import report_of
 from harness.judge.policy import baselines
 from harness.judge.policy.gate import exit_status
 from harness.judge.policy.inheritance import shortened, written_out
 from harness.model.records import Frame
 from harness.model.waivers import Baseline, Known, Rule, Scope, Suppressions
+from harness.runner.judging import report_of
 from harness.store.files import read_toml, write_json
 from harness.store.waivers import write_waivers
 from tests.handmade import TOOL, at, block, log, make_run, process

@@ -1,10 +1,10 @@
-"""Every allowance has a bound, and what passes it is retained or unexplained. The books are hand-made."""
+"""Every allowance has a bound, and what passes it is retained or unexplained. The captures are hand-made."""
 
 import pytest
 
 from harness.judge.memory.balance import choose_meter
 from harness.model.records import DEVICE_METER, PROCESS_METER, Frame
-from tests.books import MIB
+from tests.captures import MIB
 
 CUDNN = Frame("/lib/libcudnn.so.9", 1, "cudnnConvolutionForward")
 RUNTIME = Frame("/lib/libcudart.so.13", 1, "cudaLaunchKernel")
@@ -26,31 +26,31 @@ RUNTIME = Frame("/lib/libcudart.so.13", 1, "cudaLaunchKernel")
 )
 def test_the_meter_is_the_processs_unless_it_cannot_see(p, kind, fields, alone, wanted, meter):
     p.make(kind=kind)
-    assert choose_meter(p.book(**fields), alone, wanted) == meter
+    assert choose_meter(p.capture(**fields), alone, wanted) == meter
 
 
-def test_with_no_meter_the_ledger_still_speaks(p):
+def test_with_no_meter_the_live_table_still_speaks(p):
     p.make(8 * MIB), p.make(64 * MIB, 11, kind="module")
-    found = p.statement(meter=None)
+    found = p.analysis(meter=None)
     assert (found.measured, found.unexplained, p.summary(meter=None)) == (None, None, {"leak device": 8})
 
 
 def test_a_sparse_array_is_a_handle(p):
     p.make(0, kind="array")
-    assert [line.item_class for line in p.lines("leak", "handle")] == ["handle"]
+    assert [item.item_class for item in p.items("leak", "handle")] == ["handle"]
 
 
 @pytest.mark.parametrize(("kind", "space"), [("pinned", "host"), ("managed", "managed")])
 def test_the_process_meter_is_not_held_to_host_or_managed_blocks(p, kind, space):
     p.make(8 * MIB, kind=kind)
-    p.unbooked = 100 * MIB
+    p.uncharged = 100 * MIB
     assert p.summary() == {f"leak {kind}": 8, "unexplained": 100}
-    assert p.lines("leak")[0].space == space
+    assert p.items("leak")[0].space == space
 
 
 def test_a_block_that_came_after_the_last_reading_is_not_missing_from_the_meter(p):
     p.make(8 * MIB)
-    assert p.summary(measured=(0, 0), metered_ledger_bytes=0) == {"leak device": 8}
+    assert p.summary(measured=(0, 0), metered_live_bytes=0) == {"leak device": 8}
 
 
 @pytest.mark.parametrize("kind", ["pooled", "graph"])
@@ -58,37 +58,37 @@ def test_a_pools_spare_reserve_is_retained(p, kind):
     p.free(p.make(30 * MIB, 5, kind=kind)), p.make(8 * MIB, 6, kind=kind)
     reserved = {"pool_reserved" if kind == "pooled" else "graph_reserved": 32 * MIB}
     assert p.summary(**reserved) == {f"leak {kind}": 8, f"retained {kind.removesuffix('ed')}-cache": 24}
-    assert p.lines("retained", **reserved)[0].origin.site == "app.c:5"
+    assert p.items("retained", **reserved)[0].origin.site == "app.c:5"
 
 
 @pytest.mark.parametrize(("unbooked", "rounding"), [(1, 1), (9, 1), (-1, -1), (-9, -1)])
-def test_rounding_explains_only_what_pages_can(p, unbooked, rounding):
+def test_rounding_explains_only_what_pages_can(p, uncharged, rounding):
     p.make(MIB)
-    p.unbooked = unbooked * MIB
+    p.uncharged = uncharged * MIB
     assert p.summary(page_bytes=2 * MIB)["overhead granularity"] == pytest.approx(rounding, abs=0.001)
 
 
 def test_small_blocks_can_hide_in_one_page_at_most(p):
     [p.make() for _ in range(5)], p.make(64 * MIB, 11)
-    p.unbooked = -9 * MIB
+    p.uncharged = -9 * MIB
     assert p.summary()["overhead granularity"] == -2
 
 
 def test_an_array_may_be_padded_to_tiles(p):
     p.make(64 * MIB, kind="array"), p.make(64 * MIB, kind="array")
-    p.unbooked = 100 * MIB
+    p.uncharged = 100 * MIB
     assert p.summary()["overhead granularity"] * MIB == 2 * (8 * MIB + 4096) + 2 * MIB + 128 * MIB // 4096
 
 
 def test_a_mapping_explains_at_most_its_own_size(p):
     p.make(64 * MIB, kind="ipc")
-    p.unbooked = 100 * MIB
+    p.uncharged = 100 * MIB
     assert p.summary() == {"handle ipc": 64, "unexplained": 36}
 
 
 def test_closing_a_mapping_gives_back_what_no_call_took(p):
     p.call("import", -64 * MIB)
-    p.unbooked = 64 * MIB
+    p.uncharged = 64 * MIB
     assert p.summary() == {}
 
 
@@ -96,9 +96,9 @@ def test_closing_a_mapping_gives_back_what_no_call_took(p):
     ("unbooked", "summary"),
     [(10, {"overhead returned": -6}), (16, {}), (20, {"unexplained": 4}), (0, {"overhead returned": -16})],
 )
-def test_any_call_may_give_back_what_was_taken_between_calls(p, unbooked, summary):
+def test_any_call_may_give_back_what_was_taken_between_calls(p, uncharged, summary):
     p.call("stream", -16 * MIB)
-    p.unbooked = unbooked * MIB
+    p.uncharged = uncharged * MIB
     assert p.summary() == summary
 
 
@@ -111,13 +111,13 @@ def test_any_call_may_give_back_what_was_taken_between_calls(p, unbooked, summar
         (False, 64, {"unexplained": 64}),
     ],
 )
-def test_an_exported_descriptor_explains_released_allocations(p, exports, unbooked, summary):
+def test_an_exported_descriptor_explains_released_allocations(p, exports, uncharged, summary):
     p.free(p.make(64 * MIB, kind="vmm"), p.make(64 * MIB, kind="vmm"))
-    p.account(11, api="cuMemExportToShareableHandle" if exports else "cuMemMap")
-    p.unbooked = unbooked * MIB
+    p.site(11, api="cuMemExportToShareableHandle" if exports else "cuMemMap")
+    p.uncharged = uncharged * MIB
     assert p.summary() == summary
-    assert all(line.unconfirmed for line in p.lines("handle"))
-    assert (choose_meter(p.book(), True, False) == DEVICE_METER) == exports
+    assert all(item.unconfirmed for item in p.items("handle"))
+    assert (choose_meter(p.capture(), True, False) == DEVICE_METER) == exports
 
 
 @pytest.mark.parametrize(
@@ -147,18 +147,18 @@ def test_managed_memory_excuses_only_what_the_process_meter_does_not_show(p, dev
 def test_first_use_is_overhead_only_up_to_its_bound(p, cause, contexts, summary):
     p.call(cause, 100 * MIB, 5), p.call(cause, 200 * MIB, 6)
     assert p.summary(contexts=contexts) == summary
-    assert p.lines("overhead", "retained")[-1].origin.site == "app.c:6"
+    assert p.items("overhead", "retained")[-1].origin.site == "app.c:6"
 
 
 def test_blocks_that_die_with_a_second_context_are_not_that_calls_gift(p):
     p.make(32 * MIB).torn_down = True
     p.call("context", -32 * MIB, 11)
-    found = p.statement(torn_down_bytes=32 * MIB)
+    found = p.analysis(torn_down_bytes=32 * MIB)
     assert (found.measured, p.summary(torn_down_bytes=32 * MIB)) == (32 * MIB, {"leak device": 32})
 
 
 @pytest.mark.parametrize(
-    ("booked", "predicted", "disturbed", "summary"),
+    ("charged", "predicted", "disturbed", "summary"),
     [
         (1850, 1848, 0, {"retained local-memory": 1848, "overhead first-use": 2}),
         (1000, 1848, 0, {"retained local-memory": 1000}),
@@ -167,21 +167,21 @@ def test_blocks_that_die_with_a_second_context_are_not_that_calls_gift(p):
         (-264, -264, 0, {"overhead returned": -264}),
     ],
 )
-def test_local_memory_is_what_both_the_limit_and_the_meter_show(p, booked, predicted, disturbed, summary):
-    p.call("launch", booked * MIB, local_bytes=predicted * MIB, disturbed=disturbed)
-    p.unbooked = 0 if booked else predicted * MIB
+def test_local_memory_is_what_both_the_limit_and_the_meter_show(p, charged, predicted, disturbed, summary):
+    p.call("launch", charged * MIB, local_bytes=predicted * MIB, disturbed=disturbed)
+    p.uncharged = 0 if charged else predicted * MIB
     assert p.summary() == summary
 
 
 def test_local_memory_names_the_kernel_with_the_largest_stack(p):
-    for line, stack in ((5, 4096), (6, 8192), (7, 2048)):
-        p.call("launch", 100 * MIB, line, local_bytes=100 * MIB, stack_bytes=stack, label=f"kernel{line}")
-    (line,) = p.lines("retained")
-    assert (line.bytes, line.label, line.stack_bytes, line.origin.site) == (300 * MIB, "kernel6", 8192, "app.c:6")
+    for item, stack in ((5, 4096), (6, 8192), (7, 2048)):
+        p.call("launch", 100 * MIB, item, local_bytes=100 * MIB, stack_bytes=stack, label=f"kernel{item}")
+    (item,) = p.items("retained")
+    assert (item.bytes, item.label, item.stack_bytes, item.origin.site) == (300 * MIB, "kernel6", 8192, "app.c:6")
 
 
 @pytest.mark.parametrize(
-    ("cause", "heap", "booked", "taken"),
+    ("cause", "heap", "charged", "taken"),
     [
         ("launch", 256, 398, 256),
         ("launch", 256, 248, 248),
@@ -190,37 +190,37 @@ def test_local_memory_names_the_kernel_with_the_largest_stack(p):
         ("graph", 64, 99, 0),
     ],
 )
-def test_a_larger_device_heap_is_retained(p, cause, heap, booked, taken):
-    p.call(cause, booked * MIB, heap_bytes=heap * MIB)
+def test_a_larger_device_heap_is_retained(p, cause, heap, charged, taken):
+    p.call(cause, charged * MIB, heap_bytes=heap * MIB)
     summary = p.summary()
-    assert (summary.get("retained device-heap", 0), sum(summary.values())) == (taken, booked)
+    assert (summary.get("retained device-heap", 0), sum(summary.values())) == (taken, charged)
 
 
-def churn(p, booked, real):
-    """Three streams at a time, whose making was booked more often than their destruction."""
+def churn(p, charged, real):
+    """Three streams at a time, whose making was charged more often than their destruction."""
     p.free(*[p.make(0, 5, kind="stream") for _ in range(3)])
-    p.call("stream", booked * MIB, 6, disturbed=40)
-    p.unbooked = (real - booked) * MIB
+    p.call("stream", charged * MIB, 6, disturbed=40)
+    p.uncharged = (real - charged) * MIB
 
 
 @pytest.mark.parametrize(
-    ("booked", "real", "summary"),
+    ("charged", "real", "summary"),
     [
         (500, 8, {"retained contended": 8}),
         (-500, 8, {"retained contended": 8}),
         (500, 100, {"retained contended": 38, "unexplained": 62}),
     ],
 )
-def test_under_threads_only_the_net_counts_and_only_up_to_a_bound(p, booked, real, summary):
-    churn(p, booked, real)
+def test_under_threads_only_the_net_counts_and_only_up_to_a_bound(p, charged, real, summary):
+    churn(p, charged, real)
     assert p.summary() == summary
-    assert p.lines("retained")[0].origin.site == "app.c:6"
+    assert p.items("retained")[0].origin.site == "app.c:6"
 
 
 def test_exact_readings_still_count_under_threads(p):
     p.call("launch", 900 * MIB, 6, disturbed=3), p.call("launch", 150 * MIB, 7)
     p.make(64 * MIB, 8, kind="module")
-    p.unbooked = -900 * MIB
+    p.uncharged = -900 * MIB
     summary = p.summary()
     assert (summary.pop("handle module"), sum(summary.values()), "unexplained" in summary) == (64, 150, False)
 
@@ -234,20 +234,18 @@ def test_exact_readings_still_count_under_threads(p):
 )
 def test_a_librarys_code_that_was_loaded_beside_other_threads_has_its_usual_bound(p, frame, summary):
     p.make(0, frame, 5, kind="library", unpriced=True, disturbed=1)
-    p.unbooked = 600 * MIB
+    p.uncharged = 600 * MIB
     assert p.summary() == summary
 
 
 def test_two_libraries_cannot_both_explain_the_same_bytes(p):
     for name in ("libcufft.so.12", "libcublas.so.13"):
         p.make(0, Frame(f"/lib/{name}", 1), 5, kind="library", unpriced=True, disturbed=1)
-    p.unbooked = 600 * MIB
+    p.uncharged = 600 * MIB
     assert p.summary() == {"overhead first-use": 600}
 
 
 def test_the_peak_is_shared_out_by_path(p):
     p.make(MIB, Frame("/lib/libc.so.6", 1), 5, peak_bytes=4 * MIB, peak_count=2)
     p.make(MIB, 5, peak_bytes=MIB, peak_count=1), p.make(MIB, 6)
-    assert [(share.bytes, share.objects, share.origin.site) for share in p.statement().peak] == [
-        (5 * MIB, 3, "app.c:5")
-    ]
+    assert [(share.bytes, share.objects, share.origin.site) for share in p.analysis().peak] == [(5 * MIB, 3, "app.c:5")]

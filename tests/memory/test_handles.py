@@ -1,11 +1,11 @@
-"""Handles at their own prices, libraries' code, and libraries' objects, in hand-made books."""
+"""Handles at their own prices, libraries' code, and libraries' objects, in hand-made captures."""
 
 import pytest
 
 from harness.judge.memory.libraries import library_named
+from harness.model.analysis import Rate
 from harness.model.records import Cycles, Frame, Moment
-from harness.model.statements import Rate
-from tests.books import MIB
+from tests.captures import MIB
 
 KIB = 1 << 10
 RUNTIME = Frame("/lib/libcudart.so.13", 1, "cudaLaunchKernel")
@@ -34,13 +34,13 @@ def test_only_a_handle_with_no_reading_gets_the_average(p):
 def test_handles_never_cost_more_than_their_calls_left(p):
     p.make(40 * MIB, 5, kind="stream"), p.make(40 * MIB, 6, kind="stream")
     p.call("stream", -30 * MIB)
-    assert [line.bytes // MIB for line in p.lines("handle")] == [40, 10]
-    assert p.statement().unexplained == 0
+    assert [item.bytes // MIB for item in p.items("handle")] == [40, 10]
+    assert p.analysis().unexplained == 0
 
 
 def test_a_launch_pays_for_the_library_that_it_loads(p):
     p.make(64 * MIB, kind="library")
-    p.accounts[0].booked = (0, 0)
+    p.sites[0].charged = (0, 0)
     p.call("launch", 70 * MIB, 11)
     assert p.summary() == {"handle library": 64, "overhead first-use": 6}
 
@@ -49,9 +49,9 @@ def test_a_launch_pays_for_the_library_that_it_loads(p):
 def test_handles_that_pile_up_and_are_destroyed_at_the_end_are_growth(p, kind, space):
     p.loop(16, kind=kind)
     p.tidy()
-    (line,) = p.lines("growth", "handle", "retained")
-    assert (line.cause, line.bytes, line.count, line.space) == (kind, 16 * MIB, 16, space)
-    assert line.rate == Rate(16 * MIB, 16, "step")
+    (item,) = p.items("growth", "handle", "retained")
+    assert (item.cause, item.bytes, item.count, item.space) == (kind, 16 * MIB, 16, space)
+    assert item.rate == Rate(16 * MIB, 16, "step")
 
 
 @pytest.mark.parametrize(("count", "grown"), [(500, []), (2000, [(0, 2000)])])
@@ -64,20 +64,20 @@ def test_what_the_driver_keeps_of_a_destroyed_pile_is_not_counted_twice(p):
     p.free(*p.loop(20, kind="stream"), returns=False)
     p.call("stream", 2 * MIB), p.call("graph", 4 * MIB, 11)
     assert p.summary() == {"growth stream": 20, "retained driver-cache": 6}
-    assert p.lines("growth")[0].metered == 20 * MIB
+    assert p.items("growth")[0].metered == 20 * MIB
 
 
 def test_a_free_handle_is_shown_only_if_the_program_can_destroy_it(p):
     p.make(0, 5, kind="event"), p.make(0, RUNTIME, 6, kind="stream")
     p.make(0, 7, kind="context"), p.make(0, JIT, 8, kind="stream"), p.make(0, TORCH, 9, kind="stream")
-    assert [line.origin.site for line in p.lines("handle", "retained")] == ["app.c:5", "app.c:6"]
+    assert [item.origin.site for item in p.items("handle", "retained")] == ["app.c:5", "app.c:6"]
 
 
 def test_a_frameworks_handles_are_its_own_unless_they_pile_up(p):
     p.make(2 * MIB, TORCH, 5, kind="stream"), p.make(30 * MIB, TORCH, 6, kind="stream")
     p.loop(20, TORCH, 7, kind="graph-exec")
     assert p.summary() == {"retained stream": 32, "handle graph-exec": 20}
-    assert [(line.origin.site, line.count) for line in p.lines("retained")] == [("app.c:6", 2)]
+    assert [(item.origin.site, item.count) for item in p.items("retained")] == [("app.c:6", 2)]
 
 
 @pytest.mark.parametrize(
@@ -121,23 +121,23 @@ def test_the_meter_rising_with_each_cycle_is_growth_if_the_memory_stays_gone(p, 
     floors = [4 * MIB * cycle for cycle in range(17)]
     cycles = [Cycles("stream", 3, ([0], [0])), Cycles("green-context", 68, ([], floors))]
     assert p.summary(cycles=cycles) == {cause: left}
-    assert all((n.count, n.rate) == (68, Rate(64 * MIB, 64, "cycle")) for n in p.lines("growth", cycles=cycles))
+    assert all((n.count, n.rate) == (68, Rate(64 * MIB, 64, "cycle")) for n in p.items("growth", cycles=cycles))
 
 
-def plan(p, line=9):
-    parts = [p.make(0, fft(1), line, kind="module"), p.make(MIB, fft(1), line, kind="module")]
-    return [*parts, p.make(8 * MIB, fft(2), line)]
+def plan(p, item=9):
+    parts = [p.make(0, fft(1), item, kind="module"), p.make(MIB, fft(1), item, kind="module")]
+    return [*parts, p.make(8 * MIB, fft(2), item)]
 
 
 def test_a_librarys_objects_are_counted_as_the_user_counts_them(p):
     p.make(6 * MIB, fft(3), 9)
     for _ in range(10):
         plan(p)
-    (line,) = p.lines("leak", "handle", "retained")
-    assert (line.cause, line.count, line.at_least, line.blocks) == ("library-object", 10, False, 11)
-    assert (line.bytes, line.metered) == (96 * MIB, 96 * MIB)
-    assert (line.origin.api, line.origin.call, line.destroyer) == ("cufftPlan1d", None, "cufftDestroy")
-    assert sum(part.holding.total for part in line.parts if part.is_leak) == 86 * MIB
+    (item,) = p.items("leak", "handle", "retained")
+    assert (item.cause, item.count, item.at_least, item.blocks) == ("library-object", 10, False, 11)
+    assert (item.bytes, item.metered) == (96 * MIB, 96 * MIB)
+    assert (item.origin.api, item.origin.call, item.destroyer) == ("cufftPlan1d", None, "cufftDestroy")
+    assert sum(part.holding.total for part in item.parts if part.is_leak) == 86 * MIB
 
 
 @pytest.mark.parametrize(
@@ -147,12 +147,12 @@ def test_a_librarys_objects_are_counted_as_the_user_counts_them(p):
 def test_objects_that_differ_are_counted_at_least(p, parts, count, at_least):
     for offset, made in enumerate(parts):
         [p.make(MIB, fft(offset), 9) for _ in range(made)]
-    assert [(line.count, line.at_least) for line in p.lines("leak")] == [(count, at_least)]
+    assert [(item.count, item.at_least) for item in p.items("leak")] == [(count, at_least)]
 
 
-def test_an_objects_host_memory_has_a_line_of_its_own(p):
+def test_an_objects_host_memory_has_a_item_of_its_own(p):
     p.make(MIB, NCCL, 9), p.make(2 * MIB, NCCL, 9, kind="pinned")
-    assert [(n.space, n.bytes, n.metered) for n in p.lines("leak")] == [("device", MIB, MIB), ("host", 2 * MIB, 0)]
+    assert [(n.space, n.bytes, n.metered) for n in p.items("leak")] == [("device", MIB, MIB), ("host", 2 * MIB, 0)]
 
 
 def abandon_plans(p, count):
@@ -167,17 +167,17 @@ def test_objects_that_pile_up_are_growth_counted_in_objects(p):
 
 def test_a_stopped_process_counts_its_growing_objects_too(p):
     abandon_plans(p, 6)
-    assert [(line.item_class, line.count) for line in p.lines("growth", "live", stopped=True)] == [("growth", 6)]
+    assert [(item.item_class, item.count) for item in p.items("growth", "live", stopped=True)] == [("growth", 6)]
 
 
 @pytest.mark.parametrize(("is_destroyed", "lines"), [(True, []), (False, [("leak", 1)])])
-def test_one_call_that_makes_many_parts_makes_one_object_and_no_growth(p, is_destroyed, lines):
+def test_one_call_that_makes_many_parts_makes_one_object_and_no_growth(p, is_destroyed, items):
     for _ in range(64):
         p.make(2 * MIB, NCCL, 9, kind="vmm")
     p.make(2 * MIB, Frame(NCCL.module, 2, NCCL.function), 9, kind="vmm", first=Moment(microseconds=1))
     if is_destroyed:
         p.tidy()
-    assert [(line.item_class, line.count) for line in p.lines("leak", "growth")] == lines
+    assert [(item.item_class, item.count) for item in p.items("leak", "growth")] == items
 
 
 def test_handles_that_a_library_makes_outside_a_creating_call_are_not_objects(p):
@@ -201,7 +201,7 @@ def test_what_a_library_keeps_for_itself_across_a_reset_is_no_leak(p, destroyed,
     for _ in range(times):
         p.make(6 * MIB // times, fft(3), 9).torn_down = reset
     assert p.summary() == {cause: 6}
-    assert all(line.origin.owner == "cuFFT" and not line.parts[0].is_leak for line in p.lines("retained"))
+    assert all(item.origin.owner == "cuFFT" and not item.parts[0].is_leak for item in p.items("retained"))
 
 
 @pytest.mark.parametrize(
@@ -213,9 +213,9 @@ def test_what_a_library_keeps_for_itself_across_a_reset_is_no_leak(p, destroyed,
         (Frame("/lib/libcudnn.so.9", 1, "cudnnCreate"), 25, {"unexplained": 25}),
     ],
 )
-def test_cuffts_modules_are_priced_from_what_the_meter_gained_between_calls(p, frame, unbooked, summary):
+def test_cuffts_modules_are_priced_from_what_the_meter_gained_between_calls(p, frame, uncharged, summary):
     p.loop(800, frame, 9, size=0, kind="module")
-    p.unbooked = unbooked * MIB
+    p.uncharged = uncharged * MIB
     assert p.summary() == summary
 
 
@@ -223,7 +223,7 @@ def test_so_a_pile_of_small_plans_that_is_destroyed_at_the_end_has_its_bytes(p):
     p.make(3 * MIB, 4), p.make(8 * MIB, 5, kind="pooled")
     p.free(*p.loop(800, fft(1), 9, size=0, kind="module"))
     p.call("module", -25 * MIB)
-    p.unbooked = 26 * MIB
+    p.uncharged = 26 * MIB
     summary = p.summary(page_bytes=4 * MIB, pool_reserved=8 * MIB)
     assert summary == {"growth library-object": 25, "leak device": 3, "leak pooled": 8, "overhead granularity": 1}
 
@@ -256,13 +256,13 @@ def test_handles_that_were_made_beside_other_threads_cost_what_the_others_did(p,
 
 def test_what_may_be_a_live_handles_is_never_excused_as_contention(p):
     p.make(0, kind="module", unpriced=True, disturbed=1)
-    p.unbooked = 30 * MIB
+    p.uncharged = 30 * MIB
     assert p.summary() == {"unexplained": 30}
 
 
 def test_a_frameworks_blocks_that_are_abandoned_are_growth_beside_its_cache(p):
     cache = Frame("/venv/site-packages/torch/lib/libc10_cuda.so", 1)
     p.make(500 * MIB, cache, 3), p.loop(10, cache, 12, size=20 * MIB)
-    growth, kept = p.lines("growth", "retained", "leak")
+    growth, kept = p.items("growth", "retained", "leak")
     assert (growth.bytes, growth.metered, growth.count, growth.origin.site) == (200 * MIB, 200 * MIB, 10, "app.c:12")
     assert (kept.item_class, kept.bytes, kept.count, kept.origin.site) == ("retained", 500 * MIB, 1, "app.c:3")

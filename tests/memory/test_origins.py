@@ -1,11 +1,11 @@
-"""Whose line, which library and which owner a hand-made stack shows."""
+"""Whose item, which library and which owner a hand-made stack shows."""
 
 import pytest
 
 from harness.judge.memory.libraries import NVHPC
 from harness.judge.memory.origins import read_origins, source_lines
 from harness.model.records import Frame
-from tests.books import MIB
+from tests.captures import MIB
 from tests.handmade import at
 
 CUDART = Frame("/bin/app", 1, "cudaMalloc")
@@ -22,8 +22,8 @@ def gomp(function):
 
 def origin(p, *stack, python=(), unnamed=(), **fields):
     indices = [p.frames.setdefault(frame, len(p.frames)) for frame in python]
-    p.account(*stack, python_stack=indices, **fields)
-    return read_origins(p.book(unnamed=list(unnamed)))[-1]
+    p.site(*stack, python_stack=indices, **fields)
+    return read_origins(p.capture(unnamed=list(unnamed)))[-1]
 
 
 ENTRIES = {
@@ -76,7 +76,7 @@ def test_a_launch_is_the_callers_and_not_the_kernels_stub(p):
     assert origin(p, stub, at(2, "fill(float*)"), 9).path == ("main (app.c:9)",)
 
 
-def test_a_python_path_is_the_users_own_lines_and_ends_at_the_interpreter(p):
+def test_a_python_path_is_the_users_own_items_and_ends_at_the_interpreter(p):
     python = [Frame("", 0, "forward", "/v/site-packages/torch/nn.py", 3), Frame("", 0, "<module>", "/src/t.py", 8)]
     found = origin(p, CUDART, Frame("/src/ext.so", 16), PYTHON, at(1), python=python)
     assert (found.path, found.call, len(found.frames)) == (("<module> (t.py:8)",), None, 4)
@@ -97,15 +97,15 @@ def test_without_names_only_what_depends_on_them_is_unsure(p, stack, kind, unsur
     assert not origin(p, *frames, kind=kind, unnamed=["/lib/other.so"]).unsure
 
 
-def test_an_account_with_no_stack_is_unsure(p):
+def test_an_site_with_no_stack_is_unsure(p):
     assert origin(p, stackless=True).unsure
 
 
 def test_a_mapping_is_the_programs_leak_and_is_taken_out_of_the_runtimes_pool(p):
     p.make(66 * MIB, NVC, 5), p.make(MIB, NVC, 5, kind="pinned"), p.make(64 * MIB, NVC, 6, kind="acc-mapping")
     assert p.summary() == {"leak acc-mapping": 64, "retained device": 2, "retained pinned": 1}
-    assert [line.parts[0].is_leak for line in p.lines("retained")] == [True, False]
-    assert [line.parts[0].is_leak for line in p.lines("retained", stopped=True)] == [False, False]
+    assert [item.parts[0].is_leak for item in p.items("retained")] == [True, False]
+    assert [item.parts[0].is_leak for item in p.items("retained", stopped=True)] == [False, False]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_openmp_mappings_that_are_never_removed_are_leaks(audit, tmp_path, mode,
     (tmp_path / "start.c").write_text(STARTS_THE_DRIVER)
     runtime = f"-Wl,--disable-new-dtags,-rpath,{Path(clang).resolve().parents[1] / 'lib'}"
     flags = [tmp_path / "start.c", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu", runtime, "-w"]
-    source = ROOT / "c_sources/openmp/mappings.c"
+    source = ROOT / "c_sources/reproducers/openmp/mappings.c"
     ran = audit(source, mode, flags=flags, compiler=clang, env={"OMP_TARGET_OFFLOAD": "MANDATORY"})
     assert [(leak["kind"], leak["bytes"]) for leak in ran.items("leak")] == [("omp-mapping", size) for size in lost]
     assert [pool["used_bytes"] for pool in ran.result["pools"]] == [sum(lost)]

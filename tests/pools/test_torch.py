@@ -187,8 +187,8 @@ def test_a_worker_of_torchrun_is_named_by_its_rank(pooled, leakcov):
 def test_the_probes_memory_is_flat_over_many_steps(pooled):
     def scratch_bytes(steps):
         ran = pooled(f"for step in range({steps}): Tensor(); launch()")
-        (book,) = ran.out.glob("records/audit/**/process-0.json")
-        return int(book.read_text().partition('"scratch_bytes":')[2].partition(",")[0])
+        (capture,) = ran.out.glob("records/audit/**/process-0.json")
+        return int(capture.read_text().partition('"scratch_bytes":')[2].partition(",")[0])
 
     assert scratch_bytes(50_000) <= scratch_bytes(5_000) + 16384
 

@@ -83,17 +83,17 @@ HANDLES |= {"event": 2, "texture": 1, "surface": 1, "green-context": 1, "context
 
 
 @pytest.mark.parametrize("flags", [(), (PER_THREAD,)], ids=["legacy", "per-thread"])
-def test_each_row_has_its_effect_on_the_book(any_rig, flags):
-    book = any_rig.book_of(any_rig.compile("every_call.c", *flags))
+def test_each_row_has_its_effect_on_the_capture(any_rig, flags):
+    capture = any_rig.capture_of(any_rig.compile("every_call.c", *flags))
     blocks, handles = {}, Counter()
-    for held in book.holdings:
+    for held in capture.holdings:
         if held.kind in HANDLES:
             handles[held.kind] += held.count
         else:
             blocks.setdefault(held.kind + " on host" * held.on_host, []).extend([held.bytes] * held.count)
     assert {kind: sorted(sizes) for kind, sizes in blocks.items()} == {k: sorted(v) for k, v in BLOCKS.items()}
     assert handles == HANDLES
-    assert {held.bytes for held in book.holdings if held.torn_down} == {501}
-    assert sorted(held.price // MIB for held in book.holdings if held.price) == [2, 4, 6, 64, 500, 500, 500]
-    assert (book.end.launches, book.end.copies, book.end.waits) == (9, 44, 12)
-    assert [account.api for account in book.accounts if account.cause == "unknown"] == []
+    assert {held.bytes for held in capture.holdings if held.torn_down} == {501}
+    assert sorted(held.price // MIB for held in capture.holdings if held.price) == [2, 4, 6, 64, 500, 500, 500]
+    assert (capture.end.launches, capture.end.copies, capture.end.waits) == (9, 44, 12)
+    assert [site.api for site in capture.sites if site.cause == "unknown"] == []

@@ -10,19 +10,19 @@ import pytest
 from tests.support import MIB, build_doubles, compile_c
 
 
-def leaked(book):
-    return sum(holding.total for holding in book.holdings)
+def leaked(capture):
+    return sum(holding.total for holding in capture.holdings)
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,now",), ("-fno-plt",)], ids=["lazy", "now", "no-plt"])
 def test_a_program_that_links_the_driver(any_rig, flags):
-    assert leaked(any_rig.book_of(any_rig.compile("loading.c", "-DLINKED", *flags))) == 4 * MIB
+    assert leaked(any_rig.capture_of(any_rig.compile("loading.c", "-DLINKED", *flags))) == 4 * MIB
 
 
 @pytest.mark.parametrize("tag", ["--enable-new-dtags", "--disable-new-dtags"])
 def test_a_program_with_an_rpath(rig, tag):
     program = rig.compile("loading.c", "-DLINKED", f"-Wl,-rpath,{rig.driver},{tag}")
-    assert leaked(rig.book_of(program, LD_LIBRARY_PATH="")) == 4 * MIB
+    assert leaked(rig.capture_of(program, LD_LIBRARY_PATH="")) == 4 * MIB
 
 
 def test_dlopen_by_any_name_and_cugetprocaddress_in_any_version_and_mode(any_rig):
@@ -31,13 +31,13 @@ def test_dlopen_by_any_name_and_cugetprocaddress_in_any_version_and_mode(any_rig
     files = ["libcuda.so.1", "libcuda.so", rig.driver / "libcuda.so.1", rig.driver / "libcuda.so"]
     ways = [("dlsym", file) for file in files]
     ways += [("look-up", files[0], version, flags) for version in (11030, 12000, 13000, 13090) for flags in (0, 1, 2)]
-    assert {way: leaked(rig.book_of(program, *way)) for way in ways} == dict.fromkeys(ways, 4 * MIB)
+    assert {way: leaked(rig.capture_of(program, *way)) for way in ways} == dict.fromkeys(ways, 4 * MIB)
 
 
 def test_a_script_that_resets_the_library_path(rig):
     script = f'LD_LIBRARY_PATH={rig.driver} exec "$0"'
     program = rig.compile("loading.c", "-DLINKED")
-    assert leaked(rig.book_of("/bin/sh", "-c", script, program, LD_LIBRARY_PATH="/nowhere")) == 4 * MIB
+    assert leaked(rig.capture_of("/bin/sh", "-c", script, program, LD_LIBRARY_PATH="/nowhere")) == 4 * MIB
 
 
 PRELOAD = """#include <dlfcn.h>
@@ -49,7 +49,7 @@ def test_the_users_own_preload_still_comes_first(rig, tmp_path):
     (tmp_path / "mine.c").write_text(PRELOAD)
     mine = compile_c(tmp_path / "mine.so", "-std=gnu11", "-shared", "-fPIC", tmp_path / "mine.c", "-ldl")
     program = rig.compile("loading.c", "-DLINKED")
-    assert leaked(rig.book_of("/usr/bin/env", f"LD_PRELOAD={mine}", program)) == 6 * MIB
+    assert leaked(rig.capture_of("/usr/bin/env", f"LD_PRELOAD={mine}", program)) == 6 * MIB
 
 
 def test_the_driver_that_comes_first_on_the_path_is_the_one_used(rig, tmp_path):
@@ -60,14 +60,14 @@ def test_the_driver_that_comes_first_on_the_path_is_the_one_used(rig, tmp_path):
     image = (rig.driver / "libcuda.so.1").read_bytes()
     (tmp_path / "compat/libcuda.so.1").write_bytes(image.replace(b"Test double", b"Newer build"))
     path = f"{tmp_path}/other:{tmp_path}/compat:{rig.driver}"
-    book = rig.book_of(rig.compile("loading.c", "-DLINKED"), LD_LIBRARY_PATH=path)
-    assert (leaked(book), book.devices[0].name) == (4 * MIB, "Newer build")
+    capture = rig.capture_of(rig.compile("loading.c", "-DLINKED"), LD_LIBRARY_PATH=path)
+    assert (leaked(capture), capture.devices[0].name) == (4 * MIB, "Newer build")
 
 
 def test_a_plugin_that_starts_the_driver_under_the_loaders_lock_does_not_hang(rigs):
     rig = rigs("plain")
-    book = rig.book_of(rig.compile("plugin.c"), rig.compile("plugin.c", "-DPLUGIN", "-shared", "-fPIC"))
-    assert len(book.devices) == 1
+    capture = rig.capture_of(rig.compile("plugin.c"), rig.compile("plugin.c", "-DPLUGIN", "-shared", "-fPIC"))
+    assert len(capture.devices) == 1
 
 
 def test_a_process_that_never_touches_cuda_loads_no_driver(leakcov):
@@ -92,7 +92,7 @@ def test_a_preloaded_library_with_much_thread_storage_still_loads(rigs, tmp_path
     script.write_text('#!/bin/sh\ncase $#$GLIBC_TUNABLES in 1glibc.malloc.perturb=1:*) exec "$1";; esac; exit 1')
     script.chmod(0o755)
     command = [script] * is_script + [rig.compile("loading.c", "-DLINKED")]
-    assert leaked(rig.book_of(*command, LD_PRELOAD=big, GLIBC_TUNABLES="glibc.malloc.perturb=1")) == 4 * MIB
+    assert leaked(rig.capture_of(*command, LD_PRELOAD=big, GLIBC_TUNABLES="glibc.malloc.perturb=1")) == 4 * MIB
 
 
 def test_a_profiler_finds_the_injection_variable_free(leakcov):

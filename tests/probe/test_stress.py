@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.model.places import C_SOURCES
-from harness.observe.books import read_book
-from harness.observe.scratch import headers
+from harness.model.places import REPRODUCERS
+from harness.record.capture.reader import read_capture
+from harness.record.capture.scratch import headers
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +19,21 @@ def stress(plain):
     return plain.compile("stress.c")
 
 
-def test_threads_leave_an_exact_ledger_and_the_sanitizer_finds_nothing(any_rig):
+def test_threads_leave_an_exact_live_table_and_the_sanitizer_finds_nothing(any_rig):
     rig = any_rig
-    book = rig.book_of(rig.compile("stress.c"), 2000, 1500)
-    assert {(holding.bytes, holding.torn_down) for holding in book.holdings} == {(24, True)}
-    assert (sum(holding.count for holding in book.holdings), book.end.launches, book.measured) == (12000, 16000, (0, 0))
-    references = rig.compile(C_SOURCES / "vmm/references.c")
-    assert rig.book_of(references, "retain", "release", "release-again", "unmap").holdings == []
+    capture = rig.capture_of(rig.compile("stress.c"), 2000, 1500)
+    assert {(holding.bytes, holding.torn_down) for holding in capture.holdings} == {(24, True)}
+    assert (sum(holding.count for holding in capture.holdings), capture.end.launches, capture.measured) == (
+        12000,
+        16000,
+        (0, 0),
+    )
+    references = rig.compile(REPRODUCERS / "vmm/references.c")
+    assert rig.capture_of(references, "retain", "release", "release-again", "unmap").holdings == []
 
 
 def test_the_scratch_file_follows_what_is_live_not_how_many_calls_ran(plain, stress):
-    few, many, live = (plain.book_of(stress, *counts) for counts in ((7000, 0), (70_000, 0), (0, 12_500)))
+    few, many, live = (plain.capture_of(stress, *counts) for counts in ((7000, 0), (70_000, 0), (0, 12_500)))
     assert many.scratch_bytes < 1.5 * few.scratch_bytes
     assert len(many.checkpoints) <= 256
     assert live.scratch_bytes / 100_000 < 200
@@ -50,25 +54,25 @@ def test_a_damaged_scratch_file_gives_a_record_or_says_unreadable(scratch_bytes,
     folder = tmp_path_factory.mktemp("damaged")
     (folder / "scratch-1").write_bytes(damaged[: data.draw(st.sampled_from([len(damaged), len(damaged) // 2, 100]))])
     ((path, header),) = headers(folder)
-    record = read_book(path, header, {})
-    assert record.status == "unreadable" or all(holding.account < len(record.accounts) for holding in record.holdings)
+    record = read_capture(path, header, {})
+    assert record.status == "unreadable" or all(holding.site < len(record.sites) for holding in record.holdings)
 
 
 def test_each_of_many_kernels_is_metered_only_on_its_first_launch(plain):
     program = plain.compile("kernels.c")
-    few, many = (plain.book_of(program, 1500, rounds) for rounds in (1, 200))
+    few, many = (plain.capture_of(program, 1500, rounds) for rounds in (1, 200))
     assert few.readings >= 1500
     assert many.readings - few.readings < 1500
 
 
-def test_another_threads_allocation_is_never_booked_to_a_call(plain, stress):
-    book = plain.book_of(stress, 5000, 0)
-    assert sum(account.made for account in book.accounts if account.cause == "stream") == 400
-    assert sum(abs(amount) for account in book.accounts for amount in account.booked) <= 2 * 800 * (2 << 20)
+def test_another_threads_allocation_is_never_charged_to_a_call(plain, stress):
+    capture = plain.capture_of(stress, 5000, 0)
+    assert sum(site.allocated for site in capture.sites if site.cause == "stream") == 400
+    assert sum(abs(amount) for site in capture.sites for amount in site.charged) <= 2 * 800 * (2 << 20)
 
 
-def test_past_the_limit_on_accounts_bytes_stay_exact_and_the_book_says_so(rigs):
+def test_past_the_limit_on_sites_bytes_stay_exact_and_the_capture_says_so(rigs):
     rig = rigs("four-sites")
-    book = rig.book_of(rig.compile("stress.c"), 10, 5)
-    assert (book.accounts_full, sum(holding.total for holding in book.holdings)) == (True, 8 * 5 * 24)
-    assert all(book.accounts[holding.account].stackless for holding in book.holdings)
+    capture = rig.capture_of(rig.compile("stress.c"), 10, 5)
+    assert (capture.sites_full, sum(holding.total for holding in capture.holdings)) == (True, 8 * 5 * 24)
+    assert all(capture.sites[holding.site].stackless for holding in capture.holdings)

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.model.places import STAND_IN, WITNESS
+from harness.model.places import BYPASS_DETECTOR, STAND_IN
 from tests.rig import ELSEWHERE
 from tests.support import MIB
 
@@ -21,7 +21,7 @@ def other_calls(rig, *flags):
     return rig.compile("other_calls.c", library, "-lm", "-Wl,-z,lazy,--allow-shlib-undefined", linked=False)
 
 
-@pytest.mark.parametrize("library", [STAND_IN, WITNESS])
+@pytest.mark.parametrize("library", [STAND_IN, BYPASS_DETECTOR])
 def test_the_probe_asks_for_no_version_of_glibc(built, library):
     said = subprocess.run(["readelf", "--dyn-syms", "-W", built / "probe" / library], capture_output=True, text=True)
     assert "getenv" in said.stdout and "@GLIBC" not in said.stdout
@@ -54,5 +54,5 @@ def test_a_program_with_jemalloc_starts_on_an_old_loader(rigs, name, how):
     settings = {} if linking else {"LD_PRELOAD": jemalloc}
     if rig.system.emulator:  # where the process cannot start itself anew to make this room
         settings["GLIBC_TUNABLES"] = "glibc.rtld.optional_static_tls=16384"
-    book = rig.book_of(rig.compile("loading.c", "-DLINKED", *linking), **settings)
-    assert sum(holding.total for holding in book.holdings) == 4 * MIB
+    capture = rig.capture_of(rig.compile("loading.c", "-DLINKED", *linking), **settings)
+    assert sum(holding.total for holding in capture.holdings) == 4 * MIB

@@ -1,4 +1,4 @@
-"""The real judge on the real books of this folder's programs."""
+"""The real judge on the real captures of this folder's programs."""
 
 import re
 import tarfile
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.conduct.judging import report_at
 from harness.judge.policy.gate import exit_status
 from harness.report import scopes
 from harness.report.text import explanation
+from harness.runner.judging import report_at
 from tests.support import MIB
 
 HERE = Path(__file__).parent

@@ -48,7 +48,7 @@ def test_srun_after_the_dashes_sees_the_other_node_in_one_allocation(login):
 
 @pytest.mark.parametrize("flavour", ["mpich"])
 def test_srun_may_choose_the_ranks_folder_and_variables(login):
-    """mpi4py loads Open MPI here, and aborts under this srun. So the census has to ask a second time."""
+    """mpi4py loads Open MPI here, and aborts under this srun. So the preflight has to ask a second time."""
     (login.folder / "work").mkdir()
     (login.folder / "app").rename(login.folder / "work/app")
     line = *SRUN, "--chdir=work", "--export=ENDING,LD_LIBRARY_PATH", "./app"

@@ -43,5 +43,5 @@ def test_started_ranges_and_registered_names(audit):
 
 def test_a_million_different_ranges_take_bounded_room(audit):
     ran = audit("names", "1000000")
-    book = json.loads(next(ran.out.glob("records/*/*/*/probe/0/process-0.json")).read_text())
-    assert (ran.status, book["scratch_bytes"] < MIB, len(ran.result["scopes"]) <= 2048) == (0, True, True)
+    capture = json.loads(next(ran.out.glob("records/*/*/*/probe/0/process-0.json")).read_text())
+    assert (ran.status, capture["scratch_bytes"] < MIB, len(ran.result["scopes"]) <= 2048) == (0, True, True)

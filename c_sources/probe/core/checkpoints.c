@@ -55,7 +55,7 @@ static void thin_out(void)
     timeline->interval_ns = span / timeline->count;
 }
 
-int64_t track_checkpoint(struct account *running)
+int64_t track_checkpoint(struct site *running)
 {
     bool ends_work_step = track_work_needs_checkpoint();
     if (ends_work_step)
@@ -65,8 +65,8 @@ int64_t track_checkpoint(struct account *running)
     struct checkpoint point = {
         .at = rough_moment(),
         .total = {scratch->total[METER_DEVICE], scratch->total[METER_PROCESS]},
-        .ledger_bytes = scratch->ledger_bytes + scratch->pool_reserved + scratch->graph_reserved,
-        .account = scratch_position(running),
+        .live_bytes = scratch->live_bytes + scratch->pool_reserved + scratch->graph_reserved,
+        .site = scratch_position(running),
     };
     point.at.ns = now_ns() - scratch->started_ns;
     read_host(&point);

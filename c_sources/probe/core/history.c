@@ -13,40 +13,40 @@ static int64_t work_before(struct moment moment)
     return moment.launches ?: -moment.copies;
 }
 
-/* The first high needs no array, and most accounts never have a second. */
-RARE static void note_high(struct account *account, struct moment now)
+/* The first high needs no array, and most sites never have a second. */
+RARE static void note_high(struct site *site, struct moment now)
 {
-    if (!account->highs) {
+    if (!site->highs) {
         struct high *first = scratch_add(CHUNK_UNREAD, MAX_HIGHS * sizeof *first);
         if (!first)
             return;
-        *first = (struct high){account->first, account->most.bytes};
-        STORE(account->rises, 1);
-        STORE(account->highs, scratch_position(first));
+        *first = (struct high){site->first, site->most.bytes};
+        STORE(site->rises, 1);
+        STORE(site->highs, scratch_position(first));
     }
-    struct high *highs = scratch_at(account->highs);
-    if (account->rises >> account->high_shift == MAX_HIGHS) {
+    struct high *highs = scratch_at(site->highs);
+    if (site->rises >> site->high_shift == MAX_HIGHS) {
         for (int i = 0; i < MAX_HIGHS / 2; i++)
             highs[i] = highs[2 * i + 1];
-        account->high_shift++;
+        site->high_shift++;
     }
-    highs[account->rises >> account->high_shift] = (struct high){now, account->live.bytes};
-    STORE(account->rises, account->rises + 1);
+    highs[site->rises >> site->high_shift] = (struct high){now, site->live.bytes};
+    STORE(site->rises, site->rises + 1);
 }
 
-static void note_if_highest(struct account *account, struct moment now)
+static void note_if_highest(struct site *site, struct moment now)
 {
-    if (account->live.bytes <= account->most.bytes)
+    if (site->live.bytes <= site->most.bytes)
         return;
-    if (account->most.bytes)
-        note_high(account, now);
-    account->most.bytes = account->live.bytes;
+    if (site->most.bytes)
+        note_high(site, now);
+    site->most.bytes = site->live.bytes;
 }
 
-void history_resized(struct account *account, int64_t change, struct moment now)
+void history_resized(struct site *site, int64_t change, struct moment now)
 {
-    account->live.bytes += change;
-    note_if_highest(account, now);
+    site->live.bytes += change;
+    note_if_highest(site, now);
 }
 
 static int64_t calls_before(struct moment moment)
@@ -54,57 +54,57 @@ static int64_t calls_before(struct moment moment)
     return moment.launches + moment.copies + moment.waits;
 }
 
-void history_level(struct account *account, int64_t change, struct moment now)
+void history_level(struct site *site, int64_t change, struct moment now)
 {
-    if (!account->most.bytes)
-        account->first = account->last;
-    if (calls_before(now) != calls_before(account->last)) {
-        note_if_highest(account, account->last);
-        account->steps++;
+    if (!site->most.bytes)
+        site->first = site->last;
+    if (calls_before(now) != calls_before(site->last)) {
+        note_if_highest(site, site->last);
+        site->steps++;
     }
-    account->live.bytes += change;
-    account->last = now;
+    site->live.bytes += change;
+    site->last = now;
 }
 
-void history_born(struct account *account, struct entry *entry, struct moment now)
+void history_allocated(struct site *site, struct entry *entry, struct moment now)
 {
-    entry->born = now.births = ADD(scratch->births, 1);
-    entry->nth = account->made + 1;
+    entry->serial = now.allocations = ADD(scratch->allocations, 1);
+    entry->nth = site->allocated + 1;
     entry->work = work_before(now);
 
-    account->steps += !account->made || entry->work != work_before(account->last);
-    account->last = now;
-    if (!account->made) {
-        account->first = now;
-        account->smallest = entry->bytes;
+    site->steps += !site->allocated || entry->work != work_before(site->last);
+    site->last = now;
+    if (!site->allocated) {
+        site->first = now;
+        site->smallest = entry->bytes;
     }
-    if (entry->bytes < account->smallest)
-        account->smallest = entry->bytes;
-    if (entry->bytes > account->largest) {
-        account->largest = entry->bytes;
-        account->outgrown++;
+    if (entry->bytes < site->smallest)
+        site->smallest = entry->bytes;
+    if (entry->bytes > site->largest) {
+        site->largest = entry->bytes;
+        site->outgrown++;
     }
-    account->longest_life = larger(account->longest_life, account->longest_since);
-    account->most.count = larger(account->most.count, ++account->live.count);
-    history_resized(account, entry->bytes, now);
-    STORE(account->made, entry->nth);
+    site->longest_life = larger(site->longest_life, site->longest_since);
+    site->most.count = larger(site->most.count, ++site->live.count);
+    history_resized(site, entry->bytes, now);
+    STORE(site->allocated, entry->nth);
 }
 
-void history_released(struct account *account, struct entry *entry)
+void history_freed(struct site *site, struct entry *entry)
 {
-    entry->released = account->made;
-    account->longest_since = larger(account->longest_since, account->made - entry->nth + 1);
-    account->live.count--;
-    account->live.bytes -= entry->bytes;
-    STORE(account->freed, account->freed + 1);
+    entry->freed = site->allocated;
+    site->longest_since = larger(site->longest_since, site->allocated - entry->nth + 1);
+    site->live.count--;
+    site->live.bytes -= entry->bytes;
+    STORE(site->freed, site->freed + 1);
 }
 
-void track_level(struct account *account, int64_t change)
+void track_level(struct site *site, int64_t change)
 {
-    if (!account)
+    if (!site)
         return;
     struct moment now = rough_moment();
-    spin_lock(&account->lock);
-    history_level(account, change, now);
-    spin_unlock(&account->lock);
+    spin_lock(&site->lock);
+    history_level(site, change, now);
+    spin_unlock(&site->lock);
 }

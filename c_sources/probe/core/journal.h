@@ -4,7 +4,7 @@
 
 #include "scratch.h"
 
-/* A runner may start its journal before the book is opened, or after. */
+/* A runner may start its journal before the capture is opened, or after. */
 void journal_expect(const char *folder);
 void journal_look(void);
 /* Reads what is new, and returns the innermost open scope, or NULL. */

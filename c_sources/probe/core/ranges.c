@@ -107,7 +107,7 @@ static struct range *add_record(const struct range *parent, const char *name)
     return range;
 }
 
-/* A range may begin before the book is opened. */
+/* A range may begin before the capture is opened. */
 static struct range *record_of(struct node *node)
 {
     if (!node || !track_recording())

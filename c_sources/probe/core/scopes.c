@@ -10,29 +10,29 @@ struct scope *track_current_scope(void)
 }
 
 /* The first block of any test comes through a new stack, so that is when to look for a journal. */
-void scopes_stamp(const struct account *account, struct entry *entry)
+void scopes_stamp(const struct site *site, struct entry *entry)
 {
     if (entry->traits & UNLISTED)
         return;
-    entry->scope = (uint32_t)scratch_position(LOAD(account->made) ? journal_follow() : track_current_scope());
+    entry->scope = (uint32_t)scratch_position(LOAD(site->allocated) ? journal_follow() : track_current_scope());
     entry->range = (uint32_t)scratch_position(range_current());
 }
 
 /* A range is written after its parent, so of two positions the larger cannot be the ancestor. */
-void scopes_note_range(struct account *account, const struct entry *entry)
+void scopes_note_range(struct site *site, const struct entry *entry)
 {
-    int64_t common = account->made ? account->range : entry->range, other = entry->range;
+    int64_t common = site->allocated ? site->range : entry->range, other = entry->range;
     while (common && common != other) {
         int64_t *later = common > other ? &common : &other;
         *later = ((const struct range *)scratch_at(*later))->parent;
     }
-    account->range = common;
+    site->range = common;
 }
 
 /* An arena's regions and a runtime's mappings lie in blocks that have been counted already. */
 static bool counts_in_peak(const struct entry *entry)
 {
-    bool is_part = track_account_of(entry)->pool && entry->keys != KEYS_TENSORS;
+    bool is_part = track_site_of(entry)->pool && entry->keys != KEYS_TENSORS;
     return entry->traits & IN_PEAK && !(entry->traits & PRICED) && !is_part;
 }
 
@@ -70,7 +70,7 @@ void track_hand_over(struct entry *entry, int64_t line)
     scopes_hold(entry, -entry->bytes);
     entry->scope = (uint32_t)scratch_position(fixture);
     scopes_hold(entry, entry->bytes);
-    STORE(track_account_of(entry)->handed_over, 1);
+    STORE(track_site_of(entry)->handed_over, 1);
 }
 
 bool scopes_outlived(const struct entry *entry)

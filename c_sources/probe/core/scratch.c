@@ -37,7 +37,7 @@ struct moment rough_moment(void)
 {
     int64_t ns = rough_ns() - scratch->started_ns;
     return (struct moment){ns > 0 ? ns : 0, LOAD(scratch->launches), LOAD(scratch->copies), LOAD(scratch->waits),
-                           LOAD(scratch->births)};
+                           LOAD(scratch->allocations)};
 }
 
 uint64_t mix(uint64_t hash, uint64_t value)

@@ -1,4 +1,4 @@
-/* Opens the book. */
+/* Opens the capture. */
 #include "../track.h"
 
 #include <fcntl.h>
@@ -44,7 +44,7 @@ bool track_open(const char *folder)
     scratch->worker = worker_rank();
     note_running(folder);
     journal_expect(folder);
-    /* A forked child must not write to its parent's book. */
+    /* A forked child must not write to its parent's capture. */
     pthread_atfork(NULL, NULL, scratch_forget);
     return true;
 }

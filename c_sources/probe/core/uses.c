@@ -1,11 +1,11 @@
-/* A use stamps an entry with the process's count of births, and passes on to what the entry refers to.
+/* A use stamps an entry with the process's count of allocations, and passes on to what the entry refers to.
  * Where that cannot be followed, sight of the entry is lost for good: its use is unknown, and never "none". */
 #include "uses.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounts.h"
+#include "sites.h"
 #include "addresses.h"
 #include "referents.h"
 #include "spin.h"
@@ -40,7 +40,7 @@ static void use_word(uint64_t word, int hops);
 /* False if there is nothing new to pass on. */
 static bool stamp(struct entry *entry)
 {
-    int64_t now = LOAD(scratch->births);
+    int64_t now = LOAD(scratch->allocations);
     bool is_news = entry && entry->used != USE_UNKNOWN && entry->used < now;
     if (is_news)
         entry->used = now;
@@ -60,7 +60,7 @@ static void use(struct entry *entry, int hops)
 RARE static void set_reach(struct entry *block, uint64_t reach)
 {
     if ((block->traits & (IN_PEAK | PRICED | UNLISTED)) == IN_PEAK)
-        track_level(accounts_twin(track_account_of(block), "reach", ""), (int64_t)(reach - block->reach));
+        track_level(sites_twin(track_site_of(block), "reach", ""), (int64_t)(reach - block->reach));
     block->reach = reach;
 }
 
@@ -96,7 +96,7 @@ void track_use_entry(struct entry *entry)
 
 void track_use_everything(void)
 {
-    STORE(scratch->unseen_use, LOAD(scratch->births));
+    STORE(scratch->unseen_use, LOAD(scratch->allocations));
 }
 
 /* Losing sight */
@@ -149,7 +149,7 @@ void track_place(struct entry *entry, uint64_t address, uint64_t extent)
         addresses_remove(older);
     }
     if (!extent || addresses_add(entry, address, extent))
-        entry->used = entry->traits & UNLISTED ? 0 : LOAD(scratch->births);
+        entry->used = entry->traits & UNLISTED ? 0 : LOAD(scratch->allocations);
     spin_unlock(&lock);
 }
 

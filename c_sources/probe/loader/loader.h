@@ -1,4 +1,4 @@
-/* What the stand-in, the redirector and the witness know of each other. */
+/* What the stand-in, the redirector and the bypass detector know of each other. */
 #ifndef LEAKCOV_LOADER_H
 #define LEAKCOV_LOADER_H
 

@@ -42,11 +42,11 @@ static const struct link_map *object_of(const uintptr_t *cookie)
     return (const struct link_map *)*cookie;
 }
 
-/* Spoils the variable's name, if it names the witness. The array itself cannot shrink: the kernel's data follows it. */
-static void withdraw_witness(char **environment, const char *name)
+/* Spoils the variable's name, if it names the bypass detector. The array itself cannot shrink: the kernel's data follows it. */
+static void withdraw_detector(char **environment, const char *name)
 {
     for (; *environment; environment++)
-        if (after(*environment, name) && is(file_name(*environment), "libleakcov-witness.so"))
+        if (after(*environment, name) && is(file_name(*environment), "libleakcov-detector.so"))
             **environment = '_';
 }
 
@@ -55,9 +55,9 @@ static void withdraw_witness(char **environment, const char *name)
 static void give_way_to_profilers(const char *program, char **environment)
 {
     if (is(program, "ncu") || is(program, "nsys") || is(program, "compute-sanitizer"))
-        withdraw_witness(environment, "CUDA_INJECTION64_PATH=");
+        withdraw_detector(environment, "CUDA_INJECTION64_PATH=");
     if (value_of(environment, "KOKKOS_PROFILE_LIBRARY="))
-        withdraw_witness(environment, "KOKKOS_TOOLS_LIBS=");
+        withdraw_detector(environment, "KOKKOS_TOOLS_LIBS=");
 }
 
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment)

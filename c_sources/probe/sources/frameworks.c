@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "pools/detours.h"
+#include "pools/import_patches.h"
 #include "pools/torch.h"
 
 static void patched(const char *file_name, void *library)
@@ -16,7 +16,7 @@ static void patched(const char *file_name, void *library)
 
 void frameworks_patch(void)
 {
-    static const struct detour_plan PLAN = {
-        {TORCH_DETOURS, RMM_DETOURS, OPENACC_DETOURS, HEAP_DETOURS}, ARENA_METHODS, patched};
-    detours_update(&PLAN);
+    static const struct patch_plan PLAN = {
+        {TORCH_PATCHES, RMM_PATCHES, OPENACC_PATCHES, HEAP_PATCHES}, ARENA_METHODS, patched};
+    patches_update(&PLAN);
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "driver/driver.h"
-#include "pools/detours.h"
+#include "pools/import_patches.h"
 
 enum {
     LEAST_WEIGHT = 16 << 10,
@@ -36,28 +36,28 @@ static void forget(struct entry *sample)
     if (!sample)
         return;
     ADD(*slot_of(sample->key), -1);
-    track_level(track_account_of(sample), -sample->bytes);
-    track_released(sample);
+    track_level(track_site_of(sample), -sample->bytes);
+    track_freed(sample);
 }
 
 static bool is_in_cuda(uintptr_t code)
 {
-    return detours_apply_at(HEAP_DETOURS, code);
+    return patches_apply_at(HEAP_PATCHES, code);
 }
 
 RARE static void remember(uintptr_t address, int64_t weight)
 {
     int saved_errno = errno;
     struct request request = {call_in_progress ?: "malloc", "", NULL, SAMPLE, DEVICE_UNKNOWN};
-    struct account *account = track_callers_account(&request, is_in_cuda);
-    if (track_made(account, SAMPLE, (struct entry){.key = address, .bytes = weight})) {
+    struct site *site = track_callers_site(&request, is_in_cuda);
+    if (track_allocated(site, SAMPLE, (struct entry){.key = address, .bytes = weight})) {
         ADD(*slot_of(address), 1);
-        track_level(account, weight);
+        track_level(site, weight);
     }
     errno = saved_errno;
 }
 
-static void *made(void *block, size_t bytes)
+static void *note_allocated(void *block, size_t bytes)
 {
     static __thread struct { uint64_t requests, bytes; } asked;
     if (!block)
@@ -74,12 +74,12 @@ static void *made(void *block, size_t bytes)
 
 static void *on_malloc(size_t bytes)
 {
-    return made(malloc(bytes), bytes);
+    return note_allocated(malloc(bytes), bytes);
 }
 
 static void *on_calloc(size_t count, size_t bytes)
 {
-    return made(calloc(count, bytes), count * bytes);
+    return note_allocated(calloc(count, bytes), count * bytes);
 }
 
 static void *on_realloc(void *old, size_t bytes)
@@ -90,23 +90,23 @@ static void *on_realloc(void *old, size_t bytes)
         track_put_back(sample);
     else
         forget(sample);
-    return made(block, bytes);
+    return note_allocated(block, bytes);
 }
 
 static void *on_aligned_alloc(size_t alignment, size_t bytes)
 {
-    return made(aligned_alloc(alignment, bytes), bytes);
+    return note_allocated(aligned_alloc(alignment, bytes), bytes);
 }
 
 static void *on_memalign(size_t alignment, size_t bytes)
 {
-    return made(memalign(alignment, bytes), bytes);
+    return note_allocated(memalign(alignment, bytes), bytes);
 }
 
 static int on_posix_memalign(void **block, size_t alignment, size_t bytes)
 {
     int error = posix_memalign(block, alignment, bytes);
-    made(error ? NULL : *block, bytes);
+    note_allocated(error ? NULL : *block, bytes);
     return error;
 }
 
@@ -121,7 +121,7 @@ static void on_free(void *block)
     "curand|cusolver*|cusparse*|cutensor*|nvjpeg|npp*)?(-*).so*"
 
 /* `free` comes first, so that no block is counted whose release could be missed. */
-const struct detour HEAP_DETOURS[] = {
+const struct patch HEAP_PATCHES[] = {
     {CUDA_LIBRARIES, false, "free", on_free, NULL},
     {CUDA_LIBRARIES, false, "realloc", on_realloc, NULL},
     {CUDA_LIBRARIES, false, "malloc", on_malloc, NULL},

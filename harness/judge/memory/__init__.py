@@ -1,1 +1,1 @@
-"""Where one process's memory went: `statement` turns a book into lines that add up."""
+"""Where one process's memory went: `analysis` turns a capture into items that add up."""

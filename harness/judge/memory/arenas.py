@@ -4,34 +4,36 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...model.records import Book
+from ...model.analysis import Item, Share
+from ...model.records import Capture
 from ...model.results import ItemClass
-from ...model.statements import Line, Share
 from .libraries import Role, library_named
-from .paths import Member
+from .paths import ResolvedSite
 from .pools import Pools
 from .rises import LEAST_RISE_BYTES, STEADY_STEPS
 from .trends import level_rise
 
 
-def _arenas(members: Sequence[Member], pools: Pools) -> Iterator[Member]:
+def _arenas(resolved_sites: Sequence[ResolvedSite], pools: Pools) -> Iterator[ResolvedSite]:
     """What a library does inside its own workspace is its own affair."""
-    for member in members:
-        account, asker = member.account, member.origin.asker
-        is_the_programs = library_named(asker).role in (Role.THIN, Role.COMPILER_RUNTIME) and not member.origin.owner
-        is_carved = account.kind == "reach" and len(account.highs) >= STEADY_STEPS
+    for resolved in resolved_sites:
+        site, asker = resolved.site, resolved.origin.asker
+        is_the_programs = library_named(asker).role in (Role.THIN, Role.COMPILER_RUNTIME) and not resolved.origin.owner
+        is_carved = site.kind == "reach" and len(site.highs) >= STEADY_STEPS
         if is_carved and is_the_programs and asker not in pools.seen:
-            yield member
+            yield resolved
 
 
-def carved_blocks(members: Sequence[Member], pools: Pools) -> tuple[Share, ...]:
-    shares = (Share(member.account.most_bytes, 1, member.origin) for member in _arenas(members, pools))
+def carved_blocks(resolved_sites: Sequence[ResolvedSite], pools: Pools) -> tuple[Share, ...]:
+    shares = (Share(resolved.site.most_bytes, 1, resolved.origin) for resolved in _arenas(resolved_sites, pools))
     return tuple(sorted((share for share in shares if share.bytes >= LEAST_RISE_BYTES), key=lambda s: -s.bytes))
 
 
-def arena_lines(members: Sequence[Member], book: Book, pools: Pools, others: Sequence[Line]) -> Iterator[Line]:
+def arena_items(
+    resolved_sites: Sequence[ResolvedSite], capture: Capture, pools: Pools, others: Sequence[Item]
+) -> Iterator[Item]:
     """One pass through a large array looks the same, so this never fails a program by itself."""
-    piled = {line.source for line in others if line.rate}
-    for member in _arenas(members, pools):
-        if member.origin.source not in piled and (rise := level_rise(member.account, book, LEAST_RISE_BYTES)):
-            yield replace(rise.line(ItemClass.ACCUMULATION, "reach", member.origin), trend="unknown")
+    piled = {item.source for item in others if item.rate}
+    for resolved in _arenas(resolved_sites, pools):
+        if resolved.origin.source not in piled and (rise := level_rise(resolved.site, capture, LEAST_RISE_BYTES)):
+            yield replace(rise.item(ItemClass.ACCUMULATION, "reach", resolved.origin), trend="unknown")

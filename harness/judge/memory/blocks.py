@@ -1,4 +1,4 @@
-"""Lines for the ledger's blocks and mappings: leaks, frameworks' caches, and growth."""
+"""Items for the live table's blocks and mappings: leaks, frameworks' caches, and growth."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...model.records import ALLOCATIONS, MAPPINGS, PARTS, Account, Holding
+from ...model.analysis import Item
+from ...model.records import ALLOCATIONS, MAPPINGS, PARTS, Holding, Site
 from ...model.results import ItemClass, Space
-from ...model.statements import Line
 from .growth import GENERATIONS, Pile
 from .libraries import NVHPC, library_named
-from .paths import Member, Path, by_path, grouped
+from .paths import Path, ResolvedSite, by_path, grouped
 from .pools import Pools
 
 BLOCK_KINDS = ALLOCATIONS | MAPPINGS | PARTS
@@ -20,10 +20,10 @@ MAX_LABELS = 3
 DESCRIPTOR_BYTES = 512
 
 
-def space_of(account: Account) -> Space:
-    if account.kind in MAPPINGS:
+def space_of(site: Site) -> Space:
+    if site.kind in MAPPINGS:
         return "mapped"
-    return "host" if account.on_host else "managed" if account.kind == "managed" else "device"
+    return "host" if site.on_host else "managed" if site.kind == "managed" else "device"
 
 
 def metered_bytes(holdings: Sequence[Holding]) -> int:
@@ -32,7 +32,7 @@ def metered_bytes(holdings: Sequence[Holding]) -> int:
 
 
 def _labels(path: Path) -> str:
-    labels = list(dict.fromkeys(m.account.label for m in path.members if m.account.label and m.holdings))
+    labels = list(dict.fromkeys(m.site.label for m in path.resolved_sites if m.site.label and m.holdings))
     return ", ".join([*labels[:MAX_LABELS], "..."] if len(labels) > MAX_LABELS else labels)
 
 
@@ -45,25 +45,25 @@ def _descriptors(path: Path) -> int:
     return min(small, sum(holding.count for holding in path.holdings) - small)
 
 
-def _held(path: Path) -> Line:
-    account, holdings = path.members[0].account, path.holdings
+def _held(path: Path) -> Item:
+    site, holdings = path.resolved_sites[0].site, path.holdings
     size = sum(holding.total for holding in holdings)
-    is_leak = size > 0 and account.kind not in MAPPINGS  # a sparse array has no memory of its own
-    return Line(
+    is_leak = size > 0 and site.kind not in MAPPINGS  # a sparse array has no memory of its own
+    return Item(
         ItemClass.LEAK if is_leak else ItemClass.HANDLE,
-        account.kind,
+        site.kind,
         size if path.origin.owner else max(size - sum(holding.carved for holding in holdings), 0),
         metered_bytes(holdings),
         path.origin,
         count=sum(holding.count for holding in holdings) - _descriptors(path),
-        space=space_of(account),
+        space=space_of(site),
         label=_labels(path),
         parts=path.parts(is_leak),
     )
 
 
-def pile_line(like: Line, pile: Pile) -> Line:
-    """It has no share of the meter. That stays with the line of what is still held."""
+def pile_item(like: Item, pile: Pile) -> Item:
+    """It has no share of the meter. That stays with the item of what is still held."""
     return replace(
         like,
         item_class=ItemClass.GROWTH if pile.trend == "abandoned" else ItemClass.ACCUMULATION,
@@ -82,27 +82,27 @@ def pile_line(like: Line, pile: Pile) -> Line:
     )
 
 
-def _take_growth(held: Line, pile: Pile, like: Line) -> tuple[Line, Line]:
-    """The growth, and what is left of a line that is no fault in itself."""
+def _take_growth(held: Item, pile: Pile, like: Item) -> tuple[Item, Item]:
+    """The growth, and what is left of an item that is no fault in itself."""
     size = min(pile.kept_bytes, held.bytes)
     metered, count = min(held.metered, size), max(held.count - pile.kept_objects, 0)
     rest = replace(held, bytes=held.bytes - size, metered=held.metered - metered, count=count)
-    return replace(pile_line(like, pile), metered=metered), rest
+    return replace(pile_item(like, pile), metered=metered), rest
 
 
-def with_pile(held: Line, pile: Pile | None, stopped: bool) -> Iterator[Line]:
+def with_pile(held: Item, pile: Pile | None, stopped: bool) -> Iterator[Item]:
     """What was never released keeps its class, and is lost at every step. Only a stopped process had no chance to."""
     if stopped:
         held = replace(held, item_class=ItemClass.LIVE, parts=tuple(p._replace(is_leak=False) for p in held.parts))
     if pile and pile.trend != "abandoned":
-        yield pile_line(held, pile)
+        yield pile_item(held, pile)
     elif pile and stopped:
         growth, held = _take_growth(held, pile, held)
         yield growth
     elif pile:
         released, is_lost = pile.objects - pile.kept_objects, pile.kept_objects >= GENERATIONS
         if released >= pile.kept_objects or not is_lost:
-            yield replace(pile_line(held, pile), bytes=pile.bytes - pile.kept_bytes, count=released, released=True)
+            yield replace(pile_item(held, pile), bytes=pile.bytes - pile.kept_bytes, count=released, released=True)
         if is_lost:
             held = replace(
                 held, rate=pile.rate, per_second=pile.per_second, trend=pile.trend, generations=pile.generations
@@ -112,7 +112,7 @@ def with_pile(held: Line, pile: Pile | None, stopped: bool) -> Iterator[Line]:
 
 
 def _top(paths: Sequence[Path], weights: Mapping[Path, int]) -> Path:
-    """A path through the line that asked for most, preferring those whose line is known."""
+    """A path through the item that asked for most, preferring those whose item is known."""
     by_site: Counter[str | None] = Counter()
     for path in paths:
         by_site[path.origin.site] += weights[path]
@@ -124,62 +124,66 @@ class _Inside(NamedTuple):
 
     lost: int = 0
     """Parts that the program never gave back."""
-    piles: Sequence[Line] = ()
+    piles: Sequence[Item] = ()
     """Of its tensors."""
     in_use: int | None = None
 
 
-def _cache_lines(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Iterator[Line]:
+def _cache_items(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Iterator[Item]:
     """One owner's blocks. They are held, not lost, apart from those that piled up."""
     weights = {path: sum(holding.total for holding in path.holdings) for path in paths}
-    top, whole = _top(paths, weights), Path([member for path in paths for member in path.members])
+    top, whole = _top(paths, weights), Path([resolved for path in paths for resolved in path.resolved_sites])
     switch = library_named(top.origin.owner).cache_switch
     held = replace(
         _held(whole),
         item_class=ItemClass.RETAINED,
-        cause=top.members[0].account.kind,
+        cause=top.resolved_sites[0].site.kind,
         origin=top.origin,
         cache_switch=switch,
         in_use=inside.in_use,
         parts=whole.parts(is_leak=inside.lost > 0 and not stopped),
     )
-    held = replace(held, bytes=max(held.bytes - inside.lost - sum(line.bytes for line in inside.piles), 0))
+    held = replace(held, bytes=max(held.bytes - inside.lost - sum(item.bytes for item in inside.piles), 0))
     if pile := whole.pile:
-        piled = {path: sum(m.pile.bytes for m in path.members if m.pile) for path in paths}
+        piled = {path: sum(m.pile.bytes for m in path.resolved_sites if m.pile) for path in paths}
         culprit = _top([path for path in paths if piled[path]] or paths, piled)
-        culprit = culprit if culprit.origin.path else top  # a framework's own thread has no line of the user's
-        is_private = any(member.account.captured for member in culprit.piled)
+        culprit = culprit if culprit.origin.path else top  # a framework's own thread has no item of the user's
+        is_private = any(resolved.site.captured for resolved in culprit.piled)
         like = replace(held, origin=culprit.origin, cause="private-pool" if is_private else "cache")
-        counted = sum(line.bytes for line in inside.piles if line.origin.path == culprit.origin.path)
+        counted = sum(item.bytes for item in inside.piles if item.origin.path == culprit.origin.path)
         pile = pile._replace(bytes=max(pile.bytes - counted, 0), kept_bytes=max(pile.kept_bytes - counted, 0))
-        line, held = _take_growth(held, pile, like) if pile.trend == "abandoned" else (pile_line(like, pile), held)
-        yield from [line] if line.bytes else []
+        item, held = _take_growth(held, pile, like) if pile.trend == "abandoned" else (pile_item(like, pile), held)
+        yield from [item] if item.bytes else []
     if held.parts:
         yield held
 
 
-def _pool_of(account: Account) -> str:
-    return NVHPC if account.kind == "acc-mapping" else account.pool
+def _pool_of(site: Site) -> str:
+    return NVHPC if site.kind == "acc-mapping" else site.pool
 
 
-def _inside(owner: str, on_host: bool, members: Sequence[Member], pools: Pools, piles: Sequence[Line]) -> _Inside:
-    """A pool's parts have lines of their own, so their bytes are taken from the pool's."""
-    parts = (m for m in members if _pool_of(m.account) == owner and m.account.on_host == on_host)
-    lost = sum(holding.total for member in parts for holding in member.holdings)
-    theirs = (line for line in piles if line.origin.pool == owner and (line.space == "host") == on_host)
-    grown = [line for line in theirs if line.item_class is not ItemClass.ACCUMULATION and not line.released]
+def _inside(
+    owner: str, on_host: bool, resolved_sites: Sequence[ResolvedSite], pools: Pools, piles: Sequence[Item]
+) -> _Inside:
+    """A pool's parts have items of their own, so their bytes are taken from the pool's."""
+    parts = (m for m in resolved_sites if _pool_of(m.site) == owner and m.site.on_host == on_host)
+    lost = sum(holding.total for resolved in parts for holding in resolved.holdings)
+    theirs = (item for item in piles if item.origin.pool == owner and (item.space == "host") == on_host)
+    grown = [item for item in theirs if item.item_class is not ItemClass.ACCUMULATION and not item.released]
     if on_host or owner not in pools.seen:
         return _Inside(lost, grown)
     return _Inside(lost, grown, max(pools.seen[owner].record.held_bytes - lost - sum(n.bytes for n in grown), 0))
 
 
-def block_lines(members: Sequence[Member], stopped: bool, pools: Pools, piles: Sequence[Line]) -> Iterator[Line]:
-    """`piles` are the lines of the tensors that grew."""
+def block_items(
+    resolved_sites: Sequence[ResolvedSite], stopped: bool, pools: Pools, piles: Sequence[Item]
+) -> Iterator[Item]:
+    """`piles` are the items of the tensors that grew."""
     caches: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-    for path in grouped(members, by_path):
+    for path in grouped(resolved_sites, by_path):
         if path.origin.owner:
-            caches[path.origin.owner, path.members[0].account.on_host].append(path)
-        elif path.holdings or any(member.pile for member in path.members):
+            caches[path.origin.owner, path.resolved_sites[0].site.on_host].append(path)
+        elif path.holdings or any(resolved.pile for resolved in path.resolved_sites):
             yield from with_pile(_held(path), path.pile, stopped)
     for (owner, on_host), owned in caches.items():
-        yield from _cache_lines(owned, _inside(owner, on_host, members, pools, piles), stopped)
+        yield from _cache_items(owned, _inside(owner, on_host, resolved_sites, pools, piles), stopped)

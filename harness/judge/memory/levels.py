@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...model.records import Account, Book
-from ...model.statements import History, Origin
-from .paths import Member, grouped, members_of
+from ...model.analysis import History, Origin
+from ...model.records import Capture, Site
+from .paths import ResolvedSite, grouped, resolve_sites
 from .pools import Pools, bytes_at_peak
 
 MAX_LAYERS = 7
 
 
 class _Grid(NamedTuple):
-    """The moments at which every account was sampled. The last one lies at or past the end."""
+    """The moments at which every site was sampled. The last one lies at or past the end."""
 
     step: int
     points: int
@@ -25,41 +25,43 @@ class _Grid(NamedTuple):
     def at(self, microseconds: int) -> int:
         return min(-(-microseconds // self.step), self.points - 1)
 
-    def total(self, members: Sequence[Member]) -> list[int]:
+    def total(self, resolved_sites: Sequence[ResolvedSite]) -> list[int]:
         changes = [0] * self.points
-        for member in members:
+        for resolved in resolved_sites:
             before = 0
-            for microseconds, level in member.account.levels:
+            for microseconds, level in resolved.site.levels:
                 changes[self.at(microseconds)] += level - before
                 before = level
         levels = list(accumulate(changes))
-        if self.peak is not None and all(member.account.pool == self.pool for member in members):
-            levels[self.at(self.peak)] = bytes_at_peak(members)
+        if self.peak is not None and all(resolved.site.pool == self.pool for resolved in resolved_sites):
+            levels[self.at(self.peak)] = bytes_at_peak(resolved_sites)
         return levels
 
 
-def _last_change(account: Account) -> int:
-    return account.levels[-1][0] if account.levels else 0
+def _last_change(site: Site) -> int:
+    return site.levels[-1][0] if site.levels else 0
 
 
-def _as_named(member: Member) -> object:
-    return member.account.pool, member.origin.owner, member.origin.path or member.origin.called
+def _as_named(resolved: ResolvedSite) -> object:
+    return resolved.site.pool, resolved.origin.owner, resolved.origin.path or resolved.origin.called
 
 
-def history_of(book: Book) -> History | None:
-    if not book.level_microseconds:
+def history_of(capture: Capture) -> History | None:
+    if not capture.level_microseconds:
         return None
-    end = max(book.end.microseconds, *map(_last_change, book.accounts))
-    step, members = book.level_microseconds, members_of(book)
-    pools = Pools(book, members)
+    end = max(capture.end.microseconds, *map(_last_change, capture.sites))
+    step, resolved_sites = capture.level_microseconds, resolve_sites(capture)
+    pools = Pools(capture, resolved_sites)
     filled = {name: pool for name, pool in pools.seen.items() if pool.backing}
     # A reserve reaches its peak early and stays there, so it is the contents' peak that is marked.
     fullest = max((pool.record for pool in filled.values()), key=lambda record: record.peak_bytes, default=None)
-    grid = _Grid(step, -(-end // step) + 1, (fullest or book).peak_microseconds, fullest.name if fullest else "")
+    grid = _Grid(step, -(-end // step) + 1, (fullest or capture).peak_microseconds, fullest.name if fullest else "")
 
-    sites = (member for member in members if member.account.levels or member.account.peak_bytes)
-    shown = (member for member in sites if member.account.pool in ("", *filled) and not pools.is_backing(member))
-    paths = sorted(((grid.total(path.members), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0]))
+    sites = (resolved for resolved in resolved_sites if resolved.site.levels or resolved.site.peak_bytes)
+    shown = (resolved for resolved in sites if resolved.site.pool in ("", *filled) and not pools.is_backing(resolved))
+    paths = sorted(
+        ((grid.total(path.resolved_sites), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0])
+    )
     layers: list[tuple[Origin | None, Sequence[int]]] = [(path.origin, levels) for levels, path in paths[:MAX_LAYERS]]
     if rest := [levels for levels, _ in paths[MAX_LAYERS:]]:
         layers.append((None, list(map(sum, zip(*rest, strict=True)))))

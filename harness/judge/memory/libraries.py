@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from ...model.statements import Purpose
+from ...model.analysis import Purpose
 from ...model.units import KIB, MIB
 
 

@@ -1,4 +1,4 @@
-"""Lines for a library's objects, such as plans and communicators, counted as the user counts them."""
+"""Items for a library's objects, such as plans and communicators, counted as the user counts them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,42 +6,46 @@ from math import gcd
 
 from msgspec.structs import replace
 
-from ...model.records import ALLOCATIONS, Book
+from ...model.analysis import Item, Part
+from ...model.records import ALLOCATIONS, Capture
 from ...model.results import ItemClass
-from ...model.statements import Line, Part
 from .blocks import BLOCK_KINDS, metered_bytes, with_pile
 from .growth import LEAST_GROWTH_BYTES, Pile
 from .handles import Prices
 from .libraries import Role, library_named
-from .paths import Member, Path, grouped, together
+from .paths import Path, ResolvedSite, grouped, together
 
 
-def is_object_part(member: Member) -> bool:
+def is_object_part(resolved: ResolvedSite) -> bool:
     """A library's blocks belong to its objects. So do the handles that come with making one."""
-    origin, kind = member.origin, member.account.kind
+    origin, kind = resolved.origin, resolved.site.kind
     library = library_named(origin.library)
-    if origin.owner or origin.call is None or library.role is not Role.OBJECTS or not member.account.made:
+    if origin.owner or origin.call is None or library.role is not Role.OBJECTS or not resolved.site.allocated:
         return False
     return kind in ALLOCATIONS or (kind not in (*BLOCK_KINDS, "library") and bool(library.destroyer(origin.call)))
 
 
-def _kept_for_itself(path: Path, book: Book) -> list[Member]:
+def _kept_for_itself(path: Path, capture: Capture) -> list[ResolvedSite]:
     """What a library allocated on first use, and would have freed at exit if its context had lived.
 
     It is known by this: the call made handles too, and each has been destroyed, so no object of that call is left.
     """
-    handles = [member for member in path.members if member.account.kind not in ALLOCATIONS]
-    if not handles or any(member.holdings for member in handles):
+    handles = [resolved for resolved in path.resolved_sites if resolved.site.kind not in ALLOCATIONS]
+    if not handles or any(resolved.holdings for resolved in handles):
         return []
-    made_once = (member for member in path.members if member.holdings and member.account.made <= book.contexts)
-    return [member for member in made_once if all(holding.torn_down for holding in member.holdings)]
+    allocated_once = (
+        resolved
+        for resolved in path.resolved_sites
+        if resolved.holdings and resolved.site.allocated <= capture.contexts
+    )
+    return [resolved for resolved in allocated_once if all(holding.torn_down for holding in resolved.holdings)]
 
 
 def _objects(counts: Sequence[int]) -> tuple[int, bool]:
-    """How many objects there are, from the number of parts in each account, and whether that is only a lower bound.
+    """How many objects there are, from the number of parts in each site, and whether that is only a lower bound.
 
     Four plans that each take two blocks here and three there leave counts of 8 and 12, so the number of objects
-    divides every count. An account with one part beside fuller ones is of what the first call made for all.
+    divides every count. A site with one part beside fuller ones is of what the first call made for all.
     """
     repeated = sorted(count for count in counts if count > 1)
     singles = len(counts) - len(repeated)
@@ -54,22 +58,24 @@ def _objects(counts: Sequence[int]) -> tuple[int, bool]:
     return typical, True
 
 
-def _is_one_call(members: Sequence[Member]) -> bool:
+def _is_one_call(resolved_sites: Sequence[ResolvedSite]) -> bool:
     """What is made once is made by the first call. If that came after all the rest, that call made the rest too."""
-    accounts = [member.account for member in members]
-    once = [account.first.microseconds for account in accounts if account.made == 1]
-    repeated = [account.last.microseconds for account in accounts if account.made > 1]
+    sites = [resolved.site for resolved in resolved_sites]
+    once = [site.first.microseconds for site in sites if site.allocated == 1]
+    repeated = [site.last.microseconds for site in sites if site.allocated > 1]
     return bool(once and repeated) and max(once) > max(repeated)
 
 
-def _held(path: Path, prices: Prices) -> Line:
+def _held(path: Path, prices: Prices) -> Item:
     holdings = path.holdings
     blocks = [holding for holding in holdings if holding.kind in ALLOCATIONS]
-    handles = sum(prices.of(member) for member in path.members)
-    count, at_least = _objects([sum(h.count for h in member.holdings) for member in path.members if member.holdings])
-    count, at_least = (min(count, 1), False) if _is_one_call(path.members) else (count, at_least)
+    handles = sum(prices.of(resolved) for resolved in path.resolved_sites)
+    count, at_least = _objects(
+        [sum(h.count for h in resolved.holdings) for resolved in path.resolved_sites if resolved.holdings]
+    )
+    count, at_least = (min(count, 1), False) if _is_one_call(path.resolved_sites) else (count, at_least)
     origin = path.origin
-    return Line(
+    return Item(
         ItemClass.LEAK if blocks else ItemClass.HANDLE,
         "library-object",
         sum(block.total for block in blocks) + handles,
@@ -77,7 +83,7 @@ def _held(path: Path, prices: Prices) -> Line:
         replace(origin, api=origin.called, call=None),
         count=count,
         at_least=at_least,
-        space="host" if path.members[0].account.on_host else "device",
+        space="host" if path.resolved_sites[0].site.on_host else "device",
         blocks=sum(block.count for block in blocks),
         destroyer=library_named(origin.library).destroyer(origin.call),
         parts=tuple(Part(part.holding, part.origin, part.holding.kind in ALLOCATIONS) for part in path.parts(False)),
@@ -88,7 +94,7 @@ def _pile_in_objects(path: Path, is_in_use: bool) -> Pile | None:
     """Its parts are counted as whole objects, and share their fate."""
     if (leading := path.pile) is None:
         return None
-    parts = [member.pile for member in path.members if member.pile]
+    parts = [resolved.pile for resolved in path.resolved_sites if resolved.pile]
     pile = together(parts)._replace(trend=leading.trend)
     if is_in_use:
         pile = pile._replace(trend="used", generations=0)
@@ -97,35 +103,35 @@ def _pile_in_objects(path: Path, is_in_use: bool) -> Pile | None:
     return pile if pile.trend == "abandoned" or pile.bytes >= LEAST_GROWTH_BYTES else None
 
 
-def _in_use(members: Sequence[Member]) -> set[object]:
+def _in_use(resolved_sites: Sequence[ResolvedSite]) -> set[object]:
     """An object is in use if one of its blocks is. Its handles say nothing, since destroying it waits on them."""
-    blocks = (member for member in members if member.account.kind in ALLOCATIONS)
-    return {member.origin.source for member in blocks if member.pile and member.pile.trend == "used"}
+    blocks = (resolved for resolved in resolved_sites if resolved.site.kind in ALLOCATIONS)
+    return {resolved.origin.source for resolved in blocks if resolved.pile and resolved.pile.trend == "used"}
 
 
-def _own_line(members: Sequence[Member]) -> Line:
-    path = Path(members)
+def _own_item(resolved_sites: Sequence[ResolvedSite]) -> Item:
+    path = Path(resolved_sites)
     holdings, origin = path.holdings, replace(path.origin, owner=path.origin.library)
     size, count = sum(holding.total for holding in holdings), sum(holding.count for holding in holdings)
-    return Line(
+    return Item(
         ItemClass.RETAINED, holdings[0].kind, size, metered_bytes(holdings), origin, count, parts=path.parts(False)
     )
 
 
-def object_lines(members: Sequence[Member], book: Book, prices: Prices) -> Iterator[Line]:
-    libraries: dict[str | None, list[Member]] = defaultdict(list)
-    for member in members:
-        libraries[member.origin.library].append(member)
+def object_items(resolved_sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
+    libraries: dict[str | None, list[ResolvedSite]] = defaultdict(list)
+    for resolved in resolved_sites:
+        libraries[resolved.origin.library].append(resolved)
     for theirs in libraries.values():
-        own = [each for path in grouped(theirs, lambda m: m.origin.source) for each in _kept_for_itself(path, book)]
+        own = [each for path in grouped(theirs, lambda m: m.origin.source) for each in _kept_for_itself(path, capture)]
         if own:
-            yield _own_line(own)
-        taken = {id(member) for member in own}
-        rest = (member for member in theirs if id(member) not in taken)
-        paths = grouped(rest, lambda member: (member.origin.path, member.origin.call, member.account.on_host))
+            yield _own_item(own)
+        taken = {id(resolved) for resolved in own}
+        rest = (resolved for resolved in theirs if id(resolved) not in taken)
+        paths = grouped(rest, lambda resolved: (resolved.origin.path, resolved.origin.call, resolved.site.on_host))
         in_use = _in_use(theirs)
         for path in paths:
             # A library fills an object's parts with copies as it makes them, and those are not the program's work.
-            may_repeat = book.end.launches and not _is_one_call(path.members)
+            may_repeat = capture.end.launches and not _is_one_call(path.resolved_sites)
             pile = _pile_in_objects(path, path.origin.source in in_use) if may_repeat else None
-            yield from with_pile(_held(path, prices), pile, book.stopped)
+            yield from with_pile(_held(path, prices), pile, capture.stopped)

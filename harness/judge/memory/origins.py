@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ...model.analysis import Origin
 from ...model.frames import place_of, short_name, step_name
-from ...model.records import PARTS, Account, Book, Frame
-from ...model.statements import Origin
+from ...model.records import PARTS, Capture, Frame, Site
 from .libraries import BINDINGS, LIBRARIES, OPENMP, RUNTIME, SYSTEM, Role, library_named
 
 _SYSTEM_FILE = re.compile(
@@ -169,40 +169,38 @@ def _first_user_frame(native: Sequence[_Reading]) -> int:
 
 
 class _Origins:
-    def __init__(self, book: Book) -> None:
-        self._readings = [_read(frame) for frame in book.frames]
-        self._unnamed, self._devices = set(book.unnamed), [device.ordinal for device in book.devices]
-        self._sees_openmp = any(pool.name == OPENMP and pool.doubt == "none" for pool in book.pools)
+    def __init__(self, capture: Capture) -> None:
+        self._readings = [_read(frame) for frame in capture.frames]
+        self._unnamed, self._devices = set(capture.unnamed), [device.ordinal for device in capture.devices]
+        self._sees_openmp = any(pool.name == OPENMP and pool.warning == "none" for pool in capture.pools)
         self._entries: dict[tuple[int, ...], _Entry] = {}
 
-    def _needs_names(self, account: Account, entry: _Entry, frames: Sequence[Frame]) -> bool:
+    def _needs_names(self, site: Site, entry: _Entry, frames: Sequence[Frame]) -> bool:
         """Only function names tell a runtime's own code and blocks from the program's."""
-        depends = account.kind == "library" or library_named(entry.library).role is Role.COMPILER_RUNTIME
+        depends = site.kind == "library" or library_named(entry.library).role is Role.COMPILER_RUNTIME
         return depends and any(frame.module in self._unnamed for frame in frames)
 
-    def _owner(self, account: Account, entry: _Entry) -> str | None:
+    def _owner(self, site: Site, entry: _Entry) -> str | None:
         """OpenMP's runtime frees its own blocks at exit. So where its mappings are unseen, the rest are leaks."""
-        if account.pool or account.kind in PARTS or (entry.owner == OPENMP and not self._sees_openmp):
+        if site.pool or site.kind in PARTS or (entry.owner == OPENMP and not self._sees_openmp):
             return None
-        keeper = account.label and next(
-            (n for n, row in LIBRARIES.items() if re.match(row.own_label, account.label)), None
-        )
+        keeper = site.label and next((n for n, row in LIBRARIES.items() if re.match(row.own_label, site.label)), None)
         return keeper or entry.owner
 
-    def _device(self, account: Account) -> int | None:
-        if account.on_host or account.kind == "host-heap":
+    def _device(self, site: Site) -> int | None:
+        if site.on_host or site.kind == "host-heap":
             return None
-        return self._devices[0] if len(self._devices) == 1 else account.device
+        return self._devices[0] if len(self._devices) == 1 else site.device
 
-    def of(self, account: Account) -> Origin:
-        native = list(map(self._readings.__getitem__, account.stack))
-        python = list(map(self._readings.__getitem__, account.python_stack))
+    def of(self, site: Site) -> Origin:
+        native = list(map(self._readings.__getitem__, site.stack))
+        python = list(map(self._readings.__getitem__, site.python_stack))
         if python:  # pytest's own launcher is no frame of the user's
             python = python[: next((at for at, r in enumerate(python) if r.frame.file.endswith(_TEST_RUNNER)), None)]
         if python:  # what lies beyond the interpreter is not part of this call
             native = native[: next((at for at, reading in enumerate(native) if reading.is_interpreter), None)]
         first = _first_user_frame(native)
-        key = tuple(account.stack[:first])
+        key = tuple(site.stack[:first])
         entry = self._entries.get(key) or self._entries.setdefault(key, _entry(native[:first]))
         if python and entry.asker is None:
             entry = _python_entry(python) or entry
@@ -211,29 +209,29 @@ class _Origins:
         if python:
             own = _python_path(own, python)
         user = own[0] if own else None
-        owner = self._owner(account, entry)
+        owner = self._owner(site, entry)
         frames = tuple([reading.frame for reading in (*native, *python)])
         return Origin(
-            api=_driver_call(account.api),
+            api=_driver_call(site.api),
             path=tuple([reading.step for reading in own]),
             site=user.place if user else None,
             function=user.function or None if user else None,
             text=user.frame.text if user else "",
-            library=account.pool or owner or entry.library,
-            call=None if python or account.kind == "tensor" or account.pool == "NVTX" else entry.call,
+            library=site.pool or owner or entry.library,
+            call=None if python or site.kind == "tensor" or site.pool == "NVTX" else entry.call,
             owner=owner,
             asker=entry.asker,
-            pool=account.pool or None,
-            device=self._device(account),
+            pool=site.pool or None,
+            device=self._device(site),
             among_gpus=len(self._devices) > 1,
             frames=frames,
-            unsure=account.stackless or (bool(self._unnamed) and self._needs_names(account, entry, frames)),
+            unsure=site.stackless or (bool(self._unnamed) and self._needs_names(site, entry, frames)),
         )
 
 
-def read_origins(book: Book) -> list[Origin]:
-    """One for each account."""
-    return list(map(_Origins(book).of, book.accounts))
+def read_origins(capture: Capture) -> list[Origin]:
+    """One for each site."""
+    return list(map(_Origins(capture).of, capture.sites))
 
 
 def source_lines(origin: Origin) -> set[str]:

@@ -1,4 +1,4 @@
-"""Gathers accounts into paths, as the user sees them."""
+"""Gathers sites into paths, as the user sees them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -7,17 +7,17 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...model.records import Account, Book, Holder, Holding
-from ...model.statements import Origin, Part, Rate
+from ...model.analysis import Origin, Part, Rate
+from ...model.records import Capture, Holder, Holding, Site
 from .growth import LEAST_GROWTH_BYTES, Pile
 from .origins import read_origins
 from .rises import LEAST_RISE_BYTES
 
 
-class Member(NamedTuple):
-    """An account, with what its stack says, what it never gave back, and what piled up there."""
+class ResolvedSite(NamedTuple):
+    """A site, with what its stack says, what it never gave back, and what piled up there."""
 
-    account: Account
+    site: Site
     origin: Origin
     holdings: Sequence[Holding]
     pile: Pile | None = None
@@ -40,37 +40,37 @@ def together(piles: Sequence[Pile]) -> Pile:
     )
 
 
-def _weight(member: Member) -> tuple[int, int]:
-    return member.pile.bytes if member.pile else 0, sum(holding.total for holding in member.holdings)
+def _weight(resolved: ResolvedSite) -> tuple[int, int]:
+    return resolved.pile.bytes if resolved.pile else 0, sum(holding.total for holding in resolved.holdings)
 
 
 class Path(Struct, frozen=True, eq=False):
-    """Accounts that the user sees as one: other ways through a library, from the same lines."""
+    """Sites that the user sees as one: other ways through a library, from the same items."""
 
-    members: Sequence[Member]
+    resolved_sites: Sequence[ResolvedSite]
 
     @property
     def origin(self) -> Origin:
-        """That of the member with the largest pile, or else of the one that holds most."""
-        return max(self.members, key=_weight).origin
+        """That of the site with the largest pile, or else of the one that holds most."""
+        return max(self.resolved_sites, key=_weight).origin
 
     @property
     def holdings(self) -> list[Holding]:
-        return [holding for member in self.members for holding in member.holdings]
+        return [holding for resolved in self.resolved_sites for holding in resolved.holdings]
 
     def parts(self, is_leak: bool) -> tuple[Part, ...]:
-        return tuple([Part(holding, each.origin, is_leak) for each in self.members for holding in each.holdings])
+        return tuple([Part(holding, each.origin, is_leak) for each in self.resolved_sites for holding in each.holdings])
 
     @property
-    def piled(self) -> list[Member]:
+    def piled(self) -> list[ResolvedSite]:
         """Those that grow, or else those that accumulate."""
-        piled = [member for member in self.members if member.pile]
-        return [member for member in piled if member.pile and member.pile.trend == "abandoned"] or piled
+        piled = [resolved for resolved in self.resolved_sites if resolved.pile]
+        return [resolved for resolved in piled if resolved.pile and resolved.pile.trend == "abandoned"] or piled
 
     @property
     def pile(self) -> Pile | None:
-        """Accumulation of a few MiB is not worth a line."""
-        if not (piles := [member.pile for member in self.piled if member.pile]):
+        """Accumulation of a few MiB is not worth an item."""
+        if not (piles := [resolved.pile for resolved in self.piled if resolved.pile]):
             return None
         pile = together(piles)
         least = {"abandoned": 0, "unrecorded": LEAST_GROWTH_BYTES}.get(pile.trend, LEAST_RISE_BYTES)
@@ -81,29 +81,29 @@ class Path(Struct, frozen=True, eq=False):
         """The one that holds most of its bytes."""
         counts: Counter[Holder] = Counter()
         sizes: Counter[Holder] = Counter()
-        for account in (member.account for member in self.piled or self.members):
-            if account.holder and account.holder.container:
-                holder = replace(account.holder, objects=0, shape="", nbytes=0)
-                counts[holder] += account.holder.objects
-                sizes[holder] += account.holder.objects * account.largest
+        for site in (resolved.site for resolved in self.piled or self.resolved_sites):
+            if site.holder and site.holder.container:
+                holder = replace(site.holder, objects=0, shape="", nbytes=0)
+                counts[holder] += site.holder.objects
+                sizes[holder] += site.holder.objects * site.largest
         return next((replace(holder, objects=counts[holder]) for holder, _ in sizes.most_common(1)), None)
 
 
-def members_of(book: Book) -> list[Member]:
-    origins = read_origins(book)
+def resolve_sites(capture: Capture) -> list[ResolvedSite]:
+    origins = read_origins(capture)
     held: dict[int, list[Holding]] = defaultdict(list)
-    for holding in book.holdings:
-        held[holding.account].append(holding)
-    return [Member(each, origins[index], held.get(index, ())) for index, each in enumerate(book.accounts)]
+    for holding in capture.holdings:
+        held[holding.site].append(holding)
+    return [ResolvedSite(each, origins[index], held.get(index, ())) for index, each in enumerate(capture.sites)]
 
 
-def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[Path]:
-    groups: dict[Hashable, list[Member]] = defaultdict(list)
-    for member in members:
-        groups[key(member)].append(member)
+def grouped(resolved_sites: Iterable[ResolvedSite], key: Callable[[ResolvedSite], Hashable]) -> list[Path]:
+    groups: dict[Hashable, list[ResolvedSite]] = defaultdict(list)
+    for resolved in resolved_sites:
+        groups[key(resolved)].append(resolved)
     return [Path(group) for group in groups.values()]
 
 
-def by_path(member: Member) -> Hashable:
-    origin, account = member.origin, member.account
-    return origin.path, origin.library, origin.called, origin.owner, origin.device, account.kind, account.on_host
+def by_path(resolved: ResolvedSite) -> Hashable:
+    origin, site = resolved.origin, resolved.site
+    return origin.path, origin.library, origin.called, origin.owner, origin.device, site.kind, site.on_host

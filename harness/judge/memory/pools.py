@@ -1,4 +1,4 @@
-"""Decides which pools the book saw into, and which of the driver's blocks back them."""
+"""Decides which pools the capture saw into, and which of the driver's blocks back them."""
 
 import re
 from collections import defaultdict
@@ -7,34 +7,34 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ...model.records import ALLOCATIONS, Book, Pool
-from ...model.statements import Opacity, PoolState
+from ...model.analysis import Opacity, PoolState
+from ...model.records import ALLOCATIONS, Capture, Pool
 from ...model.units import PAGE
 from .growth import GENERATIONS
 from .libraries import NVHPC, OPENMP, library_named
-from .paths import Member
+from .paths import ResolvedSite
 
 RESERVE_SLACK = 2 * PAGE
 """By how much a pool's blocks may pass the reserve that it gives itself."""
 
 
-def held_bytes(members: Sequence[Member]) -> int:
-    return sum(holding.total for member in members for holding in member.holdings)
+def held_bytes(resolved_sites: Sequence[ResolvedSite]) -> int:
+    return sum(holding.total for resolved in resolved_sites for holding in resolved.holdings)
 
 
-def bytes_at_peak(members: Sequence[Member]) -> int:
-    return sum(member.account.peak_bytes for member in members)
+def bytes_at_peak(resolved_sites: Sequence[ResolvedSite]) -> int:
+    return sum(resolved.site.peak_bytes for resolved in resolved_sites)
 
 
-def _most_held(members: Sequence[Member]) -> int:
-    return max(held_bytes(members), bytes_at_peak(members))
+def _most_held(resolved_sites: Sequence[ResolvedSite]) -> int:
+    return max(held_bytes(resolved_sites), bytes_at_peak(resolved_sites))
 
 
 @dataclass(frozen=True)
 class SeenPool:
     record: Pool
-    backing: Sequence[Member]
-    contents: Sequence[Member]
+    backing: Sequence[ResolvedSite]
+    contents: Sequence[ResolvedSite]
 
     @property
     def reserved(self) -> int:
@@ -43,33 +43,33 @@ class SeenPool:
     def remedy(self, spare: int) -> str:
         """For so many bytes that are free in the pool, but of no use. None is given that is in force already."""
         library = library_named(self.record.name)
-        if 2 * _most_held([member for member in self.backing if member.account.captured]) > spare:
+        if 2 * _most_held([resolved for resolved in self.backing if resolved.site.captured]) > spare:
             return "most of it is in graphs' private pools, so let the graphs share one, or keep fewer"
         if 2 * self.record.other_streams > spare:
             return "each stream has a cache of its own, so use fewer streams, or empty the cache when one is done"
-        can_expand = library.expand and not any(member.account.kind == "vmm" for member in self.backing)
+        can_expand = library.expand and not any(resolved.site.kind == "vmm" for resolved in self.backing)
         return f"{library.expand}, or {library.defragment}" if can_expand else library.defragment
 
 
-def _takes_for_a_pool(member: Member) -> bool:
+def _takes_for_a_pool(resolved: ResolvedSite) -> bool:
     """Not what another library took on its behalf, such as cuBLAS for a handle."""
-    origin = member.origin
+    origin = resolved.origin
     is_its_own = origin.owner == origin.asker or origin.asker == OPENMP  # whose blocks have no owner while it is opaque
-    return member.account.kind in ALLOCATIONS and is_its_own and library_named(origin.asker).cache_switch is not None
+    return resolved.site.kind in ALLOCATIONS and is_its_own and library_named(origin.asker).cache_switch is not None
 
 
-def _is_hooked(member: Member) -> bool:
-    pattern = library_named(member.origin.asker).pool_function
-    return any(re.search(pattern, frame.function) for frame in member.origin.frames)
+def _is_hooked(resolved: ResolvedSite) -> bool:
+    pattern = library_named(resolved.origin.asker).pool_function
+    return any(re.search(pattern, frame.function) for frame in resolved.origin.frames)
 
 
-def _opacity(record: Pool, backing: Sequence[Member], book: Book) -> Opacity | None:
-    if record.doubt != "none":
-        return record.doubt
+def _opacity(record: Pool, backing: Sequence[ResolvedSite], capture: Capture) -> Opacity | None:
+    if record.warning != "none":
+        return record.warning
     if record.most_reserved is None:
         return None
     # An allocation that failed part way may have taken more for a moment, and given it back.
-    ran_out = any(mark.name == "out-of-memory" for mark in book.marks)
+    ran_out = any(mark.name == "out-of-memory" for mark in capture.marks)
     taken = held_bytes(backing) if ran_out else _most_held(backing)
     if taken > record.most_reserved + RESERVE_SLACK:
         return "bypassed"
@@ -77,45 +77,45 @@ def _opacity(record: Pool, backing: Sequence[Member], book: Book) -> Opacity | N
 
 
 class Pools:
-    def __init__(self, book: Book, members: Sequence[Member]) -> None:
-        self._blocks: dict[str, list[Member]] = defaultdict(list)
-        contents: dict[str, list[Member]] = defaultdict(list)
-        for member in members:
-            if member.account.pool:
-                contents[member.account.pool].append(member)
-            elif member.origin.asker and _takes_for_a_pool(member):
-                self._blocks[member.origin.asker].append(member)
+    def __init__(self, capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> None:
+        self._blocks: dict[str, list[ResolvedSite]] = defaultdict(list)
+        contents: dict[str, list[ResolvedSite]] = defaultdict(list)
+        for resolved in resolved_sites:
+            if resolved.site.pool:
+                contents[resolved.site.pool].append(resolved)
+            elif resolved.origin.asker and _takes_for_a_pool(resolved):
+                self._blocks[resolved.origin.asker].append(resolved)
 
         self.seen: dict[str, SeenPool] = {}
         self._opacity: dict[str, Opacity] = {}
         self._backing: set[int] = set()
-        for record in book.pools:
+        for record in capture.pools:
             hooked = list(filter(_is_hooked, self._blocks.get(record.name, ())))
-            backing = [member for member in hooked if not member.account.on_host]
-            if opacity := _opacity(record, backing, book):
+            backing = [resolved for resolved in hooked if not resolved.site.on_host]
+            if opacity := _opacity(record, backing, capture):
                 self._opacity[record.name] = opacity
             else:
                 self.seen[record.name] = SeenPool(record, backing, contents[record.name])
                 self._backing.update(map(id, hooked if record.sees_host else backing))
-        if NVHPC not in self._opacity and any(member.account.kind == "acc-mapping" for member in members):
+        if NVHPC not in self._opacity and any(resolved.site.kind == "acc-mapping" for resolved in resolved_sites):
             self._blocks.pop(NVHPC, None)  # it reports its mappings, though it has no figures of its own
-        graphs = sum(account.most_at_once for account in book.accounts if account.kind == "graph-exec")
-        self._keeps_graphs = graphs + book.unfinished_captures >= GENERATIONS
+        graphs = sum(site.most_at_once for site in capture.sites if site.kind == "graph-exec")
+        self._keeps_graphs = graphs + capture.unfinished_captures >= GENERATIONS
 
-    def is_backing(self, member: Member) -> bool:
+    def is_backing(self, resolved: ResolvedSite) -> bool:
         """Of a pool whose contents are known, so that its size says nothing of the program's needs."""
-        return id(member) in self._backing
+        return id(resolved) in self._backing
 
-    def is_private(self, member: Member) -> bool:
+    def is_private(self, resolved: ResolvedSite) -> bool:
         """A graph's blocks cannot be given back while it lives, or ever if its capture failed. So they are no cache."""
-        return member.account.captured and self._keeps_graphs
+        return resolved.site.captured and self._keeps_graphs
 
     def opaque(self) -> Iterator[PoolState]:
         """With what a framework keeps beside the pool that is hooked."""
         for name in {**self._blocks, **self._opacity}:
-            rest = [member for member in self._blocks.get(name, ()) if not self.is_backing(member)]
+            rest = [resolved for resolved in self._blocks.get(name, ()) if not self.is_backing(resolved)]
             for on_host in (False, True):
-                theirs = [member for member in rest if member.account.on_host == on_host]
+                theirs = [resolved for resolved in rest if resolved.site.on_host == on_host]
                 size = _most_held(theirs)
                 opacity = None if on_host else self._opacity.get(name)
                 least = PAGE if on_host or name in self.seen else 1

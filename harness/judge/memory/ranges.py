@@ -1,4 +1,4 @@
-"""Says in which NVTX range the bytes of a line were made."""
+"""Says in which NVTX range the bytes of an item were made."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,10 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from ...model.records import LEVELS, RANGE_SEPARATOR, Book
+from ...model.analysis import Item, ScopeState
+from ...model.records import LEVELS, RANGE_SEPARATOR, Capture
 from ...model.results import LOST, ItemClass
-from ...model.statements import Line, ScopeState
-from .paths import Member
+from .paths import ResolvedSite
 
 MOST = 3 / 4
 """A range is named if it made this share of the bytes."""
@@ -19,34 +19,34 @@ def _with_parents(name: str) -> Iterator[str]:
     return accumulate(name.split(RANGE_SEPARATOR), lambda parent, child: parent + RANGE_SEPARATOR + child)
 
 
-def _range_of(line: Line, members: Sequence[Member]) -> str:
-    """The innermost that qualifies. Of a pile that is gone, only the range of all its births is known."""
+def _range_of(item: Item, resolved_sites: Sequence[ResolvedSite]) -> str:
+    """The innermost that qualifies. Of a pile that is gone, only the range of all its allocations is known."""
     shares: Counter[str] = Counter()
     total = 0
-    for account, _, holdings, _ in members:
-        born = account.made * account.largest
-        total += born if line.released else sum(h.count * (h.bytes + h.price) for h in holdings)
-        for name, size in [(account.range, born)] if line.released else account.kept_in:
+    for site, _, holdings, _ in resolved_sites:
+        serial = site.allocated * site.largest
+        total += serial if item.released else sum(h.count * (h.bytes + h.price) for h in holdings)
+        for name, size in [(site.range, serial)] if item.released else site.kept_in:
             shares.update(dict.fromkeys(_with_parents(name), size))
     return max((name for name, size in shares.items() if size and size >= MOST * total), key=len, default="")
 
 
-def with_ranges(lines: Sequence[Line], book: Book, members: Sequence[Member]) -> list[Line]:
-    if not any(scope.kind == "range" for scope in book.scopes):
-        return list(lines)
-    makers: dict[object, list[Member]] = defaultdict(list)
-    for member in (member for member in members if member.account.made):
-        makers[member.origin.path, member.origin.pool, member.origin.called].append(member)
+def with_ranges(items: Sequence[Item], capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> list[Item]:
+    if not any(scope.kind == "range" for scope in capture.scopes):
+        return list(items)
+    makers: dict[object, list[ResolvedSite]] = defaultdict(list)
+    for resolved in (resolved for resolved in resolved_sites if resolved.site.allocated):
+        makers[resolved.origin.path, resolved.origin.pool, resolved.origin.called].append(resolved)
 
-    def placed(line: Line) -> Line:
-        is_lost = line.item_class in (*LOST, ItemClass.ACCUMULATION)
-        is_of_blocks = line.cause not in LEVELS and not line.cause.endswith("growth")
-        theirs = makers[line.origin.path, line.origin.pool, line.origin.called] if is_lost and is_of_blocks else ()
-        return replace(line, range=name) if (name := _range_of(line, theirs)) else line
+    def placed(item: Item) -> Item:
+        is_lost = item.item_class in (*LOST, ItemClass.ACCUMULATION)
+        is_of_blocks = item.cause not in LEVELS and not item.cause.endswith("growth")
+        theirs = makers[item.origin.path, item.origin.pool, item.origin.called] if is_lost and is_of_blocks else ()
+        return replace(item, range=name) if (name := _range_of(item, theirs)) else item
 
-    return list(map(placed, lines))
+    return list(map(placed, items))
 
 
-def range_states(book: Book) -> list[ScopeState]:
-    """A range has no lines of its own: those of the whole run name it."""
-    return [ScopeState(scope) for scope in book.scopes if scope.kind == "range"]
+def range_states(capture: Capture) -> list[ScopeState]:
+    """A range has no items of its own: those of the whole run name it."""
+    return [ScopeState(scope) for scope in capture.scopes if scope.kind == "range"]

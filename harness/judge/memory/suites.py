@@ -1,19 +1,19 @@
-"""What each test or fixture left behind: the ledger's own lines, over the entries that were born in it."""
+"""What each test or fixture left behind: the live table's own items, over the entries that were allocated in it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ...model.records import Book, Holding, Scope
+from ...model.analysis import Item, ScopeState
+from ...model.records import Capture, Holding, Scope
 from ...model.results import ItemClass
-from ...model.statements import Line, ScopeState
 from ...model.units import KIB
 from .blocks import space_of
 from .handles import UNBOUNDED, Prices
-from .ledger import ledger_lines
 from .libraries import Role, library_named
-from .paths import Member, Path, by_path, grouped
+from .live_table import live_table_items
+from .paths import Path, ResolvedSite, by_path, grouped
 from .pools import Pools
 from .sites import WORKSPACE
 
@@ -21,85 +21,89 @@ UNHELD_STATE_BYTES = 64 * KIB
 """Less than this, where no Python object holds it, is a framework's state, such as a generator's."""
 
 
-def _is_programs_tensor(member: Member) -> bool:
+def _is_programs_tensor(resolved: ResolvedSite) -> bool:
     """A workspace is the framework's own."""
-    return member.account.kind == "tensor" and member.account.api != WORKSPACE
+    return resolved.site.kind == "tensor" and resolved.site.api != WORKSPACE
 
 
-def _is_kept_by_its_framework(member: Member) -> bool:
-    holder = member.account.holder
-    return holder is not None and holder.package in library_named(member.account.pool).packages
+def _is_kept_by_its_framework(resolved: ResolvedSite) -> bool:
+    holder = resolved.site.holder
+    return holder is not None and holder.package in library_named(resolved.site.pool).packages
 
 
 def _is_native_state(path: Path) -> bool:
     """One tensor that a framework's own code made, and that only its C++ side holds, as cuDNN's dropout state."""
     packages = library_named(path.origin.pool).packages
     is_made_inside = any(f"-packages/{name}/" in frame.file for frame in path.origin.frames[:1] for name in packages)
-    is_unheld = all(each.account.holder and each.account.holder.through == "native" for each in path.members)
+    is_unheld = all(each.site.holder and each.site.holder.through == "native" for each in path.resolved_sites)
     return is_made_inside and is_unheld and sum(holding.count for holding in path.holdings) == 1
 
 
-def _tensor_line(path: Path, book: Book) -> Line:
+def _tensor_item(path: Path, capture: Capture) -> Item:
     size, holder = sum(holding.total for holding in path.holdings), path.holder
-    is_state = book.runner == "pytest" and holder is None and size < UNHELD_STATE_BYTES
-    is_frameworks = is_state or _is_native_state(path) or _is_kept_by_its_framework(path.members[0])
+    is_state = capture.runner == "pytest" and holder is None and size < UNHELD_STATE_BYTES
+    is_frameworks = is_state or _is_native_state(path) or _is_kept_by_its_framework(path.resolved_sites[0])
     count = sum(holding.count for holding in path.holdings if holding.bytes)
     item_class = ItemClass.RETAINED if is_frameworks else ItemClass.LEAK
-    return Line(item_class, "tensor", size, 0, path.origin, count, space_of(path.members[0].account), holder=holder)
+    return Item(item_class, "tensor", size, 0, path.origin, count, space_of(path.resolved_sites[0].site), holder=holder)
 
 
-def _is_first_use(line: Line) -> bool:
+def _is_first_use(item: Item) -> bool:
     """A library took it for a framework, which decides when it goes. Or took it in a call that makes no object."""
-    library, asker = library_named(line.origin.library), library_named(line.origin.asker)
+    library, asker = library_named(item.origin.library), library_named(item.origin.asker)
     if library.role is Role.FRAMEWORK:
         return bool(asker.destroyers)
-    return line.cause == "library-object" and bool(library.destroyers) and line.destroyer is None
+    return item.cause == "library-object" and bool(library.destroyers) and item.destroyer is None
 
 
-def _merged(lines: Iterable[Line]) -> list[Line]:
-    """One line for what several tests left through one path."""
-    merged: dict[object, Line] = {}
-    for line in lines:
-        key = line.source, line.space, line.cause, line.released
+def _merged(items: Iterable[Item]) -> list[Item]:
+    """One item for what several tests left through one path."""
+    merged: dict[object, Item] = {}
+    for item in items:
+        key = item.source, item.space, item.cause, item.released
         if known := merged.get(key):
-            line = replace(known, bytes=known.bytes + line.bytes, count=known.count + line.count)
-        merged[key] = line
+            item = replace(known, bytes=known.bytes + item.bytes, count=known.count + item.count)
+        merged[key] = item
     return list(merged.values())
 
 
 class Suite:
-    def __init__(self, book: Book, members: Sequence[Member], pools: Pools) -> None:
-        self._book, self._members, self._pools = book, members, pools
-        self._outlived: set[object] = {member.origin.source for member in members if member.account.handed_over}
+    def __init__(self, capture: Capture, resolved_sites: Sequence[ResolvedSite], pools: Pools) -> None:
+        self._capture, self._resolved_sites, self._pools = capture, resolved_sites, pools
+        self._outlived: set[object] = {
+            resolved.origin.source for resolved in resolved_sites if resolved.site.handed_over
+        }
         """Where tests added to something that lived on, and were not blamed for it."""
-        self.states = [self._state(scope) for scope in book.scopes if scope.kind != "range"]
-        judged = [line for state in self.states for line in state.lines]
-        self._settled = {line.source for line in judged if line.item_class is ItemClass.LEAK or line.holder}
+        self.states = [self._state(scope) for scope in capture.scopes if scope.kind != "range"]
+        judged = [item for state in self.states for item in state.items]
+        self._settled = {item.source for item in judged if item.item_class is ItemClass.LEAK or item.holder}
 
-    def _lines(self, scope: Scope, holdings: Sequence[Holding]) -> Iterator[Line]:
+    def _items(self, scope: Scope, holdings: Sequence[Holding]) -> Iterator[Item]:
         if not holdings:
             return
         held: dict[int, list[Holding]] = defaultdict(list)
         for holding in holdings:
-            held[holding.account].append(holding)
-        holders, members = dict(scope.holders), []
+            held[holding.site].append(holding)
+        holders, resolved_sites = dict(scope.holders), []
         for index, theirs in held.items():
-            member = self._members[index]
-            account = replace(member.account, cohorts=[], highs=[], holder=holders.get(index))
-            members.append(Member(account, member.origin, theirs))
+            resolved = self._resolved_sites[index]
+            site = replace(resolved.site, cohorts=[], highs=[], holder=holders.get(index))
+            resolved_sites.append(ResolvedSite(site, resolved.origin, theirs))
 
-        tensors = (m for m in members if _is_programs_tensor(m) and m.account.pool in self._pools.seen)
-        paths = grouped(tensors, lambda member: (by_path(member), _is_kept_by_its_framework(member)))
-        yield from (line for path in paths if (line := _tensor_line(path, self._book)).bytes)
-        prices = Prices(members, [0] * len(members), {member.account.cause: UNBOUNDED for member in members})
-        for line in ledger_lines(replace(self._book, stopped=False), members, prices, self._pools, ()):
-            if line.item_class in (ItemClass.LEAK, ItemClass.HANDLE) and not _is_first_use(line):
-                yield replace(line, metered=0, parts=())
+        tensors = (m for m in resolved_sites if _is_programs_tensor(m) and m.site.pool in self._pools.seen)
+        paths = grouped(tensors, lambda resolved: (by_path(resolved), _is_kept_by_its_framework(resolved)))
+        yield from (item for path in paths if (item := _tensor_item(path, self._capture)).bytes)
+        prices = Prices(
+            resolved_sites, [0] * len(resolved_sites), {resolved.site.cause: UNBOUNDED for resolved in resolved_sites}
+        )
+        for item in live_table_items(replace(self._capture, stopped=False), resolved_sites, prices, self._pools, ()):
+            if item.item_class in (ItemClass.LEAK, ItemClass.HANDLE) and not _is_first_use(item):
+                yield replace(item, metered=0, parts=())
 
     def _peak(self, scope: Scope) -> int | None:
         """Without what a pool took for itself, since its contents are counted."""
-        theirs = (holding for holding in (*scope.holdings, *scope.released_late) if not holding.on_host)
-        reserve = sum(each.total for each in theirs if self._members[each.account].origin.owner in self._pools.seen)
+        theirs = (holding for holding in (*scope.holdings, *scope.freed_late) if not holding.on_host)
+        reserve = sum(each.total for each in theirs if self._resolved_sites[each.site].origin.owner in self._pools.seen)
         return None if scope.sampled else max(scope.peak_bytes - reserve, 0)
 
     def _state(self, scope: Scope) -> ScopeState:
@@ -107,21 +111,21 @@ class Suite:
 
         C++ frees a static at exit, so there what is released later is no leak. Python would free everything.
         """
-        late = [replace(line, released=True) for line in self._lines(scope, scope.released_late)]
-        self._outlived.update(line.source for line in late if self._book.runner == "gtest")
-        lines = [*self._lines(scope, scope.holdings), *(late if self._book.runner == "pytest" else ())]
+        late = [replace(item, released=True) for item in self._items(scope, scope.freed_late)]
+        self._outlived.update(item.source for item in late if self._capture.runner == "gtest")
+        items = [*self._items(scope, scope.holdings), *(late if self._capture.runner == "pytest" else ())]
         reached_its_end = scope.ending in ("passed", "skipped")
-        return ScopeState(scope, tuple(lines) if reached_its_end else (), self._peak(scope))
+        return ScopeState(scope, tuple(items) if reached_its_end else (), self._peak(scope))
 
-    def unlisted_lines(self) -> list[Line]:
+    def unlisted_items(self) -> list[Item]:
         """What tests lost, and the end of the run does not show: tensors, and whatever was released later."""
-        lines = (line for state in self.states for line in state.lines if line.item_class is not ItemClass.RETAINED)
-        return _merged(line for line in lines if line.cause == "tensor" or line.released)
+        items = (item for state in self.states for item in state.items if item.item_class is not ItemClass.RETAINED)
+        return _merged(item for item in items if item.cause == "tensor" or item.released)
 
-    def stands(self, line: Line) -> bool:
-        """A line of the whole run gives way where the tests say it better, or show that a pile was one test's own."""
-        if line.item_class not in (ItemClass.GROWTH, ItemClass.ACCUMULATION) or not self.states:
+    def stands(self, item: Item) -> bool:
+        """An item of the whole run gives way where the tests say it better, or show that a pile was one test's own."""
+        if item.item_class not in (ItemClass.GROWTH, ItemClass.ACCUMULATION) or not self.states:
             return True
-        if line.released:
-            return line.source in self._outlived
-        return line.cause != "tensor" or line.source not in self._settled
+        if item.released:
+            return item.source in self._outlived
+        return item.cause != "tensor" or item.source not in self._settled

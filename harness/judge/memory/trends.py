@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...model.records import Account, Book, Checkpoint, Cycles
+from ...model.analysis import Cause, Item, Origin, Rate, Unit
+from ...model.records import Capture, Checkpoint, Cycles, Site
 from ...model.results import ItemClass, Space
-from ...model.statements import Cause, Line, Origin, Rate, Unit
 from .rises import LEAST_RISE_BYTES, Series, pace, rises
 
 
@@ -15,13 +15,13 @@ class Rise(NamedTuple):
     rate: Rate
     per_second: float = 0
 
-    def line(self, item_class: ItemClass, cause: Cause, origin: Origin, space: Space = "device") -> Line:
+    def item(self, item_class: ItemClass, cause: Cause, origin: Origin, space: Space = "device") -> Item:
         """It has no share of the meter."""
-        return Line(item_class, cause, self.bytes, 0, origin, space=space, rate=self.rate, per_second=self.per_second)
+        return Item(item_class, cause, self.bytes, 0, origin, space=space, rate=self.rate, per_second=self.per_second)
 
 
-def pace_of(account: Account) -> float:
-    return pace([(high.at.microseconds, high.bytes) for high in account.highs])
+def pace_of(site: Site) -> float:
+    return pace([(high.at.microseconds, high.bytes) for high in site.highs])
 
 
 def _rise(series: Series, unit: Unit, least_bytes: int, per_second: float = 0) -> Rise | None:
@@ -39,16 +39,18 @@ def cycle_growth(cycles: Cycles, meter: int) -> Rise | None:
     return _rise([(index * cycles_each, floor) for index, floor in enumerate(floors)], "cycle", LEAST_RISE_BYTES)
 
 
-def level_rise(account: Account, book: Book, least_bytes: int) -> Rise | None:
+def level_rise(site: Site, capture: Capture, least_bytes: int) -> Rise | None:
     """It must rise until the work ends, so a library that only warms up has none."""
-    highs = [(high.at.calls, high.bytes) for high in account.highs]
-    return _rise([*highs, (book.end.calls, highs[-1][1])], "call", least_bytes, pace_of(account)) if highs else None
+    highs = [(high.at.calls, high.bytes) for high in site.highs]
+    return _rise([*highs, (capture.end.calls, highs[-1][1])], "call", least_bytes, pace_of(site)) if highs else None
 
 
-def checkpoint_rise(book: Book, level: Callable[[Checkpoint], int], least_bytes: int = LEAST_RISE_BYTES) -> Rise | None:
+def checkpoint_rise(
+    capture: Capture, level: Callable[[Checkpoint], int], least_bytes: int = LEAST_RISE_BYTES
+) -> Rise | None:
     """Without set-up and tidying up. A stopped process that did no work is followed in time."""
-    is_idle = book.stopped and not book.end.calls
-    points = [point for point in book.checkpoints if is_idle or 0 < point.at.calls < book.end.calls]
+    is_idle = capture.stopped and not capture.end.calls
+    points = [point for point in capture.checkpoints if is_idle or 0 < point.at.calls < capture.end.calls]
     in_time = [(point.at.microseconds, level(point)) for point in points]
     if is_idle:
         return _rise(in_time, "second", least_bytes, pace(in_time))
@@ -56,7 +58,7 @@ def checkpoint_rise(book: Book, level: Callable[[Checkpoint], int], least_bytes:
     return _rise(sorted(in_calls.items()), "call", least_bytes, pace(in_time))
 
 
-def busiest_account(book: Book) -> int | None:
+def busiest_site(capture: Capture) -> int | None:
     """The call that checkpoints most often found running."""
-    running = Counter(point.account for point in book.checkpoints if point.account is not None and point.at.calls)
+    running = Counter(point.site for point in capture.checkpoints if point.site is not None and point.at.calls)
     return running.most_common(1)[0][0] if running else None

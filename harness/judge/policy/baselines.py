@@ -7,7 +7,7 @@ from ...model.cases import Case
 from ...model.machine import Environment
 from ...model.reasons import Reason, Why
 from ...model.results import FLAGGED, PASSING, Finding, Outcome, Report, Result
-from ...model.rulings import Decision, Ruling, Rulings
+from ...model.verdicts import Decision, Verdict, Verdicts
 from ...model.waivers import Baseline, Known, Scope
 from .inheritance import Key, nearest_earlier, shortened, written_out
 
@@ -17,13 +17,13 @@ def _key(result: Result, environment: Environment) -> Key:
     return *tool, environment.architecture, environment.driver_branch
 
 
-def _replace_tool_check(ruling: Ruling, outcome: Outcome, reason: Reason) -> None:
-    ruling.checks = [Decision("tool", outcome, reason) if each.subject == "tool" else each for each in ruling.checks]
+def _replace_tool_check(verdict: Verdict, outcome: Outcome, reason: Reason) -> None:
+    verdict.checks = [Decision("tool", outcome, reason) if each.subject == "tool" else each for each in verdict.checks]
 
 
-def _waive(ruling: Ruling, reason: Reason) -> None:
-    ruling.waived = reason
-    _replace_tool_check(ruling, Outcome.SKIPPED, Why.KNOWN(finding=ruling.result.finding, reason=reason))
+def _waive(verdict: Verdict, reason: Reason) -> None:
+    verdict.waived = reason
+    _replace_tool_check(verdict, Outcome.SKIPPED, Why.KNOWN(finding=verdict.result.finding, reason=reason))
 
 
 def _entry_for(result: Result, entries: list[Known]) -> Known | None:
@@ -34,38 +34,38 @@ def _entry_for(result: Result, entries: list[Known]) -> Known | None:
     return next(iter(same or misses), None)
 
 
-def _apply_scope(ruling: Ruling, scope: Scope, known: Known | None, case: Case | None) -> None:
-    result = ruling.result
+def _apply_scope(verdict: Verdict, scope: Scope, known: Known | None, case: Case | None) -> None:
+    result = verdict.result
     is_newer = case is not None and case.later and case.id not in scope.later_cases
     has_both_figures = result.reported_bytes is not None and result.leaked_bytes is not None
-    ran_properly = has_both_figures and ruling.reason.why is not Why.DECLARATION_DISAGREES
-    if result.memory_errors and ruling.checks[0].reason.why is Why.MEMORY_ERRORS_FIRST:
+    ran_properly = has_both_figures and verdict.reason.why is not Why.DECLARATION_DISAGREES
+    if result.memory_errors and verdict.checks[0].reason.why is Why.MEMORY_ERRORS_FIRST:
         return  # a baseline is of the tool's faults
     if scope.blind and result.tool_blind and (result.finding in FLAGGED or ran_properly):
-        _waive(ruling, Why.BLINDNESS_ACCEPTED())
+        _waive(verdict, Why.BLINDNESS_ACCEPTED())
     elif scope.blind and result.finding in PASSING:
-        _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_BLIND())
+        _replace_tool_check(verdict, Outcome.FAILURE, Why.NO_LONGER_BLIND())
     elif known and known.finding is result.finding and (result.finding in FLAGGED or result.tool_crashed):
-        _waive(ruling, Why.QUOTED(text=known.reason))
+        _waive(verdict, Why.QUOTED(text=known.reason))
     elif case and case.intermittent and result.tool_crashed:
-        _waive(ruling, Why.COMES_AND_GOES())
+        _waive(verdict, Why.COMES_AND_GOES())
     elif is_newer and (result.finding in FLAGGED or result.tool_crashed):
-        _replace_tool_check(ruling, Outcome.SKIPPED, Why.NEWER_THAN_BASELINE(finding=result.finding))
-    elif is_newer and ruling.checks[0].outcome is Outcome.ERROR:
-        _replace_tool_check(ruling, Outcome.SKIPPED, Why.NEWER_AND_UNCHECKED(reason=ruling.reason))
+        _replace_tool_check(verdict, Outcome.SKIPPED, Why.NEWER_THAN_BASELINE(finding=result.finding))
+    elif is_newer and verdict.checks[0].outcome is Outcome.ERROR:
+        _replace_tool_check(verdict, Outcome.SKIPPED, Why.NEWER_AND_UNCHECKED(reason=verdict.reason))
     elif known and known.finding in FLAGGED and result.finding in PASSING:
-        _replace_tool_check(ruling, Outcome.FAILURE, Why.NO_LONGER_MISSED(expected=known.finding, now=result.finding))
+        _replace_tool_check(verdict, Outcome.FAILURE, Why.NO_LONGER_MISSED(expected=known.finding, now=result.finding))
 
 
-def apply_baseline(rulings: Rulings, baseline: Baseline, cases: Mapping[str, Case]) -> None:
-    scopes, environment = written_out(baseline), rulings.report.environment
+def apply_baseline(verdicts: Verdicts, baseline: Baseline, cases: Mapping[str, Case]) -> None:
+    scopes, environment = written_out(baseline), verdicts.report.environment
     entries: dict[tuple[object, str, int], list[Known]] = defaultdict(list)
     for scope in scopes.values():
         for known in scope.known:
             entries[scope.key, known.case, known.world_size].append(known)
     uncovered = set()
-    for ruling in rulings.each:
-        result = ruling.result
+    for verdict in verdicts.each:
+        result = verdict.result
         if result.finding in (None, Finding.SKIPPED):
             continue
         key = _key(result, environment)
@@ -73,9 +73,9 @@ def apply_baseline(rulings: Rulings, baseline: Baseline, cases: Mapping[str, Cas
             uncovered.add(result.tool_label)
             continue
         entry = _entry_for(result, entries[key, result.case, result.world_size])
-        _apply_scope(ruling, scopes[key], entry, cases.get(result.case))
+        _apply_scope(verdict, scopes[key], entry, cases.get(result.case))
     machine = {"architecture": environment.architecture, "branch": environment.driver_branch}
-    rulings.notes += [Why.NO_BASELINE_SCOPE(tool=label, **machine) for label in sorted(uncovered)]
+    verdicts.notes += [Why.NO_BASELINE_SCOPE(tool=label, **machine) for label in sorted(uncovered)]
 
 
 def _known(results: list[Result]) -> list[Known]:

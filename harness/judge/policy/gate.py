@@ -2,79 +2,83 @@
 
 from collections.abc import Callable, Sequence
 
+from ...model.analysis import Item
 from ...model.cases import Case
 from ...model.errors import Exit
 from ...model.manifest import Job, Policy
 from ...model.reasons import Reason, Why
 from ...model.records import may_share_a_device
 from ...model.results import BAD_FREE, FLAGGED, Finding, Outcome, Report
-from ...model.rulings import Decision, Ruling
-from ...model.statements import Line
-from ..doubts import unexplained
-from ..truth import Truth
+from ...model.verdicts import Decision, Verdict
+from ..ground_truth import GroundTruth
+from ..warnings import unexplained
 from .program import all_clear, faults, with_accumulation
 
 
-def case_check(ruling: Ruling, expected_crash: bool) -> Decision:
-    finding = ruling.result.finding
+def case_check(verdict: Verdict, expected_crash: bool) -> Decision:
+    finding = verdict.result.finding
     if finding is Finding.SKIPPED:
-        return Decision("tool", Outcome.SKIPPED, ruling.reason)
+        return Decision("tool", Outcome.SKIPPED, verdict.reason)
     if expected_crash:
-        return Decision("tool", Outcome.SKIPPED, Why.EXPECTED_CRASH(reason=ruling.reason))
+        return Decision("tool", Outcome.SKIPPED, Why.EXPECTED_CRASH(reason=verdict.reason))
     if finding is None:
         return Decision("tool", Outcome.SKIPPED, Why.NO_TOOL())
     outcomes = dict.fromkeys(FLAGGED, Outcome.FAILURE) | {Finding.INCONCLUSIVE: Outcome.ERROR}
-    return Decision("tool", outcomes.get(finding, Outcome.PASSED), Why.FINDING(finding=finding, reason=ruling.reason))
+    return Decision("tool", outcomes.get(finding, Outcome.PASSED), Why.FINDING(finding=finding, reason=verdict.reason))
 
 
-def after_memory_errors(check: Decision, ruling: Ruling, case: Case | None) -> Decision:
+def after_memory_errors(check: Decision, verdict: Verdict, case: Case | None) -> Decision:
     """A case that declares its leaks may free wrongly on purpose, to see whether the tool is misled."""
-    errors = ruling.result.memory_errors
+    errors = verdict.result.memory_errors
     is_declared = case is not None and case.leaks is not None and all(error.kind == BAD_FREE for error in errors)
     if not errors or is_declared or (case and case.crashes):
         return check
-    return Decision("tool", Outcome.FAILURE, Why.MEMORY_ERRORS_FIRST(errors=ruling.program_reason, reason=check.reason))
+    return Decision(
+        "tool", Outcome.FAILURE, Why.MEMORY_ERRORS_FIRST(errors=verdict.program_reason, reason=check.reason)
+    )
 
 
-def failing_lines(ruling: Ruling, policy: Policy, had_no_chance: Callable[[Line], bool]) -> list[Line]:
+def failing_items(verdict: Verdict, policy: Policy, had_no_chance: Callable[[Item], bool]) -> list[Item]:
     """What a process holds when it fails is not yet a leak, unless it had been piling up or a test left it."""
-    left = {line.source for scope in ruling.scopes for line in scope.blamed}
-    counted = (line for line in ruling.lines if line not in ruling.suppressed and line not in ruling.allowed)
+    left = {item.source for scope in verdict.scopes for item in scope.blamed}
+    counted = (item for item in verdict.items if item not in verdict.suppressed and item not in verdict.allowed)
     return faults(
         (n for n in counted if n.grows or not had_no_chance(n) or n.source in left), policy.fail_on, policy.threshold
     )
 
 
-def _program_check(ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy) -> tuple[Outcome, Reason]:
-    errors = [Why.MEMORY_ERRORS(errors=ruling.result.memory_errors)] if ruling.result.memory_errors else []
+def _program_check(
+    verdict: Verdict, truth: GroundTruth, warnings: Sequence[Reason], policy: Policy
+) -> tuple[Outcome, Reason]:
+    errors = [Why.MEMORY_ERRORS(errors=verdict.result.memory_errors)] if verdict.result.memory_errors else []
     failures = list(errors) if "memory-error" in policy.fail_on else []
-    if ruling.blamed:
-        failures.append(Why.FAULTS(lines=ruling.blamed))
-    if names := [scope.state.record.name for scope in ruling.scopes if scope.outcome is Outcome.FAILURE]:
+    if verdict.blamed:
+        failures.append(Why.FAULTS(items=verdict.blamed))
+    if names := [scope.state.record.name for scope in verdict.scopes if scope.outcome is Outcome.FAILURE]:
         failures.append(Why.TESTS_FAIL(names=list(dict.fromkeys(names))))
     if failures:
         return Outcome.FAILURE, Why.ALL_OF(reasons=failures)
     if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
         return Outcome.FAILURE, reason
-    unjudged = [line for line in faults(ruling.lines, policy.fail_on, policy.threshold) if truth.had_no_chance(line)]
-    if (truth.died or set(unjudged) - {*ruling.suppressed, *ruling.allowed}) and not truth.problem:
-        return Outcome.ERROR, Why.CANNOT_TELL(reason=ruling.death or ruling.program_reason)
-    if doubts:
-        return Outcome.ERROR, Why.ALL_OF(reasons=list(doubts))
-    if tolerated := faults(ruling.lines, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):
-        if ruling.allowed.issuperset(tolerated):
-            return Outcome.SKIPPED, Why.ALLOWED_BY_TESTS(reason=Why.FAULTS(lines=tolerated))
-        why = Why.SUPPRESSED if all(line in ruling.suppressed for line in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
-        others = (line for line in ruling.lines if line not in tolerated)
-        return Outcome.SKIPPED, with_accumulation(why(reason=Why.FAULTS(lines=tolerated)), others)
+    unjudged = [item for item in faults(verdict.items, policy.fail_on, policy.threshold) if truth.had_no_chance(item)]
+    if (truth.died or set(unjudged) - {*verdict.suppressed, *verdict.allowed}) and not truth.problem:
+        return Outcome.ERROR, Why.CANNOT_TELL(reason=verdict.death or verdict.program_reason)
+    if warnings:
+        return Outcome.ERROR, Why.ALL_OF(reasons=list(warnings))
+    if tolerated := faults(verdict.items, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):
+        if verdict.allowed.issuperset(tolerated):
+            return Outcome.SKIPPED, Why.ALLOWED_BY_TESTS(reason=Why.FAULTS(items=tolerated))
+        why = Why.SUPPRESSED if all(item in verdict.suppressed for item in tolerated) else Why.NOT_COUNTED_OR_SUPPRESSED
+        others = (item for item in verdict.items if item not in tolerated)
+        return Outcome.SKIPPED, with_accumulation(why(reason=Why.FAULTS(items=tolerated)), others)
     if errors:
         return Outcome.SKIPPED, Why.NOT_COUNTED(reason=errors[0])
     return Outcome.PASSED, all_clear(truth)
 
 
-def _peak_check(ruling: Ruling, truth: Truth, budget: int, policy: Policy) -> tuple[Outcome, Reason]:
+def _peak_check(verdict: Verdict, truth: GroundTruth, budget: int, policy: Policy) -> tuple[Outcome, Reason]:
     """The budget is for each GPU."""
-    devices = [device for device in ruling.result.devices if device.peak_bytes is not None]
+    devices = [device for device in verdict.result.devices if device.peak_bytes is not None]
     fullest = max(devices, key=lambda device: device.peak_bytes or 0) if len(devices) > 1 else None
     peak, gpu = (fullest.peak_bytes, fullest.ordinal) if fullest else (truth.peak_bytes, None)
     if peak is not None and peak > budget:
@@ -83,18 +87,18 @@ def _peak_check(ruling: Ruling, truth: Truth, budget: int, policy: Policy) -> tu
         return (Outcome.FAILURE, over) if "peak" in policy.fail_on else (Outcome.SKIPPED, Why.NOT_COUNTED(reason=over))
     if peak is None or truth.problem:
         return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=truth.problem or Why.PEAK_NOT_RECORDED())
-    if doubt := unexplained(truth, budget - peak):
-        return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=doubt)
+    if warning := unexplained(truth, budget - peak):
+        return Outcome.ERROR, Why.PEAK_UNKNOWN(reason=warning)
     return Outcome.PASSED, Why.PEAK_WITHIN(peak=peak, gpu=gpu, budget=budget)
 
 
-def _tool_check(ruling: Ruling, policy: Policy, may_pass: bool) -> Decision:
-    finding, overlooked = ruling.result.finding, ruling.overlooked
+def _tool_check(verdict: Verdict, policy: Policy, may_pass: bool) -> Decision:
+    finding, overlooked = verdict.result.finding, verdict.overlooked
     if finding not in FLAGGED:
-        return case_check(ruling, expected_crash=False)
-    reason = Why.FINDING(finding=finding, reason=ruling.reason)
-    if overlooked and all(line in ruling.suppressed for line in overlooked):
-        ruling.waived = Why.QUOTED(text=ruling.suppressed[overlooked[0]])
+        return case_check(verdict, expected_crash=False)
+    reason = Why.FINDING(finding=finding, reason=verdict.reason)
+    if overlooked and all(item in verdict.suppressed for item in overlooked):
+        verdict.waived = Why.QUOTED(text=verdict.suppressed[overlooked[0]])
         return Decision("tool", Outcome.SKIPPED, Why.SUPPRESSED(reason=reason))
     if finding in policy.fail_on:
         return Decision("tool", Outcome.FAILURE, reason)
@@ -104,22 +108,22 @@ def _tool_check(ruling: Ruling, policy: Policy, may_pass: bool) -> Decision:
 
 
 def audit_checks(
-    ruling: Ruling, truth: Truth, doubts: Sequence[Reason], policy: Policy, tool_sees: bool
+    verdict: Verdict, truth: GroundTruth, warnings: Sequence[Reason], policy: Policy, tool_sees: bool
 ) -> list[Decision]:
-    ruling.blamed = failing_lines(ruling, policy, truth.had_no_chance)
+    verdict.blamed = failing_items(verdict, policy, truth.had_no_chance)
     may_pass = tool_sees and not truth.problem and not truth.lacks_a_meter
     checks = [
-        Decision("program", *_program_check(ruling, truth, doubts, policy)),
-        _tool_check(ruling, policy, may_pass),
+        Decision("program", *_program_check(verdict, truth, warnings, policy)),
+        _tool_check(verdict, policy, may_pass),
     ]
     if policy.max_peak is not None:
-        checks.append(Decision("peak", *_peak_check(ruling, truth, policy.max_peak, policy)))
-    if ruling.death:
-        checks.append(Decision("completion", Outcome.ERROR, ruling.death))
+        checks.append(Decision("peak", *_peak_check(verdict, truth, policy.max_peak, policy)))
+    if verdict.death:
+        checks.append(Decision("completion", Outcome.ERROR, verdict.death))
     return checks
 
 
-def left_to_the_runner(checks: Sequence[Decision], job: Job, truth: Truth) -> list[Decision]:
+def left_to_the_runner(checks: Sequence[Decision], job: Job, truth: GroundTruth) -> list[Decision]:
     """A test may do no GPU work, and its exit status may mean that it was skipped, or failed as it should."""
 
     def eased(check: Decision) -> Decision:

@@ -1,4 +1,4 @@
-"""Suppressions: rules that waive a program's known lines, up to a cap."""
+"""Suppressions: rules that waive a program's known items, up to a cap."""
 
 import re
 from collections import Counter
@@ -9,15 +9,15 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
+from ...model.analysis import Item, Origin
 from ...model.frames import short_name, source_name, split_step, step_name
 from ...model.manifest import Policy
 from ...model.reasons import Reason, Why
 from ...model.results import ItemClass
-from ...model.rulings import Ruling
-from ...model.statements import Line, Origin
 from ...model.units import KIB, size
+from ...model.verdicts import Verdict
 from ...model.waivers import Rule, Suppressions
-from .gate import failing_lines
+from .gate import failing_items
 from .patterns import Patterns
 
 
@@ -71,10 +71,10 @@ def _any_matches(pattern: str | None, names: Callable[[Origin], set[str]], origi
     return not pattern or any(fnmatchcase(name, pattern) for name in names(origin))
 
 
-def _has_class(rule: Rule, line: Line) -> bool:
+def _has_class(rule: Rule, item: Item) -> bool:
     """A rule that accepts growth accepts the lesser finding too."""
-    is_lesser = rule.item_class is ItemClass.GROWTH and line.item_class is ItemClass.ACCUMULATION
-    return is_lesser or rule.item_class in (None, line.item_class)
+    is_lesser = rule.item_class is ItemClass.GROWTH and item.item_class is ItemClass.ACCUMULATION
+    return is_lesser or rule.item_class in (None, item.item_class)
 
 
 def _as_meant(pattern: str) -> str:
@@ -89,7 +89,7 @@ def _with_patterns_as_meant(rule: Rule) -> Rule:
 
 
 class _Index:
-    """Files each rule under its most telling key, so that a line is held only against the likely ones."""
+    """Files each rule under its most telling key, so that an item is held only against the likely ones."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules, self._paths = list(map(_with_patterns_as_meant, rules)), _PathRules()
@@ -109,21 +109,21 @@ class _Index:
             else:
                 self._by_class.append(number)
 
-    def _other_keys_match(self, rule: Rule, line: Line) -> bool:
+    def _other_keys_match(self, rule: Rule, item: Item) -> bool:
         return (
-            _has_class(rule, line)
-            and fnmatchcase(line.holder.name if line.holder else "", rule.held_by or "*")
-            and _any_matches(rule.site, _sites, line.origin)
-            and _any_matches(rule.library and rule.library.lower(), _libraries, line.origin)
-            and _any_matches(rule.function, _functions, line.origin)
+            _has_class(rule, item)
+            and fnmatchcase(item.holder.name if item.holder else "", rule.held_by or "*")
+            and _any_matches(rule.site, _sites, item.origin)
+            and _any_matches(rule.library and rule.library.lower(), _libraries, item.origin)
+            and _any_matches(rule.function, _functions, item.origin)
         )
 
-    def matching(self, line: Line) -> list[int]:
+    def matching(self, item: Item) -> list[int]:
         """In the order of the file."""
-        likely = {*self._by_class, *self._paths.matching(line.origin.path)}
+        likely = {*self._by_class, *self._paths.matching(item.origin.path)}
         for index, names in ((self._by_site, _sites), (self._by_function, _functions), (self._by_library, _libraries)):
-            likely.update(index.matching(names(line.origin)) if index else ())
-        return [number for number in sorted(likely) if self._other_keys_match(self._rules[number], line)]
+            likely.update(index.matching(names(item.origin)) if index else ())
+        return [number for number in sorted(likely) if self._other_keys_match(self._rules[number], item)]
 
 
 class Suppressor:
@@ -133,21 +133,21 @@ class Suppressor:
         self._used: set[int] = set()
         self._exceeded: set[int] = set()
 
-    def waive(self, lines: Iterable[Line]) -> dict[Line, str]:
-        """The cap holds for each rank: a line that would take its rule beyond it is not waived."""
+    def waive(self, items: Iterable[Item]) -> dict[Item, str]:
+        """The cap holds for each rank: an item that would take its rule beyond it is not waived."""
         spent: Counter[int] = Counter()
         waived = {}
-        for line in lines if self._rules else ():
-            if line.item_class in (ItemClass.OVERHEAD, ItemClass.LIVE):
+        for item in items if self._rules else ():
+            if item.item_class in (ItemClass.OVERHEAD, ItemClass.LIVE):
                 continue
-            matching = self._index.matching(line)
-            fitting = next((number for number in matching if spent[number] + line.bytes <= self._caps[number]), None)
+            matching = self._index.matching(item)
+            fitting = next((number for number in matching if spent[number] + item.bytes <= self._caps[number]), None)
             self._used.update(matching if fitting is None else [fitting])
             if fitting is None:
                 self._exceeded.update(matching)
             else:
-                spent[fitting] += line.bytes
-                waived[line] = self._rules[fitting].reason
+                spent[fitting] += item.bytes
+                waived[item] = self._rules[fitting].reason
         return waived
 
     def notes(self) -> list[Reason]:
@@ -157,21 +157,21 @@ class Suppressor:
 
 
 def _lasting_step(step: str) -> str:
-    """Lines and offsets move with each edit or rebuild, and a function's name does not."""
+    """Items and offsets move with each edit or rebuild, and a function's name does not."""
     function, place = split_step(step)
     file = re.sub(r"(?<=:)\d+$|(?<=\+)0x[0-9a-f]+$", "*", escape(place))
     return escape(function) if function and not function.startswith("<") else step_name(function, file)
 
 
-def _drafted(line: Line) -> Rule:
+def _drafted(item: Item) -> Rule:
     """With no cap or reason yet. A holder says more than any caller does."""
-    origin, holder = line.origin, line.holder.name if line.holder else ""
+    origin, holder = item.origin, item.holder.name if item.holder else ""
     return Rule(
         library=origin.library and escape(origin.library),
         function=None if origin.path else escape(origin.called) or None,
         path=tuple(map(_lasting_step, origin.path[:1] if holder else origin.path)) or None,
         held_by=escape(holder) or None,
-        item_class=line.item_class,
+        item_class=item.item_class,
         max_bytes=0,
         reason="",
     )
@@ -182,16 +182,16 @@ def _with_room(total: int) -> str:
     return size(max(1 << (total + total // 4).bit_length(), KIB)).replace(" ", "")
 
 
-def draft(rulings: Iterable[Ruling], policy: Policy, describe: Callable[[Origin], str]) -> Suppressions:
-    """The rules in force, and one more for each chain of functions whose lines still fail."""
+def draft(verdicts: Iterable[Verdict], policy: Policy, describe: Callable[[Origin], str]) -> Suppressions:
+    """The rules in force, and one more for each chain of functions whose items still fail."""
     caps: Counter[Rule] = Counter()
     origins: dict[Rule, Origin] = {}
-    for ruling in rulings:
+    for verdict in verdicts:
         totals: Counter[Rule] = Counter()
-        for line in failing_lines(ruling, policy, had_no_chance=lambda _: False):
-            rule = _drafted(line)
-            totals[rule] += line.bytes
-            origins.setdefault(rule, line.origin)
+        for item in failing_items(verdict, policy, had_no_chance=lambda _: False):
+            rule = _drafted(item)
+            totals[rule] += item.bytes
+            origins.setdefault(rule, item.origin)
         caps |= totals
     # A path also matches the longer ones that begin with it, so those must find their own rule first.
     longest_first = sorted(origins, key=lambda rule: (not rule.held_by, -len(rule.path or ())))

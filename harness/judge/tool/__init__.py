@@ -1,1 +1,1 @@
-"""What a tool said, held against the ledger."""
+"""What a tool said, held against the live table."""

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from ...model.analysis import Item
 from ...model.results import LOST, TOOL_WRONG, Fault, FaultKind, Finding, ItemClass, Result
-from ...model.statements import Line
+from ..ground_truth import GroundTruth
 from ..memory.libraries import RUNTIME, library_named
-from ..truth import Truth
 from .answers import Answer
 
 _MISSES: dict[str, FaultKind] = {
@@ -44,60 +44,60 @@ _MAKES_SOMETHING = re.compile(
 """In the name of a call that may hand the program something to destroy."""
 
 
-def _vendors_fault(line: Line) -> Fault | None:
+def _vendors_fault(item: Item) -> Fault | None:
     """A call that hands out nothing leaves the program nothing to destroy."""
-    origin = line.origin
-    if line.cause == "cycle":
+    origin = item.origin
+    if item.cause == "cycle":
         return Fault("cycle", origin.called)
-    if not line.grows or not origin.called or line.destroyer or _MAKES_SOMETHING.search(origin.called):
+    if not item.grows or not origin.called or item.destroyer or _MAKES_SOMETHING.search(origin.called):
         return None
     if library_named(origin.library).is_nvidias and origin.call:
         return Fault("library-growth", origin.call)
-    is_the_drivers = origin.library in (None, RUNTIME) and line.cause in ("host-growth", "unexplained-growth")
+    is_the_drivers = origin.library in (None, RUNTIME) and item.cause in ("host-growth", "unexplained-growth")
     return Fault("driver-growth", origin.called) if is_the_drivers else None
 
 
-def vendors_loss(result: Result, truth: Truth) -> tuple[Fault | None, list[Line]]:
+def vendors_loss(result: Result, truth: GroundTruth) -> tuple[Fault | None, list[Item]]:
     """What the driver or one of NVIDIA's libraries loses. Nothing of the program's own may grow beside it."""
-    lost = {line: _vendors_fault(line) for line in truth.lines if line.item_class in LOST}
+    lost = {item: _vendors_fault(item) for item in truth.items if item.item_class in LOST}
     is_sound = not truth.problem and not truth.run.failure and not result.memory_errors
-    if not is_sound or not lost or any(not fault and line.grows for line, fault in lost.items()):
+    if not is_sound or not lost or any(not fault and item.grows for item, fault in lost.items()):
         return None, []
     fault = next(filter(None, lost.values()), None)
-    return fault, [line for line in lost if fault and lost[line] == fault]
+    return fault, [item for item in lost if fault and lost[item] == fault]
 
 
-def _skipped_its_exit_handlers(truth: Truth) -> bool:
-    books = (process.book for process in truth.processes)
-    leakers = (book for book in books if book.holdings)
-    return any(all(mark.name != "exit" for mark in book.marks) for book in leakers)
+def _skipped_its_exit_handlers(truth: GroundTruth) -> bool:
+    captures = (process.capture for process in truth.processes)
+    leakers = (capture for capture in captures if capture.holdings)
+    return any(all(mark.name != "exit" for mark in capture.marks) for capture in leakers)
 
 
-def _miss(line: Line, truth: Truth) -> Fault:
-    if line.cause in _MISSES:
-        return Fault(_MISSES[line.cause])
+def _miss(item: Item, truth: GroundTruth) -> Fault:
+    if item.cause in _MISSES:
+        return Fault(_MISSES[item.cause])
     if any(part.holding.kind == "region" for part in truth.lost_parts):
         return Fault("arena")
-    return Fault("abrupt-exit") if _skipped_its_exit_handlers(truth) else Fault("missed", line.origin.api)
+    return Fault("abrupt-exit") if _skipped_its_exit_handlers(truth) else Fault("missed", item.origin.api)
 
 
-def _blind_spot(lines: Sequence[Line]) -> Fault:
+def _blind_spot(items: Sequence[Item]) -> Fault:
     """Growth of host memory is only ever a side effect, where the GPU lost some too."""
-    line = next((line for line in lines if _BLIND_SPOTS.get(line.cause) != "host-growth"), lines[0])
-    return Fault(_BLIND_SPOTS.get(line.cause) or _BY_CLASS.get(line.item_class, "unexplained"))
+    item = next((item for item in items if _BLIND_SPOTS.get(item.cause) != "host-growth"), items[0])
+    return Fault(_BLIND_SPOTS.get(item.cause) or _BY_CLASS.get(item.item_class, "unexplained"))
 
 
-def _failure(result: Result, truth: Truth, answer: Answer) -> Fault:
+def _failure(result: Result, truth: GroundTruth, answer: Answer) -> Fault:
     """A crash or a hang shows no cause, so those of programs that are alike are taken as one."""
     if answer.run.ending == "signalled":
         return Fault("tool-crash")
-    is_python = any(account.python_stack for process in truth.processes for account in process.book.accounts)
+    is_python = any(site.python_stack for process in truth.processes for site in process.capture.sites)
     if answer.run.ending == "timeout":
         return Fault("hang", "Python programs" if is_python else result.case)
     return Fault("crash", "Python programs" if is_python else f"{result.case.partition('/')[0]}/*")
 
 
-def fault_of(result: Result, overlooked: Sequence[Line], truth: Truth, answer: Answer) -> Fault | None:
+def fault_of(result: Result, overlooked: Sequence[Item], truth: GroundTruth, answer: Answer) -> Fault | None:
     if result.memory_errors:
         return None
     if result.tool_crashed:

@@ -1,7 +1,7 @@
-"""Pairs the leaks that a tool lists with those in the ledger.
+"""Pairs the leaks that a tool lists with those in the live table.
 
 Totals are never compared, or a runtime's leftovers could stand in for a planted leak. With the
-ledger of the tool's own run, leaks are paired by address. Addresses differ between runs, so with
+live table of the tool's own run, leaks are paired by address. Addresses differ between runs, so with
 another run's they are paired by size, and what is left by call site or as arrays.
 """
 
@@ -10,16 +10,16 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from ...model.records import ALLOCATIONS, Account
-from ...model.statements import Origin
+from ...model.analysis import Origin
+from ...model.records import ALLOCATIONS, Site
+from ..ground_truth import Block, GroundTruth
 from ..memory.origins import source_lines
-from ..truth import Block, Truth
 from .toollog import ToolLeak, ToolLog
 
 
 @dataclass
 class Open:
-    """A ledger entry, and how much of it the tool has accounted for."""
+    """A live table entry, and how much of it the tool has accounted for."""
 
     block: Block
     credited: int = 0
@@ -95,19 +95,19 @@ def _pair_by_bytes(
         waiting[leak] = 0
 
 
-def _places_in_a_log(account: Account, origin: Origin) -> set[str]:
-    """The tool gives a graph's allocation the stack of its launch, which the book does not have."""
-    return set() if account.kind == "graph" else source_lines(origin)
+def _places_in_a_log(site: Site, origin: Origin) -> set[str]:
+    """The tool gives a graph's allocation the stack of its launch, which the capture does not have."""
+    return set() if site.kind == "graph" else source_lines(origin)
 
 
-def _provably_freed(truth: Truth) -> Callable[[ToolLeak], bool]:
+def _provably_freed(truth: GroundTruth) -> Callable[[ToolLeak], bool]:
     @cache
     def freed() -> list[tuple[int, int, bool, set[str]]]:
         return [
-            (account.smallest, account.largest, account.kind in ("array", "mipmap"), _places_in_a_log(account, origin))
+            (site.smallest, site.largest, site.kind in ("array", "mipmap"), _places_in_a_log(site, origin))
             for process in truth.processes
-            for account, origin in zip(process.book.accounts, process.statement.origins, strict=True)
-            if account.freed and account.kind in ALLOCATIONS
+            for site, origin in zip(process.capture.sites, process.analysis.origins, strict=True)
+            if site.freed and site.kind in ALLOCATIONS
         ]
 
     def test(leak: ToolLeak) -> bool:
@@ -142,7 +142,7 @@ def _pair_by_address(match: Match, waiting: Counter[ToolLeak], log: ToolLog) -> 
                 waiting[leak] -= 1
 
 
-def match_leaks(truth: Truth, log: ToolLog) -> Match:
+def match_leaks(truth: GroundTruth, log: ToolLog) -> Match:
     match, waiting = Match([Open(block) for block in truth.blocks]), Counter(log.leaks)
     _pair_by_address(match, waiting, log)
     # One pair proves that the two sets of addresses are comparable. Without one, sizes must do.
@@ -165,7 +165,7 @@ def match_leaks(truth: Truth, log: ToolLog) -> Match:
     by_site = _index(unpaired, lambda e: [(e.form, e.block.origin.site), *(["array"] if e.form == "array" else [])])
     _pair_by_bytes(match, waiting, by_site, lambda leak: [*((leak.form, place) for place in leak.places), leak.form])
     held = {(entry.form, entry.block.origin.site) for entry in match.entries if entry.form != "module"}
-    # The tool lists a VMM allocation once for each mapping of it, at the line that mapped it.
+    # The tool lists a VMM allocation once for each mapping of it, at the item that mapped it.
     mappable = {size_of(entry) for entry in sized if entry.block.holding.kind == "vmm"}
     for leak, count in (+waiting).items():
         if is_freed(leak):

@@ -83,7 +83,7 @@ class ToolLog:
     """Those that its summaries count, and that are neither leaks nor about a call."""
 
     @property
-    def doubt(self) -> Reason | None:
+    def warning(self) -> Reason | None:
         """Why a log that is complete still proves nothing."""
         faulted = self.other_errors > 0 or self.accesses or any(call.is_sticky for call in self.failed_calls)
         return Why.ZERO_AFTER_FAULT() if faulted and self.reported_bytes == 0 else None

@@ -92,18 +92,18 @@ function drawChart(figure, axis, { areas = [], lines = [], spans = [], peak = nu
 const sampled = (series, step, colour) => ({ name: series.name, colour, points: series.bytes.map((level, index) => [index * step, level]) });
 
 function timelineLines(samples) {
-  const columns = [["meter", "#b3261e"], ["ledger", "#1f5fbf"], ["private host memory", "#6e7781"]];
+  const columns = [["meter", "#b3261e"], ["live", "#1f5fbf"], ["private host memory", "#6e7781"]];
   return columns.map(([name, colour], index) => ({
-    name, colour, dashed: name === "ledger",
+    name, colour, dashed: name === "live",
     points: samples.filter((sample) => sample[index + 1] !== null).map((sample) => [sample[0], sample[index + 1]]),
   }));
 }
 
 // With pools, the meter shows their reserve, which would dwarf their contents. That has a chart of its own.
 function drawMemory(figure, key, axis) {
-  const chart = data.charts[key], [meter, ledger, host] = timelineLines(data.timelines[key]);
+  const chart = data.charts[key], [meter, live, host] = timelineLines(data.timelines[key]);
   const has = (line) => line.points.length;
-  if (!chart) return drawChart(figure, axis, { lines: [meter, ledger, host].filter(has) });
+  if (!chart) return drawChart(figure, axis, { lines: [meter, live, host].filter(has) });
   const lines = [...(chart.pools ? [] : [{ ...meter, colour: "#1c2128" }]), ...(figure.dataset.host ? [host] : [])];
   drawChart(figure, axis, {
     areas: chart.layers.map((layer, index) => sampled(layer, chart.step, COLOURS[index])),

@@ -36,26 +36,26 @@ static int64_t array_bytes(const struct array *array, unsigned levels)
     return elements * element_bits(array->format, array->channels) / 8;
 }
 
-static void made(struct call *call, const struct array *array, unsigned levels)
+static void note_allocated(struct call *call, const struct array *array, unsigned levels)
 {
-    struct entry *entry = call_made(call, call->hook->kind, *ARGUMENT(call, handle_t *, a), array_bytes(array, levels), false);
+    struct entry *entry = call_allocated(call, call->hook->kind, *ARGUMENT(call, handle_t *, a), array_bytes(array, levels), false);
     if (entry && array->flags & ARRAY_DEFERRED)
         entry->target = entry; /* it is mapped whole; see bindings.c */
 }
 
-void made_array(struct call *call)
+void allocated_array(struct call *call)
 {
     const struct flat_array *flat = ARGUMENT(call, struct flat_array *, b);
-    made(call, &(struct array){.width = flat->width, .height = flat->height,
+    note_allocated(call, &(struct array){.width = flat->width, .height = flat->height,
                                           .format = flat->format, .channels = flat->channels}, 1);
 }
 
-void made_array_3d(struct call *call)
+void allocated_array_3d(struct call *call)
 {
-    made(call, ARGUMENT(call, struct array *, b), 1);
+    note_allocated(call, ARGUMENT(call, struct array *, b), 1);
 }
 
-void made_mipmap(struct call *call)
+void allocated_mipmap(struct call *call)
 {
-    made(call, ARGUMENT(call, struct array *, b), ARGUMENT(call, unsigned, c));
+    note_allocated(call, ARGUMENT(call, struct array *, b), ARGUMENT(call, unsigned, c));
 }

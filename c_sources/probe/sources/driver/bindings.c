@@ -140,13 +140,13 @@ void unbound_everything(struct call *call)
 
 void call_freed(struct call *call, struct entry *entry)
 {
-    call->fresh |= LOAD(track_account_of(entry)->freed) < FRESH_CALLS;
+    call->fresh |= LOAD(track_site_of(entry)->freed) < FRESH_CALLS;
     call->recycled = true;
     if (entry->sibling)
         forget_parts(entry);
     if (!entry->bytes || entry->keys == KINDS[KIND_IMPORTED].keys)
         unbind_all(call, entry->key);
-    track_released(entry);
+    track_freed(entry);
 }
 
 void vmm_unreference(struct call *call, struct entry *allocation)

@@ -3,34 +3,34 @@
 
 #include "driver.h"
 
-void made_handle(struct call *call)
+void created_handle(struct call *call)
 {
-    struct entry *handle = call_made(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), 0, false);
+    struct entry *handle = call_allocated(call, call->hook->kind, *ARGUMENT(call, uint64_t *, a), 0, false);
     call->payer = handle && handle->traits & PRICED ? handle : NULL;
 }
 
-void made_texture(struct call *call)
+void created_texture(struct call *call)
 {
-    made_handle(call);
+    created_handle(call);
     const handle_t *resource = &ARGUMENT(call, struct resource *, b)->address_or_array;
     track_refer(call->payer, EVERY_PLACE, resource, sizeof *resource);
 }
 
-void made_block(struct call *call)
+void allocated_block(struct call *call)
 {
     enum kind_id kind = call->hook->kind;
-    call_made(call, kind, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), kind == KIND_PINNED);
+    call_allocated(call, kind, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), kind == KIND_PINNED);
 }
 
-void made_pitched(struct call *call)
+void allocated_pitched(struct call *call)
 {
     int64_t bytes = *ARGUMENT(call, int64_t *, b) * ARGUMENT(call, int64_t, c);
-    call_made(call, KIND_DEVICE, *ARGUMENT(call, uint64_t *, a), bytes, false);
+    call_allocated(call, KIND_DEVICE, *ARGUMENT(call, uint64_t *, a), bytes, false);
 }
 
 void registered(struct call *call)
 {
-    call_made(call, KIND_REGISTERED, ARGUMENT(call, uint64_t, a), ARGUMENT(call, int64_t, b), true);
+    call_allocated(call, KIND_REGISTERED, ARGUMENT(call, uint64_t, a), ARGUMENT(call, int64_t, b), true);
 }
 
 /* Opening a handle again gives the same address, and needs one more close. */
@@ -42,7 +42,7 @@ void opened_ipc(struct call *call)
     if (open)
         ADD(open->references, 1);
     else
-        call_made(call, KIND_IPC, address,
+        call_allocated(call, KIND_IPC, address,
                   DRIVER(cuMemGetAddressRange_v2, &base, &bytes, address) ? (int64_t)bytes : 0, false);
 }
 

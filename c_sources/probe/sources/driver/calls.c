@@ -1,4 +1,4 @@
-/* What all decoders share: the account of a call, and the entry that it makes. */
+/* What all decoders share: the site of a call, and the entry that it makes. */
 #include "decode.h"
 
 #include "meters.h"
@@ -9,21 +9,21 @@ void call_is_for(struct call *call, int device)
     call->has_device = true;
 }
 
-struct account *call_account_as(struct call *call, struct kind kind)
+struct site *call_site_as(struct call *call, struct kind kind)
 {
     if (kind.traits & IN_METER && is_any_stream_capturing())
         kind.traits |= CAPTURED;
     if (!call->has_device)
         call_is_for(call, meters_device_of(call->context));
-    if (!call->account)
-        call->account = track_account(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind, call->device});
-    return call->account;
+    if (!call->site)
+        call->site = track_site(NULL, &(struct request){call->hook->name, call->hook->cause, NULL, kind, call->device});
+    return call->site;
 }
 
-/* A call that releases something has an account too, for the meter, but holds nothing in it. */
-struct account *call_account(struct call *call)
+/* A call that releases something has a site too, for the meter, but holds nothing in it. */
+struct site *call_site(struct call *call)
 {
-    return call_account_as(call, KINDS[call->hook->before ? KIND_NONE : call->hook->kind]);
+    return call_site_as(call, KINDS[call->hook->before ? KIND_NONE : call->hook->kind]);
 }
 
 /* A kernel is given a block's address, and a texture's handle. Other handles are named only by calls. */
@@ -44,20 +44,20 @@ static void place(struct entry *entry, enum kind_id id)
     }
 }
 
-struct entry *call_made(struct call *call, enum kind_id id, uint64_t key, int64_t bytes, bool on_host)
+struct entry *call_allocated(struct call *call, enum kind_id id, uint64_t key, int64_t bytes, bool on_host)
 {
     if (!key)
         return NULL; /* a request for no bytes succeeds, and returns no address */
     struct kind kind = kind_at(id, on_host);
-    struct account *account = call_account_as(call, kind);
-    struct entry *entry = track_made(account, kind, (struct entry){
+    struct site *site = call_site_as(call, kind);
+    struct entry *entry = track_allocated(site, kind, (struct entry){
         .key = key, .bytes = bytes,
         .context = dies_with_context(id) ? call->context : 0,
         .device = (uint8_t)(call->device < 0 ? 0 : call->device),
     });
     if (!entry)
         return NULL;
-    call->fresh |= LOAD(call->account->made) <= FRESH_CALLS;
+    call->fresh |= LOAD(call->site->allocated) <= FRESH_CALLS;
     place(entry, id);
     return entry;
 }

@@ -1,11 +1,11 @@
-/* Writes what a metered call took into its account, and into the price of the handle that took it. */
+/* Writes what a metered call took into its site, and into the price of the handle that took it. */
 #ifndef LEAKCOV_CHARGES_H
 #define LEAKCOV_CHARGES_H
 
 #include "hooks.h"
 
 struct charge {
-    int64_t booked[METERS];
+    int64_t charged[METERS];
     int64_t bytes;  /* by the meter that can be trusted */
     bool exact;     /* no other thread moved memory meanwhile */
     int64_t threads; /* that get local memory; 0 unless the call can size it */

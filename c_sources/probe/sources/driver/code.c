@@ -43,9 +43,9 @@ static void tie(struct call *call, bool is_kernel)
     if (whole && whole_of(key) != whole) {
         struct entry part = {.key = key, .bytes = is_kernel, .target = whole, .sibling = whole->sibling,
                              .context = is_kernel ? 0 : call->context};
-        struct entry *made = track_made(track_account_of(whole), KINDS[KIND_CODE_PART], part);
-        track_place(made, 0, 0);
-        whole->sibling = made ?: whole->sibling;
+        struct entry *allocated = track_allocated(track_site_of(whole), KINDS[KIND_CODE_PART], part);
+        track_place(allocated, 0, 0);
+        whole->sibling = allocated ?: whole->sibling;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -78,7 +78,7 @@ void forget_parts(struct entry *whole)
         whole->sibling = part->sibling;
         track_unlink(part);
         free(part->notes);
-        track_released(part);
+        track_freed(part);
     }
     pthread_mutex_unlock(&lock);
 }

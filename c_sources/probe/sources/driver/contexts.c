@@ -37,9 +37,9 @@ void contexts_notice(struct call *call)
     }
 }
 
-void made_context(struct call *call)
+void created_context(struct call *call)
 {
-    made_handle(call);
+    created_handle(call);
     metering_context_created(call, *ARGUMENT(call, handle_t *, a));
 }
 

@@ -1,33 +1,33 @@
-/* Decoders: each turns a driver call into ledger operations. The comments name the arguments that
+/* Decoders: each turns a driver call into live table operations. The comments name the arguments that
  * a row of the hook table must give, in order. */
 #ifndef LEAKCOV_DECODE_H
 #define LEAKCOV_DECODE_H
 
 #include "hooks.h"
 
-/* An account's first few calls are metered at once, so that a small program that dies has a reading
+/* A site's first few calls are metered at once, so that a small program that dies has a reading
  * from after its last allocation. */
 enum { FRESH_CALLS = 8 };
 
-/* calls.c. The call is about this device, whichever is current. It comes before the call's account is asked for. */
+/* calls.c. The call is about this device, whichever is current. It comes before the call's site is asked for. */
 void call_is_for(struct call *call, int device);
-struct account *call_account(struct call *call);
-struct account *call_account_as(struct call *call, struct kind kind);
-struct entry *call_made(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
+struct site *call_site(struct call *call);
+struct site *call_site_as(struct call *call, struct kind kind);
+struct entry *call_allocated(struct call *call, enum kind_id kind, uint64_t key, int64_t bytes, bool on_host);
 
 /* failures.c */
 void ran_out(struct call *call);
 void note_if_bad_free(struct call *call);
 
 /* blocks.c */
-void made_handle(struct call *);  /* where the handle is returned */
-void made_block(struct call *);   /* where the address is returned, bytes */
-void made_pitched(struct call *); /* where the address is returned, where the pitch is, height */
+void created_handle(struct call *);  /* where the handle is returned */
+void allocated_block(struct call *);   /* where the address is returned, bytes */
+void allocated_pitched(struct call *); /* where the address is returned, where the pitch is, height */
 void registered(struct call *);   /* address, bytes */
 void opened_ipc(struct call *);   /* where the address is returned */
 void take(struct call *);         /* address or handle; goes before `dropped` */
 void dropped(struct call *);
-void made_texture(struct call *); /* where the handle is returned, resource */
+void created_texture(struct call *); /* where the handle is returned, resource */
 
 /* naming.c */
 void use_what_it_names(struct call *); /* goes after every call */
@@ -59,7 +59,7 @@ const char *kernel_name(handle_t code); /* NULL before CUDA 12.3 */
 
 /* contexts.c */
 void contexts_notice(struct call *);  /* goes before every call */
-void made_context(struct call *);     /* where the handle is returned */
+void created_context(struct call *);     /* where the handle is returned */
 void dropped_context(struct call *);  /* handle; goes after `take` */
 void retained_primary(struct call *); /* where the handle is returned, device */
 void released_primary(struct call *); /* device */
@@ -76,9 +76,9 @@ void call_freed(struct call *, struct entry *entry);
 void vmm_unreference(struct call *, struct entry *allocation);
 
 /* arrays.c */
-void made_array(struct call *);    /* where the handle is returned, descriptor */
-void made_array_3d(struct call *); /* the same */
-void made_mipmap(struct call *);   /* the same, levels */
+void allocated_array(struct call *);    /* where the handle is returned, descriptor */
+void allocated_array_3d(struct call *); /* the same */
+void allocated_mipmap(struct call *);   /* the same, levels */
 
 /* vmm.c */
 void vmm_created(struct call *);  /* where the handle is returned, bytes, properties */
@@ -91,10 +91,10 @@ void vmm_unmapped(struct call *);
 void vmm_exported(struct call *); /* handle */
 
 /* pools.c */
-void made_async(struct call *);     /* where the address is returned, bytes, stream */
-void made_from_pool(struct call *); /* the same; the pool is the argument after the bytes */
+void allocated_async(struct call *);     /* where the address is returned, bytes, stream */
+void allocated_from_pool(struct call *); /* the same; the pool is the argument after the bytes */
 void take_async(struct call *);     /* address, stream; goes before `dropped` */
-void made_pool(struct call *);      /* where the handle is returned, properties */
+void created_pool(struct call *);      /* where the handle is returned, properties */
 void found_pool(struct call *);     /* where the handle is returned, location, type of allocation */
 void take_pool(struct call *);      /* handle; goes before `dropped` */
 

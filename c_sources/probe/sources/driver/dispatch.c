@@ -1,7 +1,7 @@
-/* Carries one hooked call to the real driver, and its effect to the book.
+/* Carries one hooked call to the real driver, and its effect to the capture.
  *
  *   LEAKCOV_SCRATCH      the folder for the scratch file; without it the stand-in only passes calls on
- *   LEAKCOV_LEDGER_ONLY  read no meter, because a tool in this process uses GPU memory itself
+ *   LEAKCOV_UNMETERED  read no meter, because a tool in this process uses GPU memory itself
  *   LEAKCOV_IDLE         record nothing, so that a benchmark can time the stand-in alone
  */
 #include <errno.h>
@@ -32,17 +32,17 @@ static void at_exit(int status, void *unused)
     call_in_progress = NULL;
 }
 
-static void open_book(void)
+static void open_capture(void)
 {
     if (!track_open(getenv("LEAKCOV_SCRATCH")))
         return;
     scratch->frozen = getenv("LEAKCOV_IDLE") != NULL;
-    scratch->ledger_only = getenv("LEAKCOV_LEDGER_ONLY") != NULL;
+    scratch->unmetered = getenv("LEAKCOV_UNMETERED") != NULL;
     on_exit(at_exit, NULL);
     STORE(scratch->status, STATUS_ATTACHED);
 }
 
-/* What needs the loader's lock comes first: another thread may hold that while it waits to open the book. */
+/* What needs the loader's lock comes first: another thread may hold that while it waits to open the capture. */
 RARE static int start(const struct slot *slot, const uint64_t *words)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -51,9 +51,9 @@ RARE static int start(const struct slot *slot, const uint64_t *words)
     if (!result && !LOAD(prepared) && getenv("LEAKCOV_SCRATCH")) {
         track_prepare();
         lookout_prepare();
-        if (!getenv("LEAKCOV_LEDGER_ONLY"))
+        if (!getenv("LEAKCOV_UNMETERED"))
             nvml_start();
-        pthread_once(&once, open_book);
+        pthread_once(&once, open_capture);
         STORE(prepared, true);
         frameworks_patch();
     }

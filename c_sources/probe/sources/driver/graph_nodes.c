@@ -86,7 +86,7 @@ static void refer_to_node(handle_t handle, const struct graph_node *node, void *
 /* NULL in a tool's pass, which has no need of uses. */
 static struct entry *to_follow(handle_t executable)
 {
-    return scratch->ledger_only ? NULL : track_find(KINDS[KIND_GRAPH_EXEC], executable);
+    return scratch->unmetered ? NULL : track_find(KINDS[KIND_GRAPH_EXEC], executable);
 }
 
 static void refer_to_nodes(struct entry *executable, handle_t graph)

@@ -27,12 +27,12 @@ static struct executable *executables; /* only those with an effect */
 void graph_plan(struct call *call, uint64_t address, int64_t bytes, bool on_host)
 {
     meters_watch_graphs();
-    struct account *account = call_account_as(call, kind_at(KIND_GRAPH, on_host));
+    struct site *site = call_site_as(call, kind_at(KIND_GRAPH, on_host));
     pthread_mutex_lock(&lock);
     struct entry *old = track_take(KINDS[KIND_PLANNED], address);
     if (old)
-        track_released(old);
-    track_made(account, KINDS[KIND_PLANNED], (struct entry){.key = address, .bytes = bytes});
+        track_freed(old);
+    track_allocated(site, KINDS[KIND_PLANNED], (struct entry){.key = address, .bytes = bytes});
     pthread_mutex_unlock(&lock);
 }
 
@@ -116,7 +116,7 @@ static void learn(uint64_t handle, handle_t graph)
 
 void instantiated(struct call *call)
 {
-    made_handle(call);
+    created_handle(call);
     learn(*ARGUMENT(call, uint64_t *, a), ARGUMENT(call, handle_t, b));
 }
 
@@ -141,8 +141,8 @@ static void carry_out(struct call *call, const struct effect *effect)
         return;
     struct entry *plan = track_find(KINDS[KIND_PLANNED], effect->address);
     struct call planned = *call;
-    planned.account = plan ? track_account_of(plan) : NULL;
-    call_made(&planned, KIND_GRAPH, effect->address, effect->bytes, plan && planned.account->traits & ON_HOST);
+    planned.site = plan ? track_site_of(plan) : NULL;
+    call_allocated(&planned, KIND_GRAPH, effect->address, effect->bytes, plan && planned.site->traits & ON_HOST);
 }
 
 void uses_graph(struct call *call)

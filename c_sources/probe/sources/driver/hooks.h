@@ -4,19 +4,19 @@
 
 #include "abi.h"
 #include "kinds.h"
-#include "turns.h"
+#include "quiescence.h"
 
 enum policy {
-    BATCHED,       /* the ledger explains it: metered while its account is new, and then in batches */
+    BATCHED,       /* the live table explains it: metered while its site is new, and then in batches */
     POOLED,        /* the same, but a pool's own count of reserved bytes explains it */
-    AROUND,        /* metered before and after, and the change booked to its account */
+    AROUND,        /* metered before and after, and the change charged to its site */
     FIRST,         /* as AROUND, the first time that it is called on a given object */
     LAUNCH,        /* as FIRST, and advances the clock of launches */
     COPY,          /* advances the clock of copies */
     WAIT,          /* advances the clock of waits */
     BLOCKING_COPY, /* advances both of those */
     QUIET,         /* never metered */
-    STARTS,        /* opens the book */
+    STARTS,        /* opens the capture */
     HANDS_OUT,     /* returns a function of the driver's, which may need a hook */
 };
 
@@ -53,7 +53,7 @@ struct call {
     handle_t context;
     struct entry *taken;
     struct entry *payer; /* the handle whose price includes what this call takes */
-    struct account *account;
+    struct site *site;
     int device;
     bool has_device; /* without this, it is about the current one */
     bool per_thread;
@@ -61,7 +61,7 @@ struct call {
     bool spared;   /* it would have been metered, but the meter has used up its share of the run */
     bool repeats;  /* only its first use of this object is metered, and that is past */
     bool began_metering; /* it made its device's first context, which is not the program's loss */
-    bool fresh;    /* its account is new */
+    bool fresh;    /* its site is new */
     bool recycled; /* it destroyed a handle */
     struct turn turn;
     int64_t stack_before;

@@ -89,7 +89,7 @@ static void use_parameter(const void *value, size_t size, void *unused)
 /* A tool would report the probe's refused questions as the program's errors. */
 BUSY void launched(struct call *call)
 {
-    if (scratch->ledger_only)
+    if (scratch->unmetered)
         return;
     handle_t code = ARGUMENT(call, handle_t, a);
     struct entry *part = code_part(code);

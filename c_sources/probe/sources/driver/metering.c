@@ -21,14 +21,14 @@ static int64_t next_batch_ns, next_reading_ns, checkpoints;
 static int64_t reading_ns;     /* spent in all readings so far */
 static int64_t last_stillness; /* at the last reading; -1 if memory was moving during it */
 
-/* Call with the lock held. Says whether the ledger stood still from the last reading to this one. */
+/* Call with the lock held. Says whether the live table stood still from the last reading to this one. */
 static struct change take_reading(bool thorough, bool *undisturbed)
 {
-    int64_t before = last_stillness, began = turns_stillness();
+    int64_t before = last_stillness, began = quiescence_stillness();
     int64_t began_ns = now_ns();
     struct change change = meters_read(thorough || before != began || began < 0);
     ADD(reading_ns, now_ns() - began_ns);
-    last_stillness = !change.unsettled && began == turns_stillness() ? began : -1;
+    last_stillness = !change.unsettled && began == quiescence_stillness() ? began : -1;
     if (undisturbed)
         *undisturbed = before >= 0 && before == last_stillness;
     return change;
@@ -61,7 +61,7 @@ static bool first_time(const struct call *call)
 }
 
 /* On a busy GPU one reading takes tens of milliseconds. Once the meter has had its share, only the first few handles
- * of each account are priced, and the judge takes the others to be like them. */
+ * of each site are priced, and the judge takes the others to be like them. */
 static bool is_spared(struct call *call)
 {
     static const int64_t FREE_NS = 4000000000;
@@ -71,8 +71,8 @@ static bool is_spared(struct call *call)
     if (call->hook->kind == KIND_NONE || strstr(call->hook->cause, "context"))
         return false;
     bool makes_handle = !call->hook->before;
-    struct account *account = call_account(call);
-    return account && (!makes_handle || LOAD(account->made) >= FRESH_CALLS);
+    struct site *site = call_site(call);
+    return site && (!makes_handle || LOAD(site->allocated) >= FRESH_CALLS);
 }
 
 void metering_decide(struct call *call)
@@ -80,29 +80,29 @@ void metering_decide(struct call *call)
     enum policy policy = call->hook->policy;
     bool is_metered_once = policy == FIRST || policy == LAUNCH;
     call->repeats = is_metered_once && !first_time(call);
-    call->metered = (policy == AROUND || is_metered_once) && !call->repeats && !scratch->ledger_only;
+    call->metered = (policy == AROUND || is_metered_once) && !call->repeats && !scratch->unmetered;
     call->spared = call->metered && is_spared(call);
     call->metered &= !call->spared;
 }
 
-/* The first few handles of each account are worth holding other threads up for. */
+/* The first few handles of each site are worth holding other threads up for. */
 static enum manner manner_of(struct call *call)
 {
     if (!strcmp(call->hook->cause, "context"))
         return INSISTS_AT_LENGTH;
     bool makes_handle = call->hook->kind != KIND_NONE && !call->hook->before;
-    struct account *account = makes_handle ? call_account(call) : call->payer ? track_account_of(call->payer) : NULL;
-    return account && LOAD(account->made) <= FRESH_CALLS ? INSISTS : YIELDS;
+    struct site *site = makes_handle ? call_site(call) : call->payer ? track_site_of(call->payer) : NULL;
+    return site && LOAD(site->allocated) <= FRESH_CALLS ? INSISTS : YIELDS;
 }
 
 RARE static void read_before(struct call *call)
 {
-    call->turn = turns_begin_metered(manner_of(call));
+    call->turn = quiescence_begin_metered(manner_of(call));
     charges_prepare(call);
     pthread_mutex_lock(&lock);
     /* If it ends the device's last context, this is the last reading. */
     bool may_end_context = call->turn.manner == INSISTS_AT_LENGTH;
-    if (may_end_context || !call->turn.overlaps || last_stillness < 0 || last_stillness != turns_stillness())
+    if (may_end_context || !call->turn.overlaps || last_stillness < 0 || last_stillness != quiescence_stillness())
         take_reading(may_end_context, NULL);
     if (may_end_context && scratch->readings)
         track_checkpoint(NULL);
@@ -112,26 +112,26 @@ RARE static void read_before(struct call *call)
 void metering_before(struct call *call)
 {
     if (call->hook->policy == BATCHED)
-        turns_begin_move();
+        quiescence_begin_move();
     if (call->metered)
         read_before(call);
 }
 
-RARE static void book(struct call *call)
+RARE static void capture(struct call *call)
 {
     pthread_mutex_lock(&lock);
     bool still;
     /* On a shared GPU, a neighbour's free can hide this call's change from the device-wide meter. */
     struct change change = take_reading(scratch->shared, &still);
-    bool alone = turns_end_metered(call->turn);
+    bool alone = quiescence_end_metered(call->turn);
     struct charge charge = {.exact = still && alone, .threads = call->stack_before >= 0 ? meters_resident_threads() : 0};
     for (int m = 0; m < METERS; m++)
-        charge.booked[m] = still && !scratch->failed[m] ? change.bytes[m] - change.reserved : 0;
+        charge.charged[m] = still && !scratch->failed[m] ? change.bytes[m] - change.reserved : 0;
     bool by_device = scratch->failed[METER_PROCESS] && !scratch->shared;
-    charge.bytes = charge.booked[by_device ? METER_DEVICE : METER_PROCESS];
-    causes_add(call->hook->cause, charge.booked, call->recycled);
-    if (charge.booked[METER_DEVICE] || charge.booked[METER_PROCESS] || call->began_metering)
-        track_checkpoint(call->account);
+    charge.bytes = charge.charged[by_device ? METER_DEVICE : METER_PROCESS];
+    causes_add(call->hook->cause, charge.charged, call->recycled);
+    if (charge.charged[METER_DEVICE] || charge.charged[METER_PROCESS] || call->began_metering)
+        track_checkpoint(call->site);
     pthread_mutex_unlock(&lock);
     charges_post(call, &charge);
 }
@@ -164,28 +164,28 @@ static int64_t longest_rest(int64_t now)
 
 /* Under a framework, a call's stack costs more than all the rest of a checkpoint. The judge wants only the most
  * common one, so after a slow stack a few checkpoints go without. */
-static struct account *sample_account(struct call *call)
+static struct site *sample_site(struct call *call)
 {
     enum { SLOW_NS = 100000, GO_WITHOUT = 6 };
     static __thread int left_without;
     if (left_without > 0) {
         left_without--;
-        return call->account;
+        return call->site;
     }
     int64_t began = now_ns();
-    struct account *account = call_account(call);
+    struct site *site = call_site(call);
     left_without = now_ns() - began > SLOW_NS ? GO_WITHOUT : 0;
-    return account;
+    return site;
 }
 
 /* Host memory is sampled on its own schedule, so that a slow meter cannot starve the timeline. */
 RARE static void read_batch(struct call *call, bool urgent)
 {
-    struct account *running = urgent ? call->account : sample_account(call);
+    struct site *running = urgent ? call->site : sample_site(call);
     if (urgent ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock))
         return;
     int64_t began = now_ns();
-    if (!turns_any_metered() && (urgent || began >= next_reading_ns)) {
+    if (!quiescence_any_metered() && (urgent || began >= next_reading_ns)) {
         take_reading(false, NULL);
         int64_t ended = now_ns();
         next_reading_ns = ended + (ended - began) * THRIFT;
@@ -202,7 +202,7 @@ void metering_after(struct call *call)
 {
     enum policy policy = call->hook->policy;
     if (policy == BATCHED)
-        turns_end_move();
+        quiescence_end_move();
     if (policy == LAUNCH)
         ADD(scratch->launches, 1);
     if (policy == COPY || policy == BLOCKING_COPY)
@@ -210,10 +210,10 @@ void metering_after(struct call *call)
     if (policy == WAIT || policy == BLOCKING_COPY)
         ADD(scratch->waits, 1);
     if (call->metered)
-        book(call);
+        capture(call);
     if (call->spared)
         charges_post(call, &(struct charge){.exact = false});
-    if (policy == QUIET || scratch->ledger_only)
+    if (policy == QUIET || scratch->unmetered)
         return;
     if (!call->metered && (call->fresh || LOAD(scratch->exiting)))
         read_batch(call, true);

@@ -129,11 +129,11 @@ static int64_t read_pools(void)
 struct change meters_read(bool thorough)
 {
     struct change change = {.reserved = -scratch->pool_reserved - scratch->graph_reserved};
-    if (!context_count || scratch->ledger_only)
+    if (!context_count || scratch->unmetered)
         return (struct change){0};
     int mode = CAPTURE_RELAXED;
     driver_swap_capture_mode(&mode);
-    int64_t ledger_bytes = track_metered_bytes(), pooled = read_pools();
+    int64_t live_bytes = track_metered_bytes(), pooled = read_pools();
     bool moved = thorough || pooled != scratch->pool_reserved, answered = false;
     for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {
         struct device *device = &devices[ordinal];
@@ -160,7 +160,7 @@ struct change meters_read(bool thorough)
     if (answered) {
         scratch->pool_reserved = read_pools();
         change.unsettled = pooled != scratch->pool_reserved;
-        scratch->ledger_bytes = ledger_bytes;
+        scratch->live_bytes = live_bytes;
         scratch->readings++;
     }
     driver_swap_capture_mode(&mode);
@@ -172,7 +172,7 @@ struct change meters_read(bool thorough)
 static void restart(handle_t context)
 {
     int i = index_of(context);
-    if (i < 0 || scratch->ledger_only)
+    if (i < 0 || scratch->unmetered)
         return;
     struct device *device = &devices[contexts[i].device];
     read_device(device, contexts[i].device, true, device->last);
@@ -252,14 +252,14 @@ int meters_device_of_stream(handle_t stream, handle_t current_context)
     return device;
 }
 
-/* The meter's last reading may be old, and the ledger knows only what it was shown. */
+/* The meter's last reading may be old, and the live table knows only what it was shown. */
 int64_t meters_process_bytes(int device)
 {
     struct device_record *record = device >= 0 && device < MAX_DEVICES ? LOAD(devices[device].record) : NULL;
     if (!record)
         return LOAD(scratch->held_bytes);
-    int64_t metered = LOAD(record->total[METER_PROCESS]), booked = LOAD(scratch->devices[device].held_bytes);
-    return LOAD(record->context_bytes) + (metered > booked ? metered : booked);
+    int64_t metered = LOAD(record->total[METER_PROCESS]), charged = LOAD(scratch->devices[device].held_bytes);
+    return LOAD(record->context_bytes) + (metered > charged ? metered : charged);
 }
 
 void meters_watch_pool(handle_t pool)
@@ -287,18 +287,18 @@ void meters_watch_graphs(void)
     STORE(watching_graphs, 1);
 }
 
-void meters_out_of_memory(struct account *account, int64_t bytes, int64_t pool_reserved)
+void meters_out_of_memory(struct site *site, int64_t bytes, int64_t pool_reserved)
 {
-    if (!account)
+    if (!site)
         return;
     struct mark room = {.bytes = bytes, .pool_reserved = pool_reserved};
     size_t available, total;
     int mode = CAPTURE_RELAXED, current = meters_device_of(driver_current_context());
-    int device = account->device == DEVICE_UNKNOWN ? current : (int)account->device;
+    int device = site->device == DEVICE_UNKNOWN ? current : (int)site->device;
     driver_swap_capture_mode(&mode);
     if (device == current && DRIVER(cuMemGetInfo_v2, &available, &total))
         room.device_free = (int64_t)available, room.device_total = (int64_t)total;
     driver_swap_capture_mode(&mode);
     room.process_bytes = meters_process_bytes(device);
-    track_out_of_memory(account, room);
+    track_out_of_memory(site, room);
 }

@@ -8,7 +8,7 @@
 
 struct change {
     int64_t bytes[METERS];
-    int64_t reserved; /* the part that pools and graphs account for */
+    int64_t reserved; /* the part that pools and graphs site for */
     bool unsettled;   /* a pool moved during the reading */
 };
 
@@ -28,6 +28,6 @@ void meters_watch_pool(handle_t pool);
 void meters_forget_pool(handle_t pool);
 void meters_watch_graphs(void);
 /* Marks a failed allocation, with the room that its device had, and what its pool had reserved there. */
-void meters_out_of_memory(struct account *account, int64_t bytes, int64_t pool_reserved);
+void meters_out_of_memory(struct site *site, int64_t bytes, int64_t pool_reserved);
 
 #endif

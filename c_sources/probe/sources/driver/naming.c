@@ -68,7 +68,7 @@ static bool is_readable(handle_t address)
 
 static void carry_pointers(handle_t to, handle_t from, size_t size)
 {
-    if (!scratch->ledger_only)
+    if (!scratch->unmetered)
         track_copy(to, from, size, size >= sizeof(handle_t) && is_readable(from));
 }
 

@@ -13,12 +13,12 @@ static void note_home(struct call *call, handle_t pool, int type, const struct l
                    : device_at(location) >= 0 ? ON_DEVICE : IN_HOST_MEMORY;
     struct entry *old = track_take(KINDS[KIND_POOL_HOME], pool);
     if (old)
-        track_released(old);
+        track_freed(old);
     if (home != ON_DEVICE)
-        track_made(call_account(call), KINDS[KIND_POOL_HOME], (struct entry){.key = pool, .bytes = home});
+        track_allocated(call_site(call), KINDS[KIND_POOL_HOME], (struct entry){.key = pool, .bytes = home});
 }
 
-static void made(struct call *call, handle_t pool)
+static void note_allocated(struct call *call, handle_t pool)
 {
     handle_t address = *ARGUMENT(call, handle_t *, a);
     int64_t bytes = ARGUMENT(call, int64_t, b);
@@ -32,20 +32,20 @@ static void made(struct call *call, handle_t pool)
     const struct entry *created = pool && home == ON_DEVICE ? track_find(KINDS[KIND_POOL], pool) : NULL;
     call_is_for(call, created ? created->device : meters_device_of_stream(ARGUMENT(call, handle_t, c), call->context));
     enum kind_id kind = home == IN_MANAGED_MEMORY ? KIND_POOLED_MANAGED : KIND_POOLED;
-    if (!call_made(call, kind, address, bytes, home == IN_HOST_MEMORY) || home != ON_DEVICE || !call->fresh)
+    if (!call_allocated(call, kind, address, bytes, home == IN_HOST_MEMORY) || home != ON_DEVICE || !call->fresh)
         return;
     if (pool || DRIVER(cuDeviceGetMemPool, &pool, call->device))
         meters_watch_pool(pool);
 }
 
-void made_async(struct call *call)
+void allocated_async(struct call *call)
 {
-    made(call, 0);
+    note_allocated(call, 0);
 }
 
-void made_from_pool(struct call *call)
+void allocated_from_pool(struct call *call)
 {
-    made(call, call->words[2]);
+    note_allocated(call, call->words[2]);
 }
 
 /* A captured free happens when its graph is launched. */
@@ -55,12 +55,12 @@ void take_async(struct call *call)
         take(call);
 }
 
-void made_pool(struct call *call)
+void created_pool(struct call *call)
 {
     handle_t pool = *ARGUMENT(call, handle_t *, a);
     const struct placement *place = ARGUMENT(call, struct placement *, b);
     call_is_for(call, device_at(&place->location));
-    call_made(call, KIND_POOL, pool, 0, false);
+    call_allocated(call, KIND_POOL, pool, 0, false);
     note_home(call, pool, place->type, &place->location);
     if (!track_find(KINDS[KIND_POOL_HOME], pool))
         meters_watch_pool(pool);

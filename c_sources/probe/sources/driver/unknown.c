@@ -48,7 +48,7 @@ EARLY bool unknown_may_allocate(const char *name)
 
 static void called(struct call *call)
 {
-    call_account(call);
+    call_site(call);
 }
 
 EARLY const struct hook *unknown_hook(const char *name)

@@ -1,5 +1,5 @@
 /* Driver calls that the hook table does not know, and whose names suggest that they hold memory. They
- * are passed on untouched, and the book notes that they were made. */
+ * are passed on untouched, and the capture notes that they were made. */
 #ifndef LEAKCOV_UNKNOWN_H
 #define LEAKCOV_UNKNOWN_H
 

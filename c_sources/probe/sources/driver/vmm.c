@@ -28,7 +28,7 @@ void vmm_created(struct call *call)
 {
     int device = device_at(&ARGUMENT(call, struct placement *, c)->location);
     call_is_for(call, device);
-    call_made(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), device < 0);
+    call_allocated(call, KIND_VMM, *ARGUMENT(call, uint64_t *, a), ARGUMENT(call, int64_t, b), device < 0);
 }
 
 void vmm_retained(struct call *call)
@@ -56,11 +56,11 @@ void vmm_mapped(struct call *call)
     struct entry *allocation = track_find(KINDS[KIND_VMM], ARGUMENT(call, uint64_t, c));
     struct entry mapping = {.key = ARGUMENT(call, uint64_t, a), .bytes = ARGUMENT(call, int64_t, b),
                             .target = allocation};
-    struct account *account = allocation ? track_account_of(allocation) : call_account(call);
-    struct entry *made = track_made(account, KINDS[KIND_VMM_MAPPING], mapping);
-    if (!made || !allocation)
+    struct site *site = allocation ? track_site_of(allocation) : call_site(call);
+    struct entry *allocated = track_allocated(site, KINDS[KIND_VMM_MAPPING], mapping);
+    if (!allocated || !allocation)
         return;
-    track_place(made, mapping.key, (uint64_t)mapping.bytes);
+    track_place(allocated, mapping.key, (uint64_t)mapping.bytes);
     ADD(allocation->references, 1);
     if (!allocation->bytes)
         track_resize(allocation, mapping.bytes); /* an import does not say how large it is */
@@ -80,14 +80,14 @@ void vmm_unmapped(struct call *call)
     for (size_t i = 0; i < held.count; i++) {
         vmm_unreference(call, held.entries[i]->target);
         track_unlink(held.entries[i]);
-        track_released(held.entries[i]);
+        track_freed(held.entries[i]);
     }
     let_go();
 }
 
-/* A descriptor can keep memory that is charged to no process. The account tells the judge so. */
+/* A descriptor can keep memory that is charged to no process. The site tells the judge so. */
 void vmm_exported(struct call *call)
 {
     track_lose_sight(track_find(KINDS[KIND_VMM], ARGUMENT(call, handle_t, a)));
-    call_account(call);
+    call_site(call);
 }

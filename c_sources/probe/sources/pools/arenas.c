@@ -24,19 +24,19 @@ static void leave(const bool *unused)
 #define ENTER(is_outermost) __attribute__((cleanup(leave))) bool is_outermost = !depth++
 
 /* The same classes also manage plain host memory, which lies in no block of the driver's. */
-static void made(struct library *library, void *address, size_t bytes)
+static void note_allocated(struct library *library, void *address, size_t bytes)
 {
     const struct entry *block = bytes && track_recording() ? track_at((uintptr_t)address) : NULL;
     if (!block || !pool_open(&library->on_host) || !pool_open(&library->on_device))
         return;
     const struct pool_source *source = block->traits & ON_HOST ? &library->on_host : &library->on_device;
-    pool_made(source, pool_account(source), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
+    pool_allocated(source, pool_site(source), (uintptr_t)address, (uintptr_t)address, (int64_t)bytes);
 }
 
-static void released(struct library *library, void *address)
+static void note_freed(struct library *library, void *address)
 {
     if (LOAD(library->on_device.pool) && pool_open(&library->on_device))
-        pool_released(&library->on_device, (uintptr_t)address);
+        pool_freed(&library->on_device, (uintptr_t)address);
 }
 
 static void resized(void *address, size_t bytes)
@@ -55,14 +55,14 @@ static void resized(void *address, size_t bytes)
         ENTER(is_outermost); \
         void *address = name##_allocate(self, bytes); \
         if (is_outermost && LOAD(name##_free)) \
-            made(&library, address, bytes); \
+            note_allocated(&library, address, bytes); \
         return address; \
     } \
     static void on_##name##_free(void *self, void *address, size_t bytes) \
     { \
         ENTER(is_outermost); \
         if (is_outermost) \
-            released(&library, address); \
+            note_freed(&library, address); \
         name##_free(self, address, bytes); \
     }
 
@@ -88,7 +88,7 @@ static struct extension on_extend(void *self, void *old, size_t least, size_t mo
     if (is_outermost && old && result.address == old)
         resized(old, result.bytes);
     else if (is_outermost)
-        made(&amrex, result.address, result.bytes);
+        note_allocated(&amrex, result.address, result.bytes);
     return result;
 }
 
@@ -99,7 +99,7 @@ static void *on_shrink(void *self, void *old, size_t bytes)
     if (is_outermost && old && address == old)
         resized(old, bytes);
     else if (is_outermost)
-        made(&amrex, address, bytes);
+        note_allocated(&amrex, address, bytes);
     return address;
 }
 

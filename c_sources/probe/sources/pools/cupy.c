@@ -2,10 +2,10 @@
  * simpler, but CuPy calls it four times for each array, which slows a loop of small kernels by a fifth.
  *
  * A PooledMemory is empty when it is made. The pool fills it in and then makes a MemoryPointer to it, so it is
- * booked at that second step. The GIL guards all this. */
+ * charged at that second step. The GIL guards all this. */
 #include <dlfcn.h>
 
-#include "inside.h"
+#include "python_pools.h"
 
 struct pool_source cupy_source = {"CuPy", "array", &TENSOR, NULL};
 
@@ -14,7 +14,7 @@ static void (*real_memory_free)(void *), (*note_reserve)(void *);
 static void *address_name, *bytes_name, *(*attribute)(void *, void *);
 static void (*drop)(void *), (*clear_error)(void);
 static int64_t (*as_integer)(void *);
-static __thread void *unbooked;
+static __thread void *uncharged;
 
 /* Negative if it has no such number. */
 static int64_t number_in(void *memory, void *name)
@@ -38,38 +38,38 @@ static void follow_reserve(void *memory)
     }
 }
 
-static void book(void *memory)
+static void capture(void *memory)
 {
     int64_t bytes = number_in(memory, bytes_name), address = number_in(memory, address_name);
     if (bytes <= 0 || address < 0) {
-        pool_doubt(&cupy_source, DOUBT_HOOK);
+        pool_warning(&cupy_source, WARNING_HOOK);
         return;
     }
-    struct account *account = pool_account(&cupy_source);
-    pool_made(&cupy_source, account, (uintptr_t)memory, (uint64_t)address, bytes);
+    struct site *site = pool_site(&cupy_source);
+    pool_allocated(&cupy_source, site, (uintptr_t)memory, (uint64_t)address, bytes);
     follow_reserve(memory);
 }
 
 BUSY static void *on_memory_alloc(void *type, long items)
 {
-    return unbooked = real_memory_alloc(type, items);
+    return uncharged = real_memory_alloc(type, items);
 }
 
 BUSY_WHOLE static void *on_pointer_alloc(void *type, long items)
 {
-    void *memory = unbooked;
-    unbooked = NULL;
+    void *memory = uncharged;
+    uncharged = NULL;
     if (memory && pool_open(&cupy_source))
-        book(memory);
+        capture(memory);
     return real_pointer_alloc(type, items);
 }
 
 BUSY_WHOLE static void on_memory_free(void *memory)
 {
-    if (memory == unbooked)
-        unbooked = NULL;
+    if (memory == uncharged)
+        uncharged = NULL;
     else if (pool_open(&cupy_source))
-        pool_released(&cupy_source, (uintptr_t)memory);
+        pool_freed(&cupy_source, (uintptr_t)memory);
     real_memory_free(memory);
 }
 

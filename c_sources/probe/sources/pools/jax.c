@@ -1,9 +1,9 @@
 /* JAX's arrays, seen as their Python objects are made and destroyed. Such an object is still empty when
- * it is made, so it is booked at the last size that its account had. Now and then harness/inside surveys the
+ * it is made, so it is charged at the last size that its site had. Now and then harness/inside surveys the
  * live arrays, which puts the sizes right and gives the addresses. Use is seen from then on. The GIL guards all this. */
 #include <dlfcn.h>
 
-#include "inside.h"
+#include "python_pools.h"
 
 enum { FIRST_SURVEY = 2, LEAST_AGE = 3 };
 
@@ -32,15 +32,15 @@ static void survey_if_due(void)
 /* So that an array which is replaced by ever larger ones is measured all along the run. */
 static bool has_run_grown(void)
 {
-    enum { FIRST_BIRTHS = 16, PARTS = 8 };
-    static int64_t births, next = FIRST_BIRTHS;
-    if (++births < next)
+    enum { FIRST_ALLOCATIONS = 16, PARTS = 8 };
+    static int64_t allocations, next = FIRST_ALLOCATIONS;
+    if (++allocations < next)
         return false;
     next += next / PARTS;
     return true;
 }
 
-/* A survey is due whenever an account's count has doubled, or the run has grown by an eighth. */
+/* A survey is due whenever a site's count has doubled, or the run has grown by an eighth. */
 BUSY_WHOLE static void *on_alloc(void *type, long items)
 {
     survey_if_due();
@@ -48,14 +48,14 @@ BUSY_WHOLE static void *on_alloc(void *type, long items)
     struct scope *test = track_in_suite() && track_recording() ? track_current_scope() : NULL;
     if (test)
         STORE(test->guessed, 1);
-    bool is_booked = array && pool_open(&jax_source);
-    struct account *account = is_booked ? pool_account_on(&jax_source, jax_source.part, DEVICE_UNKNOWN) : NULL;
-    if (!account)
+    bool is_charged = array && pool_open(&jax_source);
+    struct site *site = is_charged ? pool_site_on(&jax_source, jax_source.part, DEVICE_UNKNOWN) : NULL;
+    if (!site)
         return array;
-    pool_made(&jax_source, account, (uintptr_t)array, 0, account->guess_bytes);
+    pool_allocated(&jax_source, site, (uintptr_t)array, 0, site->guess_bytes);
     survey_due |= has_run_grown();
-    if (account->live.count >= (account->guess_until ?: FIRST_SURVEY)) {
-        account->guess_until = 2 * account->live.count;
+    if (site->live.count >= (site->guess_until ?: FIRST_SURVEY)) {
+        site->guess_until = 2 * site->live.count;
         survey_due = true;
     }
     return array;
@@ -67,10 +67,10 @@ BUSY_WHOLE static void on_dealloc(void *array)
     struct entry *entry = pool_open(&jax_source) ? track_take(TENSOR, (uintptr_t)array) : NULL;
     bool may_lead_a_pile = false;
     if (entry) {
-        const struct account *account = track_account_of(entry);
-        int64_t age = account->made - entry->nth + 1;
-        may_lead_a_pile = entry->references == NEVER_FOUND && age >= LEAST_AGE && age > 2 * account->longest_life;
-        track_released(entry);
+        const struct site *site = track_site_of(entry);
+        int64_t age = site->allocated - entry->nth + 1;
+        may_lead_a_pile = entry->references == NEVER_FOUND && age >= LEAST_AGE && age > 2 * site->longest_life;
+        track_freed(entry);
     }
     dying++;
     real_dealloc(array);
@@ -114,7 +114,7 @@ EXPORTED void leakcov_jax_measured(uint64_t array, int64_t bytes)
 {
     struct entry *entry = entry_of(array);
     if (entry) {
-        track_account_of(entry)->guess_bytes = bytes;
+        track_site_of(entry)->guess_bytes = bytes;
         track_resize(entry, bytes - entry->bytes);
     }
 }
@@ -129,7 +129,7 @@ EXPORTED void leakcov_jax_placed(uint64_t array, uint64_t address)
 /* An array that was not found holds nothing on the GPU: it was deleted or donated, or it is on the host. */
 static bool empty_if_not_found(struct entry *entry, void *pool)
 {
-    if (track_account_of(entry)->pool == scratch_position(pool) && entry->references != survey_number) {
+    if (track_site_of(entry)->pool == scratch_position(pool) && entry->references != survey_number) {
         track_resize(entry, -entry->bytes);
         entry->references = survey_number;
     }

@@ -1,4 +1,4 @@
-/* Each Kokkos View is a block of the driver's, which the book has already. Kokkos adds its label. */
+/* Each Kokkos View is a block of the driver's, which the capture has already. Kokkos adds its label. */
 #include "../driver/kinds.h"
 #include "pool.h"
 

@@ -42,27 +42,27 @@ static int look(void *unused)
     return result ? 0 : -1;
 }
 
-/* The last birth must have set a new high, and a second must have passed since the first. */
-static bool takes_a_look(struct account *account)
+/* The last allocation must have set a new high, and a second must have passed since the first. */
+static bool takes_a_look(struct site *site)
 {
-    const struct high *highs = scratch_at(account->highs);
-    bool has_just_risen = highs[(account->rises - 1) >> account->high_shift].at.births == account->last.births;
+    const struct high *highs = scratch_at(site->highs);
+    bool has_just_risen = highs[(site->rises - 1) >> site->high_shift].at.allocations == site->last.allocations;
     int64_t allowed = LOAD(not_before);
-    if (!has_just_risen || account->last.ns - account->first.ns < SECOND || rough_ns() < allowed)
+    if (!has_just_risen || site->last.ns - site->first.ns < SECOND || rough_ns() < allowed)
         return false;
     if (!__atomic_compare_exchange_n(&not_before, &allowed, INT64_MAX, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return false;
-    account->next_look = GAIN_BETWEEN_LOOKS * account->live.count;
+    site->next_look = GAIN_BETWEEN_LOOKS * site->live.count;
     return true;
 }
 
-void lookout_consider(struct account *account)
+void lookout_consider(struct site *site)
 {
-    if (!account || LOAD(account->rises) < LEAST_RISES || !LOAD(add_pending_call))
+    if (!site || LOAD(site->rises) < LEAST_RISES || !LOAD(add_pending_call))
         return;
-    spin_lock(&account->lock);
-    bool looks = account->live.count >= account->next_look && takes_a_look(account);
-    spin_unlock(&account->lock);
+    spin_lock(&site->lock);
+    bool looks = site->live.count >= site->next_look && takes_a_look(site);
+    spin_unlock(&site->lock);
     if (looks && add_pending_call(look, NULL))
         STORE(not_before, 0);
 }

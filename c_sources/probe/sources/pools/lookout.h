@@ -6,6 +6,6 @@
 /* Takes the loader's lock. */
 void lookout_prepare(void);
 /* Goes after each new tensor. */
-void lookout_consider(struct account *account);
+void lookout_consider(struct site *site);
 
 #endif

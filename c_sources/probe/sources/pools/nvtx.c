@@ -73,7 +73,7 @@ static void on_heap_emptied(void *domain, void *heap)
     bool is_ours = (uintptr_t)heap > IGNORED_HEAP && pool_open(&source);
     for (struct entry *next = is_ours ? track_take_each(KEYS_REGIONS, is_in_heap, heap) : NULL, *region; (region = next);) {
         next = region->next;
-        track_released(region);
+        track_freed(region);
     }
 }
 
@@ -83,14 +83,14 @@ static void on_register(void *domain, const struct registration *batch)
     if (!batch || batch->type != VIRTUAL_ADDRESS)
         return;
     bool is_ours = batch->heap > IGNORED_HEAP && pool_open(&source);
-    struct account *account = is_ours ? pool_account(&source) : NULL;
+    struct site *site = is_ours ? pool_site(&source) : NULL;
     uintptr_t *handle = batch->handles;
     EACH(struct span, span, batch->spans) {
         if (handle)
             *handle++ = span->address;
-        if (!account || !span->bytes)
+        if (!site || !span->bytes)
             continue;
-        struct entry *region = pool_made(&source, account, span->address, span->address, (int64_t)span->bytes);
+        struct entry *region = pool_allocated(&source, site, span->address, span->address, (int64_t)span->bytes);
         if (region)
             STORE(region->context, batch->heap);
     }
@@ -116,7 +116,7 @@ static void on_unregister(void *domain, const struct batch *batch)
     (void)domain;
     EACH(uintptr_t, address, batch->list)
         if (region_at(*address))
-            pool_released(&source, *address);
+            pool_freed(&source, *address);
 }
 
 static void on_name(void *domain, const struct batch *batch)

@@ -1,10 +1,10 @@
 /* An OpenACC runtime with a pool hides a forgotten `exit data` or acc_free from the driver. Runtimes that
- * follow the standard's profiling interface reach this through the witness, in ACC_PROFLIB, and report each
+ * follow the standard's profiling interface reach this through the bypass detector, in ACC_PROFLIB, and report each
  * mapping that they create and delete. The declarations here are those of that standard. */
 #include <dlfcn.h>
 #include <string.h>
 
-#include "detours.h"
+#include "import_patches.h"
 #include "pool.h"
 
 enum { EVENT_CREATE = 6, EVENT_DELETE = 7, REGISTER = 0, CONSTRUCT_DECLARE = 8 };
@@ -47,9 +47,9 @@ static bool release(uint64_t key)
         return false;
     if (entry->target) {
         track_unlink(entry->target);
-        track_released(entry->target);
+        track_freed(entry->target);
     }
-    track_released(entry);
+    track_freed(entry);
     return true;
 }
 
@@ -65,22 +65,22 @@ static void give_up(void)
     static struct pool_source source = {"NVIDIA OpenACC runtime", "mapping", &MAPPING, NULL};
     STORE(events_are_unpaired, true);
     if (pool_open(&source))
-        pool_doubt(&source, DOUBT_EVENTS);
+        pool_warning(&source, WARNING_EVENTS);
     for (struct entry *next, *entry = track_take_each(KEYS_OPENACC, any_entry, NULL); entry; entry = next) {
         next = entry->next;
-        track_released(entry);
+        track_freed(entry);
     }
 }
 
 static void create(const struct data_event *event, uint64_t key, uint64_t other_key)
 {
     struct kind kind = event->parent_construct == CONSTRUCT_DECLARE ? DECLARED : MAPPING;
-    struct account *account = track_account(NULL, &(struct request){"acc_create", "", event->variable, kind, pool_current_device()});
-    struct entry *mapping = track_made(account, kind, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
+    struct site *site = track_site(NULL, &(struct request){"acc_create", "", event->variable, kind, pool_current_device()});
+    struct entry *mapping = track_allocated(site, kind, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
     if (event->device_address)
         track_place(mapping, (uintptr_t)event->device_address, event->bytes);
     if (mapping && other_key)
-        mapping->target = track_made(account, ALIAS, (struct entry){.key = other_key, .target = mapping});
+        mapping->target = track_allocated(site, ALIAS, (struct entry){.key = other_key, .target = mapping});
 }
 
 static void on_event(const struct profile *profile, const struct data_event *event, void *api)
@@ -119,9 +119,9 @@ static void *on_malloc(size_t bytes)
     void *block = real_malloc(bytes);
     if (block && track_recording() && !LOAD(events_are_unpaired) && !is_in_runtime(__builtin_return_address(0))) {
         release((uintptr_t)block);
-        struct account *account = track_account(NULL, &(struct request){"acc_malloc", "", NULL, MAPPING, pool_current_device()});
+        struct site *site = track_site(NULL, &(struct request){"acc_malloc", "", NULL, MAPPING, pool_current_device()});
         struct entry fields = {.key = (uintptr_t)block, .bytes = (int64_t)bytes};
-        track_place(track_made(account, MAPPING, fields), fields.key, bytes);
+        track_place(track_allocated(site, MAPPING, fields), fields.key, bytes);
     }
     return block;
 }
@@ -133,7 +133,7 @@ static void on_free(void *block)
     real_free(block);
 }
 
-const struct detour OPENACC_DETOURS[] = {
+const struct patch OPENACC_PATCHES[] = {
     {"libacchost.so*", true, "acc_malloc", on_malloc, &real_malloc},
     {"libacchost.so*", true, "acc_free", on_free, &real_free},
     {0},

@@ -18,14 +18,14 @@ static void on_data(int endpoint, void *task, void *target, void *id, int operat
                     void *to, int to_device, size_t bytes)
 {
     (void)task, (void)target, (void)id, (void)from_device, (void)to_device;
-    bool made = (operation == ALLOCATE || operation == ALLOCATE_ASYNC) && endpoint & END && to;
-    bool released = (operation == DELETE || operation == DELETE_ASYNC) && endpoint & BEGIN && (to || from);
-    if (!(made || released) || !pool_open(&source))
+    bool allocated = (operation == ALLOCATE || operation == ALLOCATE_ASYNC) && endpoint & END && to;
+    bool freed = (operation == DELETE || operation == DELETE_ASYNC) && endpoint & BEGIN && (to || from);
+    if (!(allocated || freed) || !pool_open(&source))
         return;
-    if (made)
-        pool_made(&source, pool_account(&source), (uintptr_t)to, (uintptr_t)to, (int64_t)bytes);
-    else if (!pool_released(&source, (uintptr_t)(to ?: from))) /* LLVM gives the device's address as the source */
-        pool_doubt(&source, DOUBT_EVENTS);
+    if (allocated)
+        pool_allocated(&source, pool_site(&source), (uintptr_t)to, (uintptr_t)to, (int64_t)bytes);
+    else if (!pool_freed(&source, (uintptr_t)(to ?: from))) /* LLVM gives the device's address as the source */
+        pool_warning(&source, WARNING_EVENTS);
 }
 
 static int initialize(void *(*look_up)(const char *))

@@ -49,7 +49,7 @@ struct pool *pool_open(struct pool_source *source)
     if (!track_recording())
         return NULL;
     struct pool *pool = LOAD(source->pool) ?: add(source);
-    return pool && !LOAD(pool->doubt) && !LOAD(pool->closed) ? pool : NULL;
+    return pool && !LOAD(pool->warning) && !LOAD(pool->closed) ? pool : NULL;
 }
 
 int pool_current_device(void)
@@ -57,41 +57,41 @@ int pool_current_device(void)
     return meters_device_of(meters_several_devices() ? driver_current_context() : 0);
 }
 
-struct account *pool_account_on(const struct pool_source *source, const char *part, int device)
+struct site *pool_site_on(const struct pool_source *source, const char *part, int device)
 {
     device = source->kind->traits & ON_HOST ? DEVICE_UNKNOWN : device;
-    return track_account(source->pool, &(struct request){part, "", NULL, *source->kind, device});
+    return track_site(source->pool, &(struct request){part, "", NULL, *source->kind, device});
 }
 
-struct account *pool_account(const struct pool_source *source)
+struct site *pool_site(const struct pool_source *source)
 {
-    return pool_account_on(source, source->part, pool_current_device());
+    return pool_site_on(source, source->part, pool_current_device());
 }
 
-struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
+struct entry *pool_allocated(const struct pool_source *source, struct site *site, uint64_t key, uint64_t address,
                         int64_t bytes)
 {
     bool missed_its_release = track_find(*source->kind, key);
     if (missed_its_release) {
-        pool_doubt(source, DOUBT_EVENTS);
+        pool_warning(source, WARNING_EVENTS);
         return NULL;
     }
     /* A block that a tensor begins at backs the pool, and it is the tensor that a test answers for. */
     if (source->kind->keys == KEYS_TENSORS && track_in_suite())
         track_disown(track_find(KINDS[KIND_DEVICE], address));
-    struct entry *entry = track_made(account, *source->kind, (struct entry){.key = key, .bytes = bytes});
+    struct entry *entry = track_allocated(site, *source->kind, (struct entry){.key = key, .bytes = bytes});
     if (address)
         track_place(entry, address, (uint64_t)bytes);
     if (source->kind->keys == KEYS_TENSORS)
-        lookout_consider(account);
+        lookout_consider(site);
     return entry;
 }
 
-bool pool_released(const struct pool_source *source, uint64_t key)
+bool pool_freed(const struct pool_source *source, uint64_t key)
 {
     struct entry *entry = track_take(*source->kind, key);
     if (entry)
-        track_released(entry);
+        track_freed(entry);
     return entry;
 }
 
@@ -114,12 +114,12 @@ void pool_reserved(const struct pool_source *source, int64_t bytes)
 /* Its reserve is known only over all devices together. */
 void pool_ran_out(const struct pool_source *source, int64_t bytes)
 {
-    meters_out_of_memory(pool_account(source), bytes, meters_several_devices() ? 0 : LOAD(source->pool->reserved));
+    meters_out_of_memory(pool_site(source), bytes, meters_several_devices() ? 0 : LOAD(source->pool->reserved));
 }
 
-void pool_doubt(const struct pool_source *source, enum doubt doubt)
+void pool_warning(const struct pool_source *source, enum warning warning)
 {
-    STORE(source->pool->doubt, doubt);
+    STORE(source->pool->warning, warning);
 }
 
 void pools_close(void)

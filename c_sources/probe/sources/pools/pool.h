@@ -19,23 +19,23 @@ struct pool_source {
     struct pool *pool;
 };
 
-/* The source's pool in the book, or NULL if nothing is being recorded there. The others need this to have succeeded.
+/* The source's pool in the capture, or NULL if nothing is being recorded there. The others need this to have succeeded.
  * Sources of one name share a pool. */
 struct pool *pool_open(struct pool_source *source);
 /* A part is on the current device, unless its pool says otherwise. */
-struct account *pool_account(const struct pool_source *source);
-struct account *pool_account_on(const struct pool_source *source, const char *part, int device);
+struct site *pool_site(const struct pool_source *source);
+struct site *pool_site_on(const struct pool_source *source, const char *part, int device);
 int pool_current_device(void);
 /* The address is 0 where it is not known yet. */
-struct entry *pool_made(const struct pool_source *source, struct account *account, uint64_t key, uint64_t address,
+struct entry *pool_allocated(const struct pool_source *source, struct site *site, uint64_t key, uint64_t address,
                         int64_t bytes);
 /* False if the key is not known. */
-bool pool_released(const struct pool_source *source, uint64_t key);
+bool pool_freed(const struct pool_source *source, uint64_t key);
 void pool_resized(struct entry *part, int64_t bytes);
 void pool_reserved(const struct pool_source *source, int64_t bytes);
 void pool_ran_out(const struct pool_source *source, int64_t bytes);
 /* From now on it records nothing, and is judged by its outer size. */
-void pool_doubt(const struct pool_source *source, enum doubt doubt);
+void pool_warning(const struct pool_source *source, enum warning warning);
 
 /* Ends the record of each pool of tensors. What they hold now is what the program kept. */
 void pools_close(void);

@@ -9,7 +9,7 @@
 
 #include "../../core/python.h"
 #include "../driver/meters.h"
-#include "detours.h"
+#include "import_patches.h"
 #include "pool.h"
 
 enum { DEVICE_CUDA = 1 };
@@ -43,12 +43,12 @@ typedef struct vector execution(long, long, long, long, long, long, long, long, 
 static execution *real_execute;
 static bool workers_are_unseen;
 
-static void made(void *address, int64_t bytes, int device)
+static void note_allocated(void *address, int64_t bytes, int device)
 {
-    struct account *account = pool_account_on(&source, making_workspace ? "workspace" : source.part, device);
-    if (LOAD(workers_are_unseen) && account && !account->python_count)
-        pool_doubt(&source, DOUBT_HOOK); /* a gradient with no line could not be told from a pile */
-    struct entry *entry = pool_made(&source, account, (uintptr_t)address, (uintptr_t)address, bytes);
+    struct site *site = pool_site_on(&source, making_workspace ? "workspace" : source.part, device);
+    if (LOAD(workers_are_unseen) && site && !site->python_count)
+        pool_warning(&source, WARNING_HOOK); /* a gradient with no line could not be told from a pile */
+    struct entry *entry = pool_allocated(&source, site, (uintptr_t)address, (uintptr_t)address, bytes);
     if (making_workspace)
         track_disown(entry);
 }
@@ -69,7 +69,7 @@ RARE static void note_stream(int device, int64_t bytes)
 void torch_loaded(void *library)
 {
     STORE(current_stream, dlsym(library, "_ZN3c104cuda20getCurrentCUDAStreamEa"));
-    torch_watch_pinned(library, TORCH_DETOURS);
+    torch_watch_pinned(library, TORCH_PATCHES);
 }
 
 void torch_python_loaded(void)
@@ -90,7 +90,7 @@ static void compare(int device, int64_t change, int64_t allocated, int64_t reser
         pool_reserved(&source, ADD(all_reserved, reserved - last->reserved));
     *last = (__typeof__(*devices)){last->ours + change, allocated, reserved};
     if (last->ours != allocated)
-        pool_doubt(&source, DOUBT_COUNTER);
+        pool_warning(&source, WARNING_COUNTER);
 }
 
 BUSY_WHOLE
@@ -99,9 +99,9 @@ static void on_report(void *address, int64_t change, size_t allocated, size_t re
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, change, (int64_t)allocated, (int64_t)reserved);
         if (change > 0)
-            made(address, change, device.index);
-        else if (!pool_released(&source, (uintptr_t)address))
-            pool_doubt(&source, DOUBT_EVENTS);
+            note_allocated(address, change, device.index);
+        else if (!pool_freed(&source, (uintptr_t)address))
+            pool_warning(&source, WARNING_EVENTS);
     }
     real_report(address, change, allocated, reserved, device);
 }
@@ -111,7 +111,7 @@ static void on_failure(int64_t bytes, size_t allocated, size_t reserved, struct 
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
         compare(device.index, 0, (int64_t)allocated, (int64_t)reserved);
-        meters_out_of_memory(pool_account_on(&source, source.part, device.index), bytes, (int64_t)reserved);
+        meters_out_of_memory(pool_site_on(&source, source.part, device.index), bytes, (int64_t)reserved);
     }
     real_failure(bytes, allocated, reserved, device);
 }
@@ -122,10 +122,10 @@ static bool is_uncached(void)
     return setting && strcmp(setting, "0");
 }
 
-static int made_directly(int error, void **address, size_t bytes)
+static int allocated_directly(int error, void **address, size_t bytes)
 {
     if (!error && *address && pool_open(&source)) {
-        made(*address, (int64_t)bytes, pool_current_device());
+        note_allocated(*address, (int64_t)bytes, pool_current_device());
         pool_reserved(&source, LOAD(source.pool->held_bytes));
     }
     return error;
@@ -133,31 +133,31 @@ static int made_directly(int error, void **address, size_t bytes)
 
 static int on_malloc(void **address, size_t bytes)
 {
-    return is_uncached() ? made_directly(real_malloc(address, bytes), address, bytes) : real_malloc(address, bytes);
+    return is_uncached() ? allocated_directly(real_malloc(address, bytes), address, bytes) : real_malloc(address, bytes);
 }
 
 static int on_malloc_async(void **address, size_t bytes, void *stream)
 {
-    return made_directly(real_malloc_async(address, bytes, stream), address, bytes);
+    return allocated_directly(real_malloc_async(address, bytes, stream), address, bytes);
 }
 
 static int on_free(void *address)
 {
     if (is_uncached() && pool_open(&source))
-        pool_released(&source, (uintptr_t)address);
+        pool_freed(&source, (uintptr_t)address);
     return real_free(address);
 }
 
 static int on_free_async(void *address, void *stream)
 {
     if (pool_open(&source))
-        pool_released(&source, (uintptr_t)address);
+        pool_freed(&source, (uintptr_t)address);
     return real_free_async(address, stream);
 }
 
 /* These may throw, so what must be undone is undone by a cleanup. */
 
-static void workspace_made(const int *unused)
+static void workspace_allocated(const int *unused)
 {
     (void)unused;
     making_workspace--;
@@ -165,13 +165,13 @@ static void workspace_made(const int *unused)
 
 static void *on_blas_handle(uintptr_t argument)
 {
-    __attribute__((cleanup(workspace_made))) int depth = ++making_workspace;
+    __attribute__((cleanup(workspace_allocated))) int depth = ++making_workspace;
     return real_blas_handle(argument);
 }
 
 static void *on_blas_workspace(uintptr_t argument)
 {
-    __attribute__((cleanup(workspace_made))) int depth = ++making_workspace;
+    __attribute__((cleanup(workspace_allocated))) int depth = ++making_workspace;
     return real_blas_workspace(argument);
 }
 
@@ -196,7 +196,7 @@ static struct vector on_execute(long a, long b, long c, long d, long e, long f, 
 }
 
 /* A mangled name holds the types of the parameters, so a function that has changed no longer matches. */
-const struct detour TORCH_DETOURS[] = {
+const struct patch TORCH_PATCHES[] = {
     {"libc10_cuda.so", false, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", on_report, &real_report},
     {"libc10_cuda.so", false, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", on_failure, &real_failure},
     {"libc10_cuda.so", false, "cudaMalloc", on_malloc, &real_malloc},

@@ -2,14 +2,14 @@
  * functions, and each block that it hands out is given a deleter of ours. */
 #include <dlfcn.h>
 
-#include "detours.h"
+#include "import_patches.h"
 #include "methods.h"
 #include "pool.h"
 #include "torch.h"
 
 enum { DEVICE_CUDA = 1, ALLOCATE = 2 }; /* in c10::Allocator, it follows the two destructors */
 
-static const struct detour *pytorchs_detours; /* by which its libraries are known */
+static const struct patch *pytorchs_patches; /* by which its libraries are known */
 
 /* c10::DataPtr */
 struct data_pointer {
@@ -31,8 +31,8 @@ static void on_delete(void *context)
 {
     struct entry *alias = pool_open(&source) ? track_take(CONTEXT, (uintptr_t)context) : NULL;
     if (alias) {
-        pool_released(&source, (uintptr_t)alias->notes);
-        track_released(alias);
+        pool_freed(&source, (uintptr_t)alias->notes);
+        track_freed(alias);
     }
     real_delete(context);
 }
@@ -43,7 +43,7 @@ static bool is_as_expected(const struct data_pointer *pointer)
     const struct entry *block = track_at((uintptr_t)pointer->data);
     if (!block || !(block->traits & ON_HOST))
         return false;
-    if (!LOAD(real_delete) && detours_apply_at(pytorchs_detours, (uintptr_t)pointer->deleter))
+    if (!LOAD(real_delete) && patches_apply_at(pytorchs_patches, (uintptr_t)pointer->deleter))
         STORE(real_delete, pointer->deleter);
     return pointer->deleter && pointer->deleter == LOAD(real_delete);
 }
@@ -53,17 +53,17 @@ static struct data_pointer on_allocate(void *allocator, size_t bytes)
     struct data_pointer pointer = real_allocate(allocator, bytes);
     if (!bytes || !track_recording() || !is_as_expected(&pointer) || !pool_open(&source))
         return pointer;
-    struct account *account = pool_account(&source);
-    pool_made(&source, account, (uintptr_t)pointer.data, (uintptr_t)pointer.data, (int64_t)bytes);
-    track_made(account, CONTEXT, (struct entry){.key = (uintptr_t)pointer.context, .notes = pointer.data});
+    struct site *site = pool_site(&source);
+    pool_allocated(&source, site, (uintptr_t)pointer.data, (uintptr_t)pointer.data, (int64_t)bytes);
+    track_allocated(site, CONTEXT, (struct entry){.key = (uintptr_t)pointer.context, .notes = pointer.data});
     pointer.deleter = on_delete;
     return pointer;
 }
 
 /* The second getter is that of releases before 2.8. */
-void torch_watch_pinned(void *library, const struct detour *pytorchs)
+void torch_watch_pinned(void *library, const struct patch *pytorchs)
 {
-    pytorchs_detours = pytorchs;
+    pytorchs_patches = pytorchs;
     void ***(*allocator_for)(int8_t) = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
     void ***(*only_allocator)(void) = dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv");
     void ***allocator = allocator_for ? allocator_for(DEVICE_CUDA) : only_allocator ? only_allocator() : NULL;

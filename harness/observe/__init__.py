@@ -1,1 +1,0 @@
-"""Runs programs and writes down what happened. It is the only stage that needs a GPU."""

@@ -1,0 +1,1 @@
+"""Reads the probe's scratch files, and seals each into a capture."""

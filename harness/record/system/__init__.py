@@ -1,0 +1,1 @@
+"""What this machine has: GPUs, NVML and the leak checkers."""

@@ -1,0 +1,1 @@
+"""The rank wrapper, which stands between a launcher and the program."""
