@@ -1,4 +1,4 @@
-/* The door into the capture. A source says what was made, used and released, and marks moments; the core behind
+/* The door into the capture. A source says what was allocated, used and freed, and marks moments; the core behind
  * this header knows nothing of CUDA or of any framework. Any thread may call these. suites.h has tests and ranges. */
 #ifndef LEAKCOV_TRACK_H
 #define LEAKCOV_TRACK_H

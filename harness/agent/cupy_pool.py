@@ -1,4 +1,4 @@
-"""CuPy's memory pools. The probe captures their arrays; this gives it the types, the reserve and the failures."""
+"""CuPy's memory pools. The probe records their arrays; this gives it the types, the reserve and the failures."""
 
 from __future__ import annotations
 

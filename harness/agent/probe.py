@@ -17,8 +17,8 @@ Survey = ctypes.PYFUNCTYPE(None)
 Visit = ctypes.PYFUNCTYPE(None, py_object)
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "made": (None, c_char_p, c_uint64, c_int64),
-    "released": (None, c_char_p, c_uint64),
+    "allocated": (None, c_char_p, c_uint64, c_int64),
+    "freed": (None, c_char_p, c_uint64),
     "reserved": (None, c_char_p, c_int64),
     "ran_out": (None, c_char_p, c_int64),
     "held": (c_int64, c_char_p),

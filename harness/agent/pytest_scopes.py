@@ -145,7 +145,7 @@ def _fail(report: Any, text: str) -> None:
     report.outcome, report.longrepr = "failed", text
 
 
-def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.ItemResult | None) -> bool | None:
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
     """A leak is known only after the teardown, so the test's reports are held back until then.
 
     This plugin is loaded before all others, so any that runs tests in its own way is asked first.

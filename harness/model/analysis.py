@@ -40,16 +40,16 @@ Purpose = Literal[
 
 
 class Origin(Struct, frozen=True, gc=False):
-    """What a stack says: which of the user's items made the call, and through which library."""
+    """What a stack says: which of the user's lines made the call, and through which library."""
 
     api: str = ""
     path: tuple[str, ...] = ()
-    """The user's frames, innermost first, as "function (file:item)"."""
+    """The user's frames, innermost first, as "function (file:line)"."""
     site: str | None = None
     """"file.c:12", or "module+0x1f2e" without debug information."""
     function: str | None = None
     text: str = ""
-    """The site's item of source, where that could be published."""
+    """The site's line of source, where that could be published."""
     library: str | None = None
     call: str | None = None
     """What the program itself called."""

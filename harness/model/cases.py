@@ -76,7 +76,7 @@ class DeclaredLeak(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     padding: Annotated[int, Meta(ge=0)] = 0
     ranks: Literal["all", "last", "staircase"] = "all"
     hidden: bool = False
-    """The live table cannot see it, so the declaration is the only bypass detector."""
+    """The live table cannot see it, so the declaration is the only witness."""
     library: str | None = None
     """The blocks are this library's, which decides their number and sizes."""
 

@@ -207,7 +207,7 @@ struct scope {
     int64_t began_ns, ended_ns, closed;
     int64_t held_bytes;  /* in all memory spaces, handles included */
     int64_t level, peak; /* of blocks on the device; the level may have passed the peak */
-    int64_t guessed;     /* some of its entries were charged before their sizes were known */
+    int64_t guessed;     /* some of its entries were recorded before their sizes were known */
     int64_t lock;
     struct scope *next;
 };

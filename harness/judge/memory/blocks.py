@@ -112,7 +112,7 @@ def with_pile(held: Item, pile: Pile | None, stopped: bool) -> Iterator[Item]:
 
 
 def _top(paths: Sequence[Path], weights: Mapping[Path, int]) -> Path:
-    """A path through the item that asked for most, preferring those whose item is known."""
+    """A path through the line that asked for most, preferring those whose line is known."""
     by_site: Counter[str | None] = Counter()
     for path in paths:
         by_site[path.origin.site] += weights[path]
@@ -147,7 +147,7 @@ def _cache_items(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Itera
     if pile := whole.pile:
         piled = {path: sum(m.pile.bytes for m in path.resolved_sites if m.pile) for path in paths}
         culprit = _top([path for path in paths if piled[path]] or paths, piled)
-        culprit = culprit if culprit.origin.path else top  # a framework's own thread has no item of the user's
+        culprit = culprit if culprit.origin.path else top  # a framework's own thread has no line of the user's
         is_private = any(resolved.site.captured for resolved in culprit.piled)
         like = replace(held, origin=culprit.origin, cause="private-pool" if is_private else "cache")
         counted = sum(item.bytes for item in inside.piles if item.origin.path == culprit.origin.path)

@@ -39,7 +39,7 @@ def _local_memory_item(resolved_sites: Sequence[ResolvedSite], parts: dict[int, 
 
 
 def take_reserves(resolved_sites: Sequence[ResolvedSite], charged: Sequence[int]) -> tuple[list[Item], list[int]]:
-    """Items for local memory and the device heap, and each site's booking without them.
+    """Items for local memory and the device heap, and each site's charge without them.
 
     A heap of the default size is part of the first launch's cost. A larger one is the program's choice.
     """

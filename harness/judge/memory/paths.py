@@ -45,7 +45,7 @@ def _weight(resolved: ResolvedSite) -> tuple[int, int]:
 
 
 class Path(Struct, frozen=True, eq=False):
-    """Sites that the user sees as one: other ways through a library, from the same items."""
+    """Sites that the user sees as one: other ways through a library, from the same lines."""
 
     resolved_sites: Sequence[ResolvedSite]
 

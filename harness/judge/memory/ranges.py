@@ -24,9 +24,9 @@ def _range_of(item: Item, resolved_sites: Sequence[ResolvedSite]) -> str:
     shares: Counter[str] = Counter()
     total = 0
     for site, _, holdings, _ in resolved_sites:
-        serial = site.allocated * site.largest
-        total += serial if item.released else sum(h.count * (h.bytes + h.price) for h in holdings)
-        for name, size in [(site.range, serial)] if item.released else site.kept_in:
+        in_all = site.allocated * site.largest
+        total += in_all if item.released else sum(h.count * (h.bytes + h.price) for h in holdings)
+        for name, size in [(site.range, in_all)] if item.released else site.kept_in:
             shares.update(dict.fromkeys(_with_parents(name), size))
     return max((name for name, size in shares.items() if size and size >= MOST * total), key=len, default="")
 

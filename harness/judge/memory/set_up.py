@@ -1,4 +1,4 @@
-"""Tells a model's tensors from a pile. Both come from one item with kernels in between, and may never be used again.
+"""Tells a model's tensors from a pile. Both come from one line with kernels in between, and may never be used again.
 
 But a model's come one for each layer, while nothing else repeats. A pile's come one for each step of a loop.
 """

@@ -157,7 +157,7 @@ class Suppressor:
 
 
 def _lasting_step(step: str) -> str:
-    """Items and offsets move with each edit or rebuild, and a function's name does not."""
+    """Lines and offsets move with each edit or rebuild, and a function's name does not."""
     function, place = split_step(step)
     file = re.sub(r"(?<=:)\d+$|(?<=\+)0x[0-9a-f]+$", "*", escape(place))
     return escape(function) if function and not function.startswith("<") else step_name(function, file)

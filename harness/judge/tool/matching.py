@@ -165,7 +165,7 @@ def match_leaks(truth: GroundTruth, log: ToolLog) -> Match:
     by_site = _index(unpaired, lambda e: [(e.form, e.block.origin.site), *(["array"] if e.form == "array" else [])])
     _pair_by_bytes(match, waiting, by_site, lambda leak: [*((leak.form, place) for place in leak.places), leak.form])
     held = {(entry.form, entry.block.origin.site) for entry in match.entries if entry.form != "module"}
-    # The tool lists a VMM allocation once for each mapping of it, at the item that mapped it.
+    # The tool lists a VMM allocation once for each mapping of it, at the line that mapped it.
     mappable = {size_of(entry) for entry in sized if entry.block.holding.kind == "vmm"}
     for leak, count in (+waiting).items():
         if is_freed(leak):

@@ -1,4 +1,4 @@
-/* Decides when the meters are read, and captures each change to the call that caused it. What moves
+/* Decides when the meters are read, and charges each change to the call that caused it. What moves
  * between such calls is left in the totals, for the judge to set against the live table. */
 #ifndef LEAKCOV_METERING_H
 #define LEAKCOV_METERING_H

@@ -2,7 +2,7 @@
  * simpler, but CuPy calls it four times for each array, which slows a loop of small kernels by a fifth.
  *
  * A PooledMemory is empty when it is made. The pool fills it in and then makes a MemoryPointer to it, so it is
- * charged at that second step. The GIL guards all this. */
+ * recorded at that second step. The GIL guards all this. */
 #include <dlfcn.h>
 
 #include "python_pools.h"

@@ -6,6 +6,6 @@
 /* Each takes a handle of libtorch_cuda, and the loader's lock. */
 void torch_loaded(void *library);
 void torch_python_loaded(void);
-void torch_watch_pinned(void *library, const struct patch *pytorchs);
+void torch_watch_pinned(void *library, const struct patch *patches);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { DEVICE_CUDA = 1, ALLOCATE = 2 }; /* in c10::Allocator, it follows the two destructors */
 
-static const struct patch *pytorchs_patches; /* by which its libraries are known */
+static const struct patch *torch_patches; /* by which its libraries are known */
 
 /* c10::DataPtr */
 struct data_pointer {
@@ -43,7 +43,7 @@ static bool is_as_expected(const struct data_pointer *pointer)
     const struct entry *block = track_at((uintptr_t)pointer->data);
     if (!block || !(block->traits & ON_HOST))
         return false;
-    if (!LOAD(real_delete) && patches_apply_at(pytorchs_patches, (uintptr_t)pointer->deleter))
+    if (!LOAD(real_delete) && patches_apply_at(torch_patches, (uintptr_t)pointer->deleter))
         STORE(real_delete, pointer->deleter);
     return pointer->deleter && pointer->deleter == LOAD(real_delete);
 }
@@ -61,9 +61,9 @@ static struct data_pointer on_allocate(void *allocator, size_t bytes)
 }
 
 /* The second getter is that of releases before 2.8. */
-void torch_watch_pinned(void *library, const struct patch *pytorchs)
+void torch_watch_pinned(void *library, const struct patch *patches)
 {
-    pytorchs_patches = pytorchs;
+    torch_patches = patches;
     void ***(*allocator_for)(int8_t) = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
     void ***(*only_allocator)(void) = dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv");
     void ***allocator = allocator_for ? allocator_for(DEVICE_CUDA) : only_allocator ? only_allocator() : NULL;
