@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ nox.options.reuse_venv = "yes"  # a compute node has no network to build an envi
 ROOT = Path(__file__).resolve().parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
 EXTRAS = PROJECT["optional-dependencies"]
+QUICK_TESTS = "tests/memory", "tests/judge", "tests/growth"
+CLANG_FORMAT = "clang-format-19"
 SUPPLIES = {"toolkit": {"nvcc"}, "sanitizer": {"compute-sanitizer"}, "mpi": {"mpicc", "mpirun"}}
 
 
@@ -168,8 +171,16 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session
+def quick(session: nox.Session) -> None:
+    """Run the tests of the judge and of the probe's rules, in under a minute."""
+    install(session, *PROJECT["dependencies"], "hypothesis", "pytest", "pytest-xdist")
+    prepare(session, "toolkit")
+    session.run(python(session), "-m", "pytest", "-n", "auto", *QUICK_TESTS, *session.posargs, external=True)
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests, which need no GPU."""
+    """Run all the tests, which need no GPU."""
     install(session, *EXTRAS["test"], "build")
     prepare(session, "toolkit", "mpi")
     workers = min(2 * len(os.sched_getaffinity(0)), 8)  # many tests only wait, for Slurm or for a time-out
@@ -187,8 +198,15 @@ def upstream(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on all Python, mypy on the source, and import-linter on the layers."""
+    """Run ruff on all Python, mypy on the source, import-linter on the layers, and clang-format on C and CUDA."""
     install(session, *PROJECT["dependencies"], *EXTRAS["lint"])
     for words in (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy",)):
         session.run(python(session), "-m", *words, external=True)
     session.run(str(Path(python(session)).with_name("lint-imports")), "--no-cache", external=True)
+    if not shutil.which(CLANG_FORMAT):
+        session.error(f"needs {CLANG_FORMAT}, from apt or from conda-forge")
+    files = (path for folder in ("c_sources", "tests") for path in (ROOT / folder).rglob("*"))
+    sources = sorted(
+        str(path.relative_to(ROOT)) for path in files if path.suffix in (".c", ".h", ".cu", ".cpp", ".hpp")
+    )
+    session.run(CLANG_FORMAT, "--dry-run", "--Werror", *sources, external=True, log=False)

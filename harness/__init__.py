@@ -3,4 +3,4 @@
 The package is `harness` in a checkout and `leakcov` once installed, so its imports are relative.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

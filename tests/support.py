@@ -1,6 +1,7 @@
 """Runs leakcov as a user does, against the driver double."""
 
 import fcntl
+import importlib
 import json
 import os
 import shutil
@@ -199,3 +200,7 @@ def require(program):
 
 def require_file(path):
     return Path(path).exists() or _do_without(path)
+
+
+def require_module(name):
+    return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)

@@ -7,7 +7,7 @@
 
 struct kind {
     const char *name;
-    uint8_t keys;   /* kinds with the same number share their keys, as all addresses do */
+    uint8_t keys; /* kinds with the same number share their keys, as all addresses do */
     uint8_t traits;
 };
 

@@ -45,7 +45,7 @@ def private_cache() -> Path:
         folder = Path(tempfile.gettempdir(), f"leakcov-cache-{os.geteuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.geteuid() or folder.stat().st_uid != os.geteuid():
-        raise LeakcovError(f"{folder} belongs to another user; set XDG_CACHE_HOME or pass --build-dir")
+        raise LeakcovError(f"{folder} belongs to another user; set XDG_CACHE_HOME or give --build-dir")
     mode = stat.S_IMODE(folder.stat().st_mode)
     if mode & 0o022:
         raise LeakcovError(f"others can write to {folder}, so nothing in it can be trusted; remove it")

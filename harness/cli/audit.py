@@ -14,40 +14,43 @@ from .showing import show
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTION]... -- PROGRAM [ARG]..."
-    options.add_tools(parser, "none. With one, the program runs again under it")
-    parser.add_argument(
-        "--no-tool", action="store_true", help="run the program once, with the probe alone, as by default"
-    )
     options.add_out(parser, "audit")
     parser.add_argument("--name", metavar="TEXT", help="in the reports; default: the program's file name")
-    parser.add_argument(
+    options.add_verbose(parser)
+    options.add_gate(parser)
+    options.add_baseline(parser)
+    options.section(parser, options.FAILING).add_argument(
         "--as-test",
         action="store_true",
-        help="for test runners: pass if the program uses no GPU, and exit with its own status unless that is 0",
+        help="for test runners: ok if the program uses no GPU, and exit with its own status unless that is 0",
     )
-    parser.add_argument("--duration", type=options.seconds, metavar="TIME", help="stop a server after this long")
-    parser.add_argument(
+    time, ranks = options.section(parser, options.TIME), options.section(parser, options.RANKS)
+    time.add_argument("--duration", type=options.seconds, metavar="TIME", help="stop a server after this long")
+    options.add_observation(parser, "none")
+    time.add_argument(
         "--grace",
         type=options.seconds,
         default=GRACE_SECONDS,
         metavar="TIME",
         help="from SIGTERM to SIGKILL, once --duration or --timeout is up; default: %(default)s s",
     )
-    parser.add_argument(
-        "--between", metavar="COMMAND", help="run this between passes, to restore files; no shell reads it"
-    )
-    parser.add_argument("--ranks", type=options.positive, metavar="N", help="start the program with the mpirun on PATH")
-    parser.add_argument(
+    ranks.add_argument("--ranks", type=options.positive, metavar="N", help="start the program with the mpirun on PATH")
+    ranks.add_argument(
         "--pass",
         dest="only",
         choices=("probe", "tool", "reprobe"),
         help="run one pass as one rank, after your own launcher; `leakcov report` then merges",
     )
-    options.add_observation(parser, "none")
-    options.add_gate(parser)
-    options.add_baseline(parser)
+    options.add_tools(parser, "none. With one, the program runs again under it")
+    tools = options.section(parser, options.TOOLS)
+    tools.add_argument(
+        "--between", metavar="COMMAND", help="run this between passes, to restore files; no shell reads it"
+    )
+    tools.add_argument(
+        "--no-tool", action="store_true", help="run the program once, with the probe alone, as by default"
+    )
     options.add_build_folder(parser)
-    options.add_verbose(parser)
+    options.add_development(parser)
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 

@@ -14,7 +14,9 @@ from . import options
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_compilers(parser)
-    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
+    options.section(parser, options.DEVELOPING).add_argument(
+        "--strict", action="store_true", help="treat warnings as errors"
+    )
 
 
 def run(arguments: argparse.Namespace) -> Exit:

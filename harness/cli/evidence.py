@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Exit:
     words = [str(places.RECORDING), *arguments.words] if arguments.recorded else arguments.words
     if not 1 <= len(words) <= 2:
-        raise InputError("name a run folder or pass --recorded, and then at most one case")
+        raise InputError("name a run folder or give --recorded, and then at most one case")
     case = words[1] if len(words) > 1 else ""
     return write_evidence(
         EvidenceRequest(

@@ -17,17 +17,17 @@ from ..runner.messages import tell
 from .streams import prepare_streams
 
 COMMANDS = {
+    "audit": "find where a program's GPU memory went",
+    "run": "run cases under the leak checkers, and judge what they report",
+    "watch": "show what a running audit holds, site by site",
+    "evidence": "write bug reports for the flagged results of a run",
+    "report": "merge, judge and render runs again; needs no GPU",
+    "diff": "show what changed between two runs",
+    "parse": "read a log of compute-sanitizer or cuda-memcheck",
     "doctor": "say what is here, what is missing, and how to get it",
     "list": "list the cases",
-    "build": "build the probe and the cases into a folder that can be moved",
-    "run": "run cases under the leak checkers, and judge what they report",
-    "audit": "find where a program's GPU memory went",
-    "watch": "show what a running audit holds, site by site",
-    "report": "merge, judge and render runs again; needs no GPU",
     "ctest": "find the CMake module, with which one line audits every test of a project",
-    "parse": "read a log of compute-sanitizer or cuda-memcheck",
-    "diff": "show what changed between two runs",
-    "evidence": "write bug reports for the flagged results of a run",
+    "build": "build the probe and the cases into a folder that can be moved",
     "versions": "fetch the releases of compute-sanitizer",
     "bench": "time workloads alone, under the probe and under the tool",
 }
@@ -42,7 +42,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         prog="leakcov",
         epilog=_EPILOG,
         allow_abbrev=False,
-        description="Checks GPU leak checkers against what the GPU really lost.",
+        description="Finds GPU memory leaks, and checks the leak checkers against what the GPU really lost.",
     )
     parser.add_argument("--version", action="version", version=f"leakcov {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,18 @@ from ..runner.requests import Gate, Observation, Outputs, build_folder_at
 
 T = TypeVar("T")
 OUT = Path("leakcov-out")
+FAILING = "what fails"
+TIME = "limits of time"
+RANKS = "MPI and batch jobs"
+TOOLS = "checking a tool"
+BUILDING = "building"
+DEVELOPING = "for leakcov's own development"
+
+
+@cache
+def section(parser: argparse.ArgumentParser, title: str) -> argparse._ArgumentGroup:
+    """--help shows the sections in the order in which they are first asked for."""
+    return parser.add_argument_group(title)
 
 
 def checked(convert: Callable[[str], T]) -> Callable[[str], T]:
@@ -66,12 +79,15 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def add_build_folder(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--build-dir", type=Path, metavar="D", help="default: $LEAKCOV_BUILD_DIR, or ~/.cache/leakcov")
+    section(parser, BUILDING).add_argument(
+        "--build-dir", type=Path, metavar="D", help="default: $LEAKCOV_BUILD_DIR, or ~/.cache/leakcov"
+    )
 
 
 def add_compilers(parser: argparse.ArgumentParser) -> None:
+    group = section(parser, BUILDING)
     add_build_folder(parser)
-    parser.add_argument(
+    group.add_argument(
         "--arch",
         action="extend",
         default=[],
@@ -79,34 +95,42 @@ def add_compilers(parser: argparse.ArgumentParser) -> None:
         help="a GPU architecture, such as sm_90",
         type=checked(lambda text: parse_architectures([text])),
     )
-    parser.add_argument("--acc-compiler", metavar="C", help="default: nvc, or else GCC with nvptx offload")
-    parser.add_argument("--omp-compiler", metavar="C", help="for OpenMP offload; default: clang, or else GCC or nvc")
-    parser.add_argument("--mpicc", metavar="C", help="the MPI compiler wrapper")
+    group.add_argument("--acc-compiler", metavar="C", help="default: nvc, or else GCC with nvptx offload")
+    group.add_argument("--omp-compiler", metavar="C", help="for OpenMP offload; default: clang, or else GCC or nvc")
+    group.add_argument("--mpicc", metavar="C", help="the MPI compiler wrapper")
 
 
 def add_tools(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument(
+    group = section(parser, TOOLS)
+    group.add_argument(
         "--tool",
         action="append",
         default=[],
         metavar="NAME|PATH",
         help=f"a leak checker, or {AUTO} for the first one found; default: {default}",
     )
-    parser.add_argument(
+    group.add_argument(
         "--variant", action="append", default=[], choices=VARIANTS, help="also score the newest tool with this check on"
     )
-    parser.add_argument(
+    group.add_argument(
         "--tool-option", action="append", default=[], metavar="OPTION", help="for the tool: --tool-option=--padding=32"
     )
-    parser.add_argument(
+    group.add_argument(
         "--tool-alone", action="store_true", help="keep the probe out of the tool's pass, and pair leaks by size"
     )
 
 
 def add_observation(parser: argparse.ArgumentParser, default_timeout: str) -> None:
-    parser.add_argument("--launcher", metavar="COMMAND", help='another MPI launcher, such as "srun -N2 -n8"')
-    parser.add_argument("--timeout", type=seconds, metavar="TIME", help=f"for each pass; default: {default_timeout}")
-    parser.add_argument(
+    section(parser, RANKS).add_argument(
+        "--launcher", metavar="COMMAND", help='another MPI launcher, such as "srun -N2 -n8"'
+    )
+    section(parser, TIME).add_argument(
+        "--timeout", type=seconds, metavar="TIME", help=f"for each pass; default: {default_timeout}"
+    )
+
+
+def add_development(parser: argparse.ArgumentParser) -> None:
+    section(parser, DEVELOPING).add_argument(
         "--disable-hook",
         action="append",
         default=[],
@@ -116,31 +140,33 @@ def add_observation(parser: argparse.ArgumentParser, default_timeout: str) -> No
 
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    group = section(parser, FAILING)
+    group.add_argument(
         "--threshold",
         type=byte_count,
         metavar="SIZE",
         help="for blind spots, handles and unexplained memory; default: 16MiB",
     )
-    parser.add_argument("--baseline", type=Path, metavar="F", help="known misses, which then show as skipped")
-    parser.add_argument(
+    group.add_argument("--baseline", type=Path, metavar="F", help="known misses, which then show as skipped")
+    group.add_argument(
         "--write-baseline", type=Path, metavar="F", help="write this run's misses to a baseline, or update one"
     )
 
 
 def add_gate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    group = section(parser, FAILING)
+    group.add_argument(
         "--fail-on",
         action="extend",
         type=_fail_on,
         metavar="LIST",
         help=f"any of {', '.join(MAY_FAIL_ON)}, or none; default: {','.join(FAIL_ON)}",
     )
-    parser.add_argument(
+    group.add_argument(
         "--max-peak", type=byte_count, metavar="SIZE", help="fail if a rank ever holds more than this on one GPU"
     )
-    parser.add_argument("--suppressions", type=Path, metavar="F", help="rules that waive known items")
-    parser.add_argument("--write-suppressions", type=Path, metavar="F", help="draft rules for what fails now")
+    group.add_argument("--suppressions", type=Path, metavar="F", help="rules that waive known items")
+    group.add_argument("--write-suppressions", type=Path, metavar="F", help="draft rules for what fails now")
 
 
 def build_folder(arguments: argparse.Namespace) -> Path:

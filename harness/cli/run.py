@@ -52,9 +52,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "files", nargs="*", type=Path, metavar="FILE", help="your own sources, or case files; runs only these"
     )
     options.add_selection(parser)
-    options.add_tools(parser, "every one found")
     options.add_out(parser, "run")
-    parser.add_argument(
+    options.add_verbose(parser)
+    _add_extras(parser)
+    options.add_tools(parser, "every one found")
+    options.add_baseline(parser)
+    options.section(parser, options.RANKS).add_argument(
         "--ranks",
         action="append",
         type=options.positive,
@@ -72,10 +75,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="programs at once; default: one for each core, up to 12",
     )
     options.add_observation(parser, f"{TIMEOUT} s")
-    options.add_verbose(parser)
-    options.add_baseline(parser)
     options.add_compilers(parser)
-    _add_extras(parser)
+    options.add_development(parser)
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

@@ -14,7 +14,7 @@ from . import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="RUN", help="the --out of an audit that is running on this node")
-    parser.add_argument("--sort", choices=("held", "rate"), default="held", help="default: %(default)s")
+    parser.add_argument("--sort", choices=("bytes", "rate"), default="bytes", help="default: %(default)s")
     parser.add_argument(
         "--top", type=options.positive, default=10, metavar="N", help="sites for each process; default: %(default)s"
     )

@@ -73,7 +73,7 @@ _FAULTS = {
     ItemClass.LEAK: "leaked",
     ItemClass.GROWTH: "of growth",
     ItemClass.ACCUMULATION: "of accumulation",
-    ItemClass.HANDLE: "held by handles",
+    ItemClass.HANDLE: "in handles",
 }
 _TRENDS: dict[Trend, str] = {
     "abandoned": "never used again once later ones were made",

@@ -57,7 +57,7 @@ def print_matrix(console: Console, report: Report) -> None:
     for first in range(0, len(tools) if ran else 0, TOOLS_IN_A_TABLE):
         some = tools[first : first + TOOLS_IN_A_TABLE]
         rows = [_row(case, cells, some) for (case, _), cells in ran.items()]
-        _print_table(console, ["case", "lost or held", *(f"{tool}\nfinding, reported" for tool in some)], rows)
+        _print_table(console, ["case", "lost or retained", *(f"{tool}\nfinding, reported" for tool in some)], rows)
     for (outcome, message), cases in reasons.items():
         names = list(dict.fromkeys(cases))
         which = ", ".join(names) if len(names) <= 3 else first_and_more(names)

@@ -14,7 +14,7 @@ from .paths import brief_path
 from .pools import held_by
 from .text import gpu_and_host, visible
 
-Order = Literal["held", "rate"]
+Order = Literal["bytes", "rate"]
 
 
 class ProcessState(NamedTuple):
@@ -74,7 +74,7 @@ class View:
         rows = [_Row(site, site.bytes - before.get(_key(site), 0)) for site in process.sites]
         rows.sort(key=lambda row: (row.change if self._order == "rate" else 0, row.site.bytes), reverse=True)
         table = Table(box=None, header_style="dim")
-        for name in ("Held", f"In {duration(now - since)}" if now > since else "Change", "Per hour"):
+        for name in ("Live", f"In {duration(now - since)}" if now > since else "Change", "Per hour"):
             table.add_column(name, justify="right", no_wrap=True)
         for name in ("Site", "Finding"):
             table.add_column(name, overflow="fold")

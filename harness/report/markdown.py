@@ -128,7 +128,7 @@ def render_matrix(report: Report) -> str:
     ]
     if bugs := distinct_bugs(report.results):
         parts += ["## The distinct bugs, by release", bugs_table(bugs, lambda bug: first_of(bug.cases))]
-    header = ["Case", "Lost or held", *(escape(tool.removeprefix("compute-sanitizer ")) for tool in tools)]
+    header = ["Case", "Lost or retained", *(escape(tool.removeprefix("compute-sanitizer ")) for tool in tools)]
     for family, rows in families.items():
         lines = []
         for (case, world_size), cells in rows.items():

@@ -41,7 +41,7 @@ def nothing_to_file(jobs: Sequence[Job], results: Sequence[Result], environment:
     compilers = dict.fromkeys(filter(None, (job.compiler for job in jobs)))
     return [
         "no result is flagged, so there is nothing to file",
-        *(f"{case} was not checked: {reason}" for case, reason in list(unchecked.items())[:MAX_NAMED]),
+        *(f"{case} is unchecked: {reason}" for case, reason in list(unchecked.items())[:MAX_NAMED]),
         f"tried: {tools} on {environment.summary}" + (f", with {first_and_more(compilers)}" if compilers else ""),
         "this does not refute a report that was made with what was not tried:",
         *(f"  {line}" for line in dict.fromkeys(_not_tried(jobs, results))),

@@ -35,7 +35,7 @@ _CAUSES: dict[OutOfMemoryCause, str] = {
     "leak": "The cause is a leak: stop what piles up",
     "working-set": "The working set is too large: use smaller batches or narrower types, or hold less at once",
     "fragmentation": "The cause is fragmentation: {defragment}",
-    "neighbour": "The cause is a neighbour: other processes held {neighbours}, so use a GPU that is free",
+    "neighbour": "The cause is a neighbour: other processes had {neighbours}, so use a GPU that is free",
 }
 
 

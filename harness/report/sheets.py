@@ -68,10 +68,12 @@ def figures_of(result: Result) -> list[Figure]:
     on_host = sum(item.bytes for item in lost if item.space == "host")
     unexplained = result.unexplained_bytes if abs(result.unexplained_bytes or 0) > PAGE else 0
     figures = [
-        Figure("Lost on the GPU", sum(item.bytes for item in lost) - on_host, "never freed, or piled up unused"),
-        Figure("Lost on the host", on_host, "pinned, or inside CUDA's libraries"),
+        Figure(
+            "Leaks and growth on the GPU", sum(item.bytes for item in lost) - on_host, "never freed, or piled up unused"
+        ),
+        Figure("Leaks and growth on the host", on_host, "pinned, or inside CUDA's libraries"),
         Figure("Accumulates on the GPU", result.on_gpu(ItemClass.ACCUMULATION), "rises, but may be needed"),
-        Figure("Peak", result.peak_bytes, "the most GPU memory held at once"),
+        Figure("Peak", result.peak_bytes, "the most GPU memory live at once"),
         Figure("Unexplained", unexplained, "gone from the GPU, with no call to account for it"),
     ]
     reported = [Figure("Reported", result.reported_bytes, "by the tool's summary")] if result.tool else []

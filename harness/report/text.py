@@ -128,7 +128,7 @@ def unreturned(result: Result) -> str:
 
 
 def figures(result: Result) -> str:
-    """What was lost is for the verdict and the items to say."""
+    """Leaks and growth is for the verdict and the items to say."""
     together = f" in {len(result.processes)} processes together" if result.processes else ""
     if len(result.devices) > 1:
         fullest = max(device.peak_bytes or 0 for device in result.devices)

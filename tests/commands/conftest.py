@@ -1,14 +1,14 @@
 import shutil
 
 import pytest
-from selenium import webdriver
 
 from tests.pools.conftest import pool_doubles, pooled  # noqa: F401
-from tests.support import require
+from tests.support import require, require_module
 
 
 @pytest.fixture(scope="session")
 def browser():
+    webdriver = require_module("selenium.webdriver")
     options = webdriver.ChromeOptions()
     options.binary_location = require("chromium")
     for flag in (

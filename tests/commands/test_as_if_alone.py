@@ -166,7 +166,7 @@ def test_a_daemon_neither_holds_the_audit_nor_is_ended_by_it(leakcov):
     alone, audited = Job(leakcov, DAEMON).both(line)
     assert audited == alone == Effects(0, "", {"stop": "", "served": "to the end"})
     assert (leakcov.folder / "status").read_text() == "3\n"
-    assert "was left running, so the rest of its work was not checked" in (leakcov.folder / "said").read_text()
+    assert "was left running, so the rest of its work is unchecked" in (leakcov.folder / "said").read_text()
 
 
 def test_with_a_tool_too_only_the_input_that_was_read_is_taken(leakcov):

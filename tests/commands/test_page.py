@@ -4,14 +4,16 @@ import sys
 
 import pytest
 from msgspec.structs import replace
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
 from harness.model.results import Outcome, Report, ScopeResult
 from harness.report.page import render_page
 from harness.store.files import read_json
-from tests.support import MIB, wait_for
+from tests.support import MIB, require_module, wait_for
+
+webdriver = require_module("selenium.webdriver")
+ActionChains, Keys = webdriver.ActionChains, webdriver.Keys
+By = require_module("selenium.webdriver.common.by").By
+Select = require_module("selenium.webdriver.support.select").Select
 
 PILE = """
     KEPT = []
@@ -122,7 +124,10 @@ def test_each_rank_of_torchrun_has_its_row_figures_and_chart_by_keyboard_alone(b
     ran = leakcov("audit", "--out", leakcov.out, "--", sys.executable, "-c", launcher)
     assert "loses GPU memory in rank 1" in opened(browser, ran.out).text
     assert texts(browser, "#table .chip") == ["failure", "passed"]
-    assert ("rank 1" in texts(browser, "#detail h2")[0], texts(browser, "dt")) == (True, ["Lost on the GPU", "Peak"])
+    assert ("rank 1" in texts(browser, "#detail h2")[0], texts(browser, "dt")) == (
+        True,
+        ["Leaks and growth on the GPU", "Peak"],
+    )
 
     tab_to(browser, "#table tbody tr:nth-child(2) button")
     press(browser, Keys.ENTER)

@@ -3,8 +3,6 @@
 from xml.etree import ElementTree
 
 import pytest
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import Select
 
 from harness.bench.offline import replicate
 from harness.cli.main import main
@@ -19,23 +17,23 @@ HOSTILE = "</template><img src=x onerror=document.title='pwned'>[bold]|`*\x1b[2J
 def test_the_page_filters_the_matrix_and_shows_a_cell(browser, recorded, tmp_path):
     (tmp_path / "report.html").write_text(render_page(recorded))
     browser.get((tmp_path / "report.html").as_uri())
-    assert "RECORDING" in browser.find_element(By.TAG_NAME, "header").text
-    browser.find_element(By.CSS_SELECTOR, "#bugs summary").click()
-    bug = browser.find_element(By.CSS_SELECTOR, "#bugs tr:nth-child(2)")
+    assert "RECORDING" in browser.find_element("tag name", "header").text
+    browser.find_element("css selector", "#bugs summary").click()
+    bug = browser.find_element("css selector", "#bugs tr:nth-child(2)")
     assert ("elements are counted" in bug.text, "in all 7 releases" in bug.text) == (True, True)
-    bug.find_element(By.TAG_NAME, "button").click()
-    assert browser.find_element(By.ID, "shown").text.startswith("9 of ")
-    browser.find_element(By.ID, "search").send_keys("arrays/float")
-    Select(browser.find_element(By.ID, "finding")).select_by_visible_text("partial")
-    rows = browser.find_elements(By.CSS_SELECTOR, "#matrix tbody tr:not([hidden])")
+    bug.find_element("tag name", "button").click()
+    assert browser.find_element("id", "shown").text.startswith("9 of ")
+    browser.find_element("id", "search").send_keys("arrays/float")
+    browser.find_element("xpath", "//select[@id='finding']/option[.='partial']").click()
+    rows = browser.find_elements("css selector", "#matrix tbody tr:not([hidden])")
     assert [row.text.split()[0] for row in rows] == ["arrays/float", "arrays/float4"]
-    rows[0].find_element(By.CSS_SELECTOR, "[data-finding=partial]").click()
-    detail = browser.find_element(By.ID, "detail")
-    for summary in detail.find_elements(By.TAG_NAME, "summary"):
+    rows[0].find_element("css selector", "[data-finding=partial]").click()
+    detail = browser.find_element("id", "detail")
+    for summary in detail.find_elements("tag name", "summary"):
         summary.click()
     for words in ("reported 16 MiB but 64 MiB leaked", "main (flat.c:", "LEAK SUMMARY: 16777216"):
         assert words in detail.text
-    assert detail.find_element(By.CSS_SELECTOR, "svg polyline").size["height"] > 50
+    assert detail.find_element("css selector", "svg polyline").size["height"] > 50
     assert browser.get_log("browser") == []
 
 
@@ -60,8 +58,8 @@ def test_symbols_stay_text_in_the_terminal_xml_and_markdown(hostile, tmp_path):
 
 def test_symbols_and_logs_stay_text_in_the_page(hostile, browser, tmp_path):
     browser.get((tmp_path / "report.html").as_uri())
-    assert "<img src=x" in browser.find_element(By.ID, "detail").text
-    assert (browser.find_elements(By.TAG_NAME, "img"), "pwned" in browser.title) == ([], False)
+    assert "<img src=x" in browser.find_element("id", "detail").text
+    assert (browser.find_elements("tag name", "img"), "pwned" in browser.title) == ([], False)
 
 
 def test_junit_has_what_strict_readers_demand(recorded):

@@ -5,7 +5,9 @@
 #include <dlfcn.h>
 
 namespace Kokkos {
-struct Space { char name[64]; };
+struct Space {
+    char name[64];
+};
 void *tool;
 bool fences = true;
 
@@ -26,4 +28,4 @@ void start()
     cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
     allocate("Kokkos::InternalScratchSpace", 2 << 20);
 }
-}
+} // namespace Kokkos

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* clang-format off */
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k
 void *make(long long bytes, void *context);
 unsigned long long block_of(unsigned long bytes);

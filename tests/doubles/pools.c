@@ -4,8 +4,11 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-struct device { int8_t type, index; };
-void report(void *, int64_t, size_t, size_t, struct device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+struct device {
+    int8_t type, index;
+};
+void report(void *, int64_t, size_t, size_t,
+            struct device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
 void fail(int64_t, size_t, size_t, struct device) __asm__("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE");
 int cudaMalloc(void **address, size_t bytes);
 int cudaFree(void *address);
@@ -22,13 +25,24 @@ void fail(int64_t bytes, size_t allocated, size_t reserved, struct device device
 #endif
 
 #ifdef CUDART
-int cudaMalloc(void **address, size_t bytes) { return cuMemAlloc((CUdeviceptr *)address, bytes); }
-int cudaFree(void *address) { return cuMemFree((CUdeviceptr)address); }
+int cudaMalloc(void **address, size_t bytes)
+{
+    return cuMemAlloc((CUdeviceptr *)address, bytes);
+}
+int cudaFree(void *address)
+{
+    return cuMemFree((CUdeviceptr)address);
+}
 #endif
 
 #ifdef C10_CUDA
 static size_t allocated_on[2], reserved_on[2];
-static inline int8_t current(void) { CUdevice device = 0; cuCtxGetDevice(&device); return (int8_t)device; }
+static inline int8_t current(void)
+{
+    CUdevice device = 0;
+    cuCtxGetDevice(&device);
+    return (int8_t)device;
+}
 #define GPU ((struct device){1, current()})
 #define allocated allocated_on[current()]
 #define reserved reserved_on[current()]
@@ -54,26 +68,64 @@ void released(void *address, size_t bytes)
     report(address, -(int64_t)bytes, allocated, reserved, GPU);
 }
 
-struct stream { struct device device; int64_t id; };
+struct stream {
+    struct device device;
+    int64_t id;
+};
 static int64_t stream_id;
 struct stream current_stream(int8_t device) __asm__("_ZN3c104cuda20getCurrentCUDAStreamEa");
-struct stream current_stream(int8_t device) { return (struct stream){GPU, stream_id}; }
-void use_stream(int64_t id) { stream_id = id; }
-void made_silently(size_t bytes) { allocated += bytes; }
-void refuse(size_t bytes) { fail((int64_t)bytes, allocated, reserved, GPU); }
-void *made_uncached(size_t bytes) { void *address; return cudaMalloc(&address, bytes) ? NULL : address; }
-void released_uncached(void *address) { cudaFree(address); }
+struct stream current_stream(int8_t device)
+{
+    return (struct stream){GPU, stream_id};
+}
+void use_stream(int64_t id)
+{
+    stream_id = id;
+}
+void made_silently(size_t bytes)
+{
+    allocated += bytes;
+}
+void refuse(size_t bytes)
+{
+    fail((int64_t)bytes, allocated, reserved, GPU);
+}
+void *made_uncached(size_t bytes)
+{
+    void *address;
+    return cudaMalloc(&address, bytes) ? NULL : address;
+}
+void released_uncached(void *address)
+{
+    cudaFree(address);
+}
 #endif
 
 #ifdef TORCH_CUDA
 void made(void *address, size_t bytes);
 void *blas_handle(void) __asm__("_ZN2at4cuda24getCurrentCUDABlasHandleEv");
-void *blas_handle(void) { made(new_address(), 32 << 20); return NULL; }
-void multiply_on_a_new_stream(void) { blas_handle(); }
+void *blas_handle(void)
+{
+    made(new_address(), 32 << 20);
+    return NULL;
+}
+void multiply_on_a_new_stream(void)
+{
+    blas_handle();
+}
 
 /* The pool of pinned memory. It has one free list for each size, up to 64 MiB. */
-struct data_pointer { void *data; void (*deleter)(void *); void *context; int64_t device; };
-static struct pinned { void *data; size_t mib; struct pinned *next; } *free_lists[65];
+struct data_pointer {
+    void *data;
+    void (*deleter)(void *);
+    void *context;
+    int64_t device;
+};
+static struct pinned {
+    void *data;
+    size_t mib;
+    struct pinned *next;
+} *free_lists[65];
 
 static void give_back(void *context)
 {
@@ -98,22 +150,37 @@ static struct data_pointer allocate(void *self, size_t bytes)
 static struct data_pointer (*const table[])(void *, size_t) = {NULL, NULL, allocate};
 static struct data_pointer (*const *volatile allocator)(void *, size_t) = table;
 void *host_allocator(int8_t device) __asm__("_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
-void *host_allocator(int8_t device) { return (void *)&allocator; }
-void pin(struct data_pointer *pointer, size_t bytes) { *pointer = allocator[2](NULL, bytes); }
-void unpin(struct data_pointer *pointer) { pointer->deleter(pointer->context); }
+void *host_allocator(int8_t device)
+{
+    return (void *)&allocator;
+}
+void pin(struct data_pointer *pointer, size_t bytes)
+{
+    *pointer = allocator[2](NULL, bytes);
+}
+void unpin(struct data_pointer *pointer)
+{
+    pointer->deleter(pointer->context);
+}
 #endif
 
 #ifdef TORCH_CPU
-struct vector { void *words[3]; };
+struct vector {
+    void *words[3];
+};
 #ifndef MORE_PARAMETERS
 #define MORE_PARAMETERS ""
 #endif
 #define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_" MORE_PARAMETERS
 #include <pthread.h>
-void thread_init(void (*work)(void)) __asm__("_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb");
+void thread_init(void (*work)(void)) __asm__(
+    "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb");
 struct vector execute(void *(*worker)(void *), void *argument) __asm__(EXECUTE);
 #ifndef TORCH_PYTHON
-void thread_init(void (*work)(void)) { work(); }
+void thread_init(void (*work)(void))
+{
+    work();
+}
 struct vector execute(void *(*worker)(void *), void *argument)
 {
     pthread_t thread;
@@ -123,18 +190,43 @@ struct vector execute(void *(*worker)(void *), void *argument)
 }
 #else
 void made(void *address, size_t bytes);
-static void make_gradient(void) { made(new_address(), 4 << 20); }
-static void *worker(void *context) { cuCtxSetCurrent(context); thread_init(make_gradient); return NULL; }
-void backward(void) { CUcontext context; cuCtxGetCurrent(&context); execute(worker, context); }
+static void make_gradient(void)
+{
+    made(new_address(), 4 << 20);
+}
+static void *worker(void *context)
+{
+    cuCtxSetCurrent(context);
+    thread_init(make_gradient);
+    return NULL;
+}
+void backward(void)
+{
+    CUcontext context;
+    cuCtxGetCurrent(&context);
+    execute(worker, context);
+}
 #endif
 #endif
 
 #ifdef NVRTC
 #include <string.h>
-void *nvrtcCreateProgram(size_t bytes) { return memset(malloc(bytes), 1, bytes); }
-void *nvrtcVersion(size_t bytes) { return memset(malloc(bytes), 2, bytes); } /* plays a bug of the library */
-void nvrtcDestroyProgram(void *program) { free(program); }
-void nvrtcCompileProgram(size_t bytes) { free(realloc(calloc(1, 100), bytes)); }
+void *nvrtcCreateProgram(size_t bytes)
+{
+    return memset(malloc(bytes), 1, bytes);
+}
+void *nvrtcVersion(size_t bytes)
+{
+    return memset(malloc(bytes), 2, bytes);
+} /* plays a bug of the library */
+void nvrtcDestroyProgram(void *program)
+{
+    free(program);
+}
+void nvrtcCompileProgram(size_t bytes)
+{
+    free(realloc(calloc(1, 100), bytes));
+}
 #endif
 
 #ifdef RMM
@@ -149,6 +241,12 @@ void *allocate(void *arena, void *stream, size_t bytes, size_t alignment)
     return new_address();
 }
 void deallocate(void *arena, void *stream, void *address, size_t bytes, size_t alignment) {}
-void *buffer(size_t bytes) { return allocate(NULL, NULL, bytes, 256); }
-void drop(void *address) { deallocate(NULL, NULL, address, 0, 256); }
+void *buffer(size_t bytes)
+{
+    return allocate(NULL, NULL, bytes, 256);
+}
+void drop(void *address)
+{
+    deallocate(NULL, NULL, address, 0, 256);
+}
 #endif

@@ -41,8 +41,8 @@ int InitializeInjection(void)
     route = library ? dlsym(library, "leakcov_route") : NULL;
     if (!route)
         return 1; /* one of leakcov's own processes */
-    bool attached = !cuptiSubscribe(&subscriber, on_call, NULL) &&
-                    !cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    bool attached =
+        !cuptiSubscribe(&subscriber, on_call, NULL) && !cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
     report(attached ? "process" : "unattached", "-");
     return 1;
 }

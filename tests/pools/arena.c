@@ -20,18 +20,20 @@ int main(int argc, char **argv)
                                      .typeSpecificDesc = &whole};
     nvtxMemHeapHandle_t heap = nvtxMemHeapRegister(NULL, &description);
     nvtxMemRegionHandle_t handles[2];
-    nvtxMemRegionsRegisterBatch_t made = {HEAD(nvtxMemRegionsRegisterBatch_t), NVTX_MEM_TYPE_VIRTUAL_ADDRESS, heap, 2,
-                                          sizeof *parts, parts, handles};
+    nvtxMemRegionsRegisterBatch_t made = {
+        HEAD(nvtxMemRegionsRegisterBatch_t), NVTX_MEM_TYPE_VIRTUAL_ADDRESS, heap, 2, sizeof *parts, parts, handles};
     nvtxMemRegionsRegister(NULL, &made); /* regions */
-    nvtxMemRegionNameDesc_t name = {NVTX_MEM_REGION_REF_TYPE_POINTER, NVTX_MESSAGE_TYPE_ASCII, {parts[1].ptr}, {"halo"}};
+    nvtxMemRegionNameDesc_t name = {
+        NVTX_MEM_REGION_REF_TYPE_POINTER, NVTX_MESSAGE_TYPE_ASCII, {parts[1].ptr}, {"halo"}};
     nvtxMemRegionsName(NULL, &(nvtxMemRegionsNameBatch_t){HEAD(nvtxMemRegionsNameBatch_t), 0, 1, sizeof name, &name});
     parts[1].size = 3 << 20;
-    nvtxMemRegionsResize(NULL, &(nvtxMemRegionsResizeBatch_t){HEAD(nvtxMemRegionsResizeBatch_t),
-                                                              NVTX_MEM_TYPE_VIRTUAL_ADDRESS, 1, sizeof *parts, parts + 1});
+    nvtxMemRegionsResize(NULL,
+                         &(nvtxMemRegionsResizeBatch_t){HEAD(nvtxMemRegionsResizeBatch_t),
+                                                        NVTX_MEM_TYPE_VIRTUAL_ADDRESS, 1, sizeof *parts, parts + 1});
     nvtxMemRegionRef_t references[] = {{.handle = handles[0]}, {.handle = handles[1]}};
-    nvtxMemRegionsUnregister(NULL, &(nvtxMemRegionsUnregisterBatch_t){HEAD(nvtxMemRegionsUnregisterBatch_t),
-                                                                      NVTX_MEM_REGION_REF_TYPE_HANDLE, IS("returned") ? 2 : 1,
-                                                                      sizeof *references, references});
+    nvtxMemRegionsUnregister(
+        NULL, &(nvtxMemRegionsUnregisterBatch_t){HEAD(nvtxMemRegionsUnregisterBatch_t), NVTX_MEM_REGION_REF_TYPE_HANDLE,
+                                                 IS("returned") ? 2 : 1, sizeof *references, references});
     if (IS("reset"))
         nvtxMemHeapReset(NULL, heap);
     if (!IS("arena-too"))

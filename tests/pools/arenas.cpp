@@ -50,7 +50,7 @@ struct CArena : Arena {
     void *alloc(size_t bytes) { ALLOCATE(bump, bytes); }
     void free(void *part) { bump.spare = (CUdeviceptr)part; }
 };
-}
+} // namespace amrex
 
 #line 1 "/include/umpire/QuickPool.hpp"
 namespace umpire::strategy {
@@ -58,13 +58,15 @@ struct QuickPool : Strategy {
     void *allocate(size_t bytes) { ALLOCATE(bump, bytes); }
     void deallocate(void *part, size_t) { bump.spare = (CUdeviceptr)part; }
 };
-}
+} // namespace umpire::strategy
 
 #line 1 "main.cpp"
 int main(int argc, char **argv)
 {
     CUcontext context;
     cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
-    Arena *arena = !strcmp(argv[1], "AMReX") ? (Arena *)new amrex::CArena : !strcmp(argv[1], "plain") ? new Plain : nullptr;
+    Arena *arena = !strcmp(argv[1], "AMReX")   ? (Arena *)new amrex::CArena
+                   : !strcmp(argv[1], "plain") ? new Plain
+                                               : nullptr;
     work(arena, new umpire::strategy::QuickPool, argc > 2);
 }

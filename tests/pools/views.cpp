@@ -5,7 +5,7 @@ int main()
 {
     Kokkos::start();
     Kokkos::allocate("density <b>", 32 << 20); /* density */
-    Kokkos::allocate("pressure", 8 << 20); /* pressure */
+    Kokkos::allocate("pressure", 8 << 20);     /* pressure */
     cuMemFree(Kokkos::allocate("scratch", 64 << 20));
     return Kokkos::fences;
 }

@@ -252,7 +252,8 @@ static void work(void)
     OLD_PTSZ(cuMemcpyBatchAsync, NULL, NULL, NULL, 0L);
     OLD_PTSZ(cuMemcpy3DBatchAsync, 0L);
     cuMemsetD8Async(0, 0, 0, NULL), cuMemsetD16Async(0, 0, 0, NULL), cuMemsetD32Async(0, 0, 0, NULL);
-    cuMemsetD2D8Async(0, 0, 0, 0, 0, NULL), cuMemsetD2D16Async(0, 0, 0, 0, 0, NULL), cuMemsetD2D32Async(0, 0, 0, 0, 0, NULL);
+    cuMemsetD2D8Async(0, 0, 0, 0, 0, NULL), cuMemsetD2D16Async(0, 0, 0, 0, 0, NULL),
+        cuMemsetD2D32Async(0, 0, 0, 0, 0, NULL);
     cuMemsetD2D16(0, 0, 0, 0, 0), cuMemsetD2D32(0, 0, 0, 0, 0), cuMemBatchDecompressAsync(NULL, 0, 0, NULL, NULL);
     cuMemcpyDtoA(NULL, 0, 0, 0), cuMemcpyAtoD(0, NULL, 0, 0), cuMemcpyAtoA(NULL, 0, NULL, 0, 0);
     cuMemcpyHtoAAsync(NULL, 0, NULL, 0, NULL), cuMemcpyAtoHAsync(NULL, NULL, 0, 0, NULL);
@@ -264,7 +265,8 @@ static void uses(void)
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
     cuMemPrefetchAsync(0, 0, GPU, 0, NULL), cuPointerGetAttribute(NULL, 0, 0), cuPointerGetAttributes(0, NULL, NULL, 0);
     OLD_PTSZ(cuMemPrefetchAsync, 0L);
-    cuEventRecord(NULL, NULL), cuEventRecordWithFlags(NULL, NULL, 0), cuEventQuery(NULL), cuEventElapsedTime(NULL, NULL, NULL);
+    cuEventRecord(NULL, NULL), cuEventRecordWithFlags(NULL, NULL, 0), cuEventQuery(NULL),
+        cuEventElapsedTime(NULL, NULL, NULL);
     OLD(cuEventElapsedTime, NULL, NULL, NULL);
     cuStreamWaitEvent(NULL, NULL, 0), cuStreamQuery(NULL), cuStreamWaitValue32(NULL, 0, 0, 0);
     cuStreamWaitValue64(NULL, 0, 0, 0), cuStreamWriteValue32(NULL, 0, 0, 0), cuStreamWriteValue64(NULL, 0, 0, 0);
@@ -272,8 +274,10 @@ static void uses(void)
     cuMemGetHandleForAddressRange(NULL, 0, 0, 1, 0), cuMipmappedArrayGetLevel(NULL, NULL, 0);
     cuTexRefSetAddress(NULL, NULL, 0, 0), cuTexRefSetAddress2D(NULL, NULL, 0, 0), cuTexRefSetArray(NULL, NULL, 0);
     cuTexRefSetMipmappedArray(NULL, NULL, 0), cuSurfRefSetArray(NULL, NULL, 0);
-    cuLaunch(NULL), cuLaunchGrid(NULL, 1, 1), cuLaunchGridAsync(NULL, 1, 1, NULL), cuLaunchCooperativeKernelMultiDevice(NULL, 0, 0);
-    cuGraphExecKernelNodeSetParams(NULL, NULL, &kernel), cuGraphExecMemcpyNodeSetParams(NULL, NULL, &(CUDA_MEMCPY3D){0}, NULL);
+    cuLaunch(NULL), cuLaunchGrid(NULL, 1, 1), cuLaunchGridAsync(NULL, 1, 1, NULL),
+        cuLaunchCooperativeKernelMultiDevice(NULL, 0, 0);
+    cuGraphExecKernelNodeSetParams(NULL, NULL, &kernel),
+        cuGraphExecMemcpyNodeSetParams(NULL, NULL, &(CUDA_MEMCPY3D){0}, NULL);
     OLD(cuGraphExecKernelNodeSetParams, NULL, NULL, &kernel);
     cuGraphExecMemsetNodeSetParams(NULL, NULL, &(CUDA_MEMSET_NODE_PARAMS){0}, NULL);
     cuGraphExecChildGraphNodeSetParams(NULL, NULL, NULL), cuGraphExecNodeSetParams(NULL, NULL, &(CUgraphNodeParams){0});

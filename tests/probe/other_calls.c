@@ -1,17 +1,29 @@
-/* Calls between libraries that have nothing to do with the GPU. An old loader with an auditor may spoil or slow them. */
+/* Calls between libraries that have nothing to do with the GPU. An old loader with an auditor may spoil or slow them.
+ */
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef int vector __attribute__((vector_size(16)));
-struct words { long word[4]; };
+struct words {
+    long word[4];
+};
 
 #ifdef LIBRARY
-vector twice(vector numbers) { return numbers + numbers; }
-struct words counted(long first) { return (struct words){{first, first + 1, first + 2, first + 3}}; }
+vector twice(vector numbers)
+{
+    return numbers + numbers;
+}
+struct words counted(long first)
+{
+    return (struct words){{first, first + 1, first + 2, first + 3}};
+}
 void never_defined(void);
-void never_called(void) { never_defined(); }
+void never_called(void)
+{
+    never_defined();
+}
 #else
 vector twice(vector numbers);
 struct words counted(long first);

@@ -37,7 +37,8 @@ static void steps(const char *const *phases)
 static void registered_and_started(void)
 {
     nvtxDomainHandle_t domain = nvtxDomainCreateA("app");
-    nvtxEventAttributes_t event = {.version = NVTX_VERSION, .size = sizeof event, .messageType = NVTX_MESSAGE_TYPE_REGISTERED};
+    nvtxEventAttributes_t event = {
+        .version = NVTX_VERSION, .size = sizeof event, .messageType = NVTX_MESSAGE_TYPE_REGISTERED};
     event.message.registered = nvtxDomainRegisterStringW(domain, L"halo2d");
     nvtxRangeId_t outer = nvtxDomainRangeStartEx(domain, &event);
     nvtxRangeEnd(nvtxRangeStartA("inner"));

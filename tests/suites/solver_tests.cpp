@@ -5,7 +5,10 @@
 
 #ifdef TAKES_ADDRESSES
 #include <sys/socket.h>
-void *address_of(bool which) { return which ? (void *)connect : (void *)getenv; }
+void *address_of(bool which)
+{
+    return which ? (void *)connect : (void *)getenv;
+}
 #endif
 
 static CUdeviceptr make_field(size_t mib)
@@ -22,7 +25,10 @@ struct Owned {
     ~Owned() { cuMemFree(field); }
 };
 
-TEST(Config, Parses) { EXPECT_EQ(atoi("3"), 3); }
+TEST(Config, Parses)
+{
+    EXPECT_EQ(atoi("3"), 3);
+}
 
 struct Sizes : testing::TestWithParam<int> {};
 
@@ -55,5 +61,11 @@ TEST_F(Halo, Periodic)
         cuMemFree(field);
 }
 
-TEST(ChecksDeathTest, Aborts) { EXPECT_DEATH((make_field(8), abort()), ""); }
-TEST(ChecksDeathTest, Exits) { EXPECT_EXIT((make_field(8), exit(0)), testing::ExitedWithCode(0), ""); }
+TEST(ChecksDeathTest, Aborts)
+{
+    EXPECT_DEATH((make_field(8), abort()), "");
+}
+TEST(ChecksDeathTest, Exits)
+{
+    EXPECT_EXIT((make_field(8), exit(0)), testing::ExitedWithCode(0), "");
+}

@@ -12,7 +12,8 @@ void beacon_send(const char *word)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *name = getenv("LEAKCOV_BEACON");
-    int beacon = name && strlen(name) < sizeof address.sun_path - 1 ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+    int beacon =
+        name && strlen(name) < sizeof address.sun_path - 1 ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
     if (beacon < 0)
         return;
     strcpy(address.sun_path + 1, name);

@@ -14,7 +14,10 @@ struct search {
     struct frame *frames;
 };
 
-static struct { uint64_t hash; int64_t position; } known[MAX_MODULES];
+static struct {
+    uint64_t hash;
+    int64_t position;
+} known[MAX_MODULES];
 static int known_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -13,14 +13,13 @@ enum { TYPE = 8, LENGTH = 16, HASH = 24, STATE = 32, BYTECODE_311 = 184, FUNCTIO
 
 static const struct layout {
     int minor;
-    int frame, through; /* thread state -> frame; 3.11 and 3.12 go through a C frame */
+    int frame, through;              /* thread state -> frame; 3.11 and 3.12 go through a C frame */
     int code, previous, instruction; /* in a frame; of the last, only the low 32 bits are read */
-    int file;           /* in a code object; the function's name follows it */
-    int ascii, wide;    /* where a compact string's characters start */
+    int file;                        /* in a code object; the function's name follows it */
+    int ascii, wide;                 /* where a compact string's characters start */
 } LAYOUTS[] = {
-    {9, 24, -1, 32, 24, 104, 104, 48, 72}, {10, 24, -1, 32, 24, 96, 104, 48, 72},
-    {11, 56, 8, 32, 48, 56, 112, 48, 72},  {12, 56, 0, 0, 8, 56, 112, 40, 56},
-    {13, 72, -1, 0, 8, 56, 112, 40, 56},   {14, 72, -1, 0, 8, 56, 112, 40, 56},
+    {9, 24, -1, 32, 24, 104, 104, 48, 72}, {10, 24, -1, 32, 24, 96, 104, 48, 72}, {11, 56, 8, 32, 48, 56, 112, 48, 72},
+    {12, 56, 0, 0, 8, 56, 112, 40, 56},    {13, 72, -1, 0, 8, 56, 112, 40, 56},   {14, 72, -1, 0, 8, 56, 112, 40, 56},
 };
 
 static const struct layout *layout;
@@ -48,8 +47,7 @@ static const struct layout *find_layout(int minor)
     thread_state = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     code_line = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
-    frame_line = dlsym(RTLD_DEFAULT, minor < 12 ? "PyFrame_GetLineNumber"
-                                                : "PyUnstable_InterpreterFrame_GetLine");
+    frame_line = dlsym(RTLD_DEFAULT, minor < 12 ? "PyFrame_GetLineNumber" : "PyUnstable_InterpreterFrame_GetLine");
     code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
     string_type = dlsym(RTLD_DEFAULT, "PyUnicode_Type");
     for (size_t i = 0; thread_state && initialized && code_line && frame_line && i < COUNT_OF(LAYOUTS); i++)
@@ -84,8 +82,9 @@ static char *put_string(char *out, const char *end, const char *string)
     const char *data = string + (ascii ? layout->ascii : layout->wide);
     size_t length = compact ? (size_t)field(string, LENGTH) : 0;
     for (size_t i = 0; i < length && end - out > 4; i++) {
-        uint32_t c = width == 1 ? ((const uint8_t *)data)[i]
-                   : width == 2 ? ((const uint16_t *)data)[i] : ((const uint32_t *)data)[i];
+        uint32_t c = width == 1   ? ((const uint8_t *)data)[i]
+                     : width == 2 ? ((const uint16_t *)data)[i]
+                                  : ((const uint32_t *)data)[i];
         int tail = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
         *out++ = (char)(tail ? 0xff80 >> tail | c >> 6 * tail : c ? c : '?');
         while (tail--)
@@ -137,7 +136,8 @@ static uint64_t signature_of(const char *frame, const struct layout *offsets)
     if (!USUALLY(code))
         return 0;
     uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
-    uint64_t names = hash_of_string(field(code, offsets->file), offsets) + ((uintptr_t)field(code, offsets->file + 8) << 13);
+    uint64_t names =
+        hash_of_string(field(code, offsets->file), offsets) + ((uintptr_t)field(code, offsets->file + 8) << 13);
     return (uintptr_t)code + (instruction << 32) + names;
 }
 
@@ -240,7 +240,10 @@ void python_release(struct python_stack stack)
 static int64_t function_of(const char *code)
 {
     enum { FILE_ROOM = 512, NAME_ROOM = 128 };
-    static struct { uint64_t hash; int64_t position; } known[FUNCTIONS];
+    static struct {
+        uint64_t hash;
+        int64_t position;
+    } known[FUNCTIONS];
     static int64_t lock;
     char text[FILE_ROOM + NAME_ROOM];
     char *name = put_string(text, text + FILE_ROOM, field(code, layout->file));

@@ -23,7 +23,10 @@ struct node {
 };
 
 struct table {
-    struct { uint64_t hash; void *value; } slots[SLOTS];
+    struct {
+        uint64_t hash;
+        void *value;
+    } slots[SLOTS];
     int count;
 };
 

@@ -86,8 +86,7 @@ bool scratch_open(const char *folder)
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return false;
-    void *map = grow(FIRST_CHUNK) ? mmap(NULL, LIMIT, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                                  : MAP_FAILED;
+    void *map = grow(FIRST_CHUNK) ? mmap(NULL, LIMIT, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
     close(fd);
     if (map == MAP_FAILED)
         return false;

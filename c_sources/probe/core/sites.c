@@ -90,7 +90,7 @@ static uint64_t python_site(uint64_t call, const struct frame *frames, int64_t n
 
 /* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
 RARE static struct site *open_site(uint64_t call, uint64_t way, const struct request *request, int64_t pool,
-                                         const struct stack *native, struct python_stack python)
+                                   const struct stack *native, struct python_stack python)
 {
     struct site model = model_of(way, request, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
@@ -113,7 +113,7 @@ RARE static struct site *stackless(uint64_t call, const struct request *request,
 }
 
 static struct site *site_on(const struct stack *native, struct python_stack python, struct pool *pool,
-                                  const struct request *request)
+                            const struct request *request)
 {
     int64_t position = scratch_position(pool);
     uint64_t variant = (uint64_t)position << 16 | (uint8_t)request->device << 8 | request->kind.traits;

@@ -14,7 +14,8 @@ enum {
     WORD = sizeof(uint64_t),
     HOPS = 2,               /* from a graph to a table, and from that to its blocks */
     MAX_TABLE_WORDS = 1024, /* following more at each use would slow the program */
-    SMALL_UPLOAD = 64 << 10, STRETCH = 2 << 10,
+    SMALL_UPLOAD = 64 << 10,
+    STRETCH = 2 << 10,
 };
 
 static int64_t lock;

@@ -6,14 +6,15 @@
 #include "imports.h"
 
 /* It always raises, since it has no module to return. `site` takes this error to mean that there was none. */
-static const char BOOT[] = "import os, sys\n"
-                           "sys.builtin_module_names = tuple(n for n in sys.builtin_module_names if n != 'sitecustomize')\n"
-                           "__file__ = os.environ.get('LEAKCOV_AGENT', '')\n"
-                           "if os.access(__file__, os.R_OK):\n"
-                           "    with open(__file__, 'rb') as script:\n"
-                           "        exec(compile(script.read(), __file__, 'exec'))\n"
-                           "import sitecustomize\n"
-                           "raise ModuleNotFoundError(name='sitecustomize')\n";
+static const char BOOT[] =
+    "import os, sys\n"
+    "sys.builtin_module_names = tuple(n for n in sys.builtin_module_names if n != 'sitecustomize')\n"
+    "__file__ = os.environ.get('LEAKCOV_AGENT', '')\n"
+    "if os.access(__file__, os.R_OK):\n"
+    "    with open(__file__, 'rb') as script:\n"
+    "        exec(compile(script.read(), __file__, 'exec'))\n"
+    "import sitecustomize\n"
+    "raise ModuleNotFoundError(name='sitecustomize')\n";
 
 static char module_name[] = "sitecustomize";
 static const struct link_map *python, *waiting;

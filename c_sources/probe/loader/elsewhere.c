@@ -73,9 +73,9 @@ static void note_rank(const char *folder, char **environment)
 {
     static char variables[MAX_PATH];
     char *end = variables;
-    const char *const *name = LIST("OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE=", "PMI_RANK=", "PMI_SIZE=", "PALS_RANKID=",
-                                   "JSM_NAMESPACE_RANK=", "JSM_NAMESPACE_SIZE=", "FLUX_TASK_RANK=", "FLUX_JOB_SIZE=",
-                                   "PMIX_RANK=");
+    const char *const *name =
+        LIST("OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE=", "PMI_RANK=", "PMI_SIZE=", "PALS_RANKID=",
+             "JSM_NAMESPACE_RANK=", "JSM_NAMESPACE_SIZE=", "FLUX_TASK_RANK=", "FLUX_JOB_SIZE=", "PMIX_RANK=");
     for (; *name; name++) {
         const char *value = value_of(environment, *name);
         if (value)

@@ -19,7 +19,8 @@ static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag
     return value ? (const char *)value + (value < object->l_addr ? object->l_addr : 0) : NULL;
 }
 
-static void **slot_among(const struct link_map *object, const char *name, ElfW(Sxword) table, ElfW(Sxword) size, size_t first)
+static void **slot_among(const struct link_map *object, const char *name, ElfW(Sxword) table, ElfW(Sxword) size,
+                         size_t first)
 {
     const ElfW(Rela) *imports = dynamic_table(object, table);
     const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
@@ -27,7 +28,8 @@ static void **slot_among(const struct link_map *object, const char *name, ElfW(S
     size_t count = imports && symbols && names ? dynamic_value(object, size) / sizeof *imports : 0;
     for (size_t i = first; i < count; i++) {
         int type = ELF64_R_TYPE(imports[i].r_info);
-        bool is_slot = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+        bool is_slot = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||
+                       type == R_AARCH64_GLOB_DAT;
         if (is_slot && is(names + symbols[ELF64_R_SYM(imports[i].r_info)].st_name, name))
             return (void **)(object->l_addr + imports[i].r_offset);
     }
@@ -71,7 +73,7 @@ bool import_replace(void **slot, void *function)
 }
 
 /* Two versions of one function have a slot each, and the loader does not say which it is binding. */
-static const ElfW(Rela) *only_call(const struct link_map *object, const char *name)
+static const ElfW(Rela) * only_call(const struct link_map *object, const char *name)
 {
     const ElfW(Rela) *calls = dynamic_table(object, DT_JMPREL);
     const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);

@@ -24,7 +24,8 @@ static bool opening_stand_in;
 static bind_call *bind;
 static const struct link_map *stand_in_object, *driver_object;
 static bool wants_agent;
-/* Before glibc 2.35, a loader with an auditor leaves each call's slot empty, and looks its function up on every call. */
+/* Before glibc 2.35, a loader with an auditor leaves each call's slot empty, and looks its function up on every call.
+ */
 static bool leaves_slots_empty;
 
 static const char *file_name(const char *path)
@@ -42,7 +43,8 @@ static const struct link_map *object_of(const uintptr_t *cookie)
     return (const struct link_map *)*cookie;
 }
 
-/* Spoils the variable's name, if it names the bypass detector. The array itself cannot shrink: the kernel's data follows it. */
+/* Spoils the variable's name, if it names the bypass detector. The array itself cannot shrink: the kernel's data
+ * follows it. */
 static void withdraw_detector(char **environment, const char *name)
 {
     for (; *environment; environment++)

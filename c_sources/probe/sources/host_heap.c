@@ -11,8 +11,8 @@
 
 enum {
     LEAST_WEIGHT = 16 << 10,
-    SAMPLES = 2048,       /* a thread's samples weigh this share of its small requests so far, which bounds their cost */
-    BOOKKEEPING = 16,     /* what the allocator adds to each request */
+    SAMPLES = 2048,   /* a thread's samples weigh this share of its small requests so far, which bounds their cost */
+    BOOKKEEPING = 16, /* what the allocator adds to each request */
     FILTER_SLOTS = 1 << 16,
 };
 
@@ -59,7 +59,9 @@ RARE static void remember(uintptr_t address, int64_t weight)
 
 static void *note_allocated(void *block, size_t bytes)
 {
-    static __thread struct { uint64_t requests, bytes; } asked;
+    static __thread struct {
+        uint64_t requests, bytes;
+    } asked;
     if (!block)
         return NULL;
     forget(take((uintptr_t)block)); /* another library may have freed it */

@@ -100,10 +100,16 @@ static void fill(const struct exports *exports, int module, void *const *calls, 
 __attribute__((visibility("default"))) int leakcov_nvtx_ranges(const struct exports *(*export_table)(uint32_t))
 {
     enum { CALLBACKS = 1, CORE = 1, DOMAINS = 5 };
-    void *const core[] = {[4] = range_start_full, range_start_narrow, range_start_wide, range_end,
-                          push_full, push_narrow, push_wide, pop};
+    void *const core[] = {[4] = range_start_full,
+                          range_start_narrow,
+                          range_start_wide,
+                          range_end,
+                          push_full,
+                          push_narrow,
+                          push_wide,
+                          pop};
     void *const domains[] = {[2] = range_start_in_domain, end_in_domain, push_in_domain, pop,
-                             [10] = register_narrow, register_wide, create_domain};
+                             [10] = register_narrow,      register_wide, create_domain};
     const struct exports *exports = export_table(CALLBACKS);
     if (!exports)
         return 0;

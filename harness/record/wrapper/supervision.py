@@ -147,7 +147,7 @@ class Watch:
         names = ", ".join(sorted(set(map(name_of, pids)) - {""})[:4])
         fate = "was left running" if self._order.is_the_job else "was ended"
         self._record.unseen.append(
-            f"a background process ({names}) outlived the program and {fate}, so the rest of its work was not checked;"
+            f"a background process ({names}) outlived the program and {fate}, so the rest of its work is unchecked;"
             " have the program wait for it, or end it"
         )
 

@@ -15,8 +15,21 @@ enum { LIMIT_STACK = 0, LIMIT_HEAP = 2 };
 enum { ATTRIBUTE_MULTIPROCESSORS = 16, ATTRIBUTE_INTEGRATED = 18, ATTRIBUTE_THREADS_EACH = 39 };
 enum { ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { POOL_RESERVED = 5, GRAPH_RESERVED = 2 };
-enum { NODE_KERNEL, NODE_COPY, NODE_FILL, NODE_HOST, NODE_CHILD_GRAPH, NODE_EMPTY, NODE_WAIT, NODE_RECORD,
-       NODE_SIGNAL_SEMAPHORE, NODE_WAIT_SEMAPHORE, NODE_ALLOC, NODE_FREE, NODE_STREAM_VALUES };
+enum {
+    NODE_KERNEL,
+    NODE_COPY,
+    NODE_FILL,
+    NODE_HOST,
+    NODE_CHILD_GRAPH,
+    NODE_EMPTY,
+    NODE_WAIT,
+    NODE_RECORD,
+    NODE_SIGNAL_SEMAPHORE,
+    NODE_WAIT_SEMAPHORE,
+    NODE_ALLOC,
+    NODE_FREE,
+    NODE_STREAM_VALUES
+};
 enum { EXTRA_END, EXTRA_BUFFER, EXTRA_BUFFER_SIZE };
 enum { MEMORY_HOST = 1, MEMORY_ARRAY = 3, POINTER_MEMORY_TYPE = 2 };
 enum { ARRAY_LAYERED = 0x01, ARRAY_CUBEMAP = 0x04, ARRAY_SPARSE = 0x40, ARRAY_DEFERRED = 0x80 };
@@ -31,7 +44,8 @@ struct location {
 static inline int device_at(const struct location *location)
 {
     return location->type == LOCATION_DEVICE           ? location->id
-         : location->type == LOCATION_PART_OF_DEVICE ? location->id & 0xff : -1;
+           : location->type == LOCATION_PART_OF_DEVICE ? location->id & 0xff
+                                                       : -1;
 }
 
 /* How the properties of both a VMM allocation and a pool begin. */
@@ -67,16 +81,28 @@ struct copy_end {
 };
 
 struct copy_2d {
-    struct { size_t at[2]; struct copy_end end; size_t pitch; } from, to;
+    struct {
+        size_t at[2];
+        struct copy_end end;
+        size_t pitch;
+    } from, to;
 };
 
 struct copy_3d {
-    struct { size_t at[4]; struct copy_end end; size_t rest[3]; } from, to;
+    struct {
+        size_t at[4];
+        struct copy_end end;
+        size_t rest[3];
+    } from, to;
     size_t extent[3];
 };
 
 struct batched_copy_3d {
-    struct { int type; handle_t address_or_array; size_t rest[3]; } from, to;
+    struct {
+        int type;
+        handle_t address_or_array;
+        size_t rest[3];
+    } from, to;
     size_t rest[4];
 };
 
@@ -94,7 +120,11 @@ struct graph_node {
     int type, reserved[3];
     union {
         struct kernel_node kernel;
-        struct { int flags[2]; handle_t context; struct copy_3d ends; } copy;
+        struct {
+            int flags[2];
+            handle_t context;
+            struct copy_3d ends;
+        } copy;
         struct fill_node fill;
         handle_t child, event, freed;
         struct alloc_node alloc;
@@ -116,8 +146,13 @@ struct array_mapping {
     handle_t array;
     int subresource_type;
     union {
-        struct { unsigned level, layer, offset[3], extent[3]; } tiles;
-        struct { unsigned layer; uint64_t offset, bytes; } tail;
+        struct {
+            unsigned level, layer, offset[3], extent[3];
+        } tiles;
+        struct {
+            unsigned layer;
+            uint64_t offset, bytes;
+        } tail;
     };
     int operation, handle_type;
     handle_t allocation;

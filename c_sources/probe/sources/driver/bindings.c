@@ -91,8 +91,8 @@ void mapped_arrays(struct call *call)
     const struct array_mapping *mapping = ARGUMENT(call, struct array_mapping *, a);
     for (unsigned left = ARGUMENT(call, unsigned, b); left; left--, mapping++) {
         struct region region = region_of(mapping);
-        struct entry *allocation = mapping->operation == OPERATION_MAP ? track_find(KINDS[KIND_VMM], mapping->allocation)
-                                                                       : NULL;
+        struct entry *allocation =
+            mapping->operation == OPERATION_MAP ? track_find(KINDS[KIND_VMM], mapping->allocation) : NULL;
         if (allocation)
             ADD(allocation->references, 1); /* so that it outlives a mapping of itself that this one replaces */
         unbind(call, mapping->array, &region);

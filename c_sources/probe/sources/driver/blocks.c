@@ -43,7 +43,7 @@ void opened_ipc(struct call *call)
         ADD(open->references, 1);
     else
         call_allocated(call, KIND_IPC, address,
-                  DRIVER(cuMemGetAddressRange_v2, &base, &bytes, address) ? (int64_t)bytes : 0, false);
+                       DRIVER(cuMemGetAddressRange_v2, &base, &bytes, address) ? (int64_t)bytes : 0, false);
 }
 
 void take(struct call *call)

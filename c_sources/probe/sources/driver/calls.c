@@ -30,17 +30,22 @@ struct site *call_site(struct call *call)
 static void place(struct entry *entry, enum kind_id id)
 {
     switch (id) {
-    case KIND_CONTEXT: case KIND_GREEN_CONTEXT: case KIND_POOL: case KIND_EXTERNAL:
-        break; /* these are used without being named */
-    case KIND_VMM: case KIND_IMPORTED: case KIND_STREAM: case KIND_EVENT: case KIND_MODULE: case KIND_LIBRARY:
-    case KIND_GRAPH_EXEC:
-        track_place(entry, 0, 0);
-        break;
-    case KIND_ARRAY: case KIND_MIPMAP: case KIND_TEXTURE: case KIND_SURFACE:
-        track_place(entry, entry->key, 1);
-        break;
-    default:
-        track_place(entry, entry->key, (uint64_t)entry->bytes ?: 1);
+    case KIND_CONTEXT:
+    case KIND_GREEN_CONTEXT:
+    case KIND_POOL:
+    case KIND_EXTERNAL: break; /* these are used without being named */
+    case KIND_VMM:
+    case KIND_IMPORTED:
+    case KIND_STREAM:
+    case KIND_EVENT:
+    case KIND_MODULE:
+    case KIND_LIBRARY:
+    case KIND_GRAPH_EXEC: track_place(entry, 0, 0); break;
+    case KIND_ARRAY:
+    case KIND_MIPMAP:
+    case KIND_TEXTURE:
+    case KIND_SURFACE: track_place(entry, entry->key, 1); break;
+    default: track_place(entry, entry->key, (uint64_t)entry->bytes ?: 1);
     }
 }
 
@@ -50,11 +55,13 @@ struct entry *call_allocated(struct call *call, enum kind_id id, uint64_t key, i
         return NULL; /* a request for no bytes succeeds, and returns no address */
     struct kind kind = kind_at(id, on_host);
     struct site *site = call_site_as(call, kind);
-    struct entry *entry = track_allocated(site, kind, (struct entry){
-        .key = key, .bytes = bytes,
-        .context = dies_with_context(id) ? call->context : 0,
-        .device = (uint8_t)(call->device < 0 ? 0 : call->device),
-    });
+    struct entry *entry = track_allocated(site, kind,
+                                          (struct entry){
+                                              .key = key,
+                                              .bytes = bytes,
+                                              .context = dies_with_context(id) ? call->context : 0,
+                                              .device = (uint8_t)(call->device < 0 ? 0 : call->device),
+                                          });
     if (!entry)
         return NULL;
     call->fresh |= LOAD(call->site->allocated) <= FRESH_CALLS;

@@ -30,8 +30,7 @@ void charges_prepare(struct call *call)
 /* What belongs to the context and to no handle still counts towards the peak, until the context ends. */
 static void reserve(struct call *call, int64_t bytes)
 {
-    struct entry fields = {.key = mix((uintptr_t)call->site, call->context),
-                           .context = call->context};
+    struct entry fields = {.key = mix((uintptr_t)call->site, call->context), .context = call->context};
     struct entry *entry = track_find(KINDS[KIND_RESERVE], fields.key);
     if (entry || (entry = track_allocated(call->site, KINDS[KIND_RESERVE], fields)))
         track_resize(entry, bytes);

@@ -6,8 +6,8 @@
 
 struct charge {
     int64_t charged[METERS];
-    int64_t bytes;  /* by the meter that can be trusted */
-    bool exact;     /* no other thread moved memory meanwhile */
+    int64_t bytes;   /* by the meter that can be trusted */
+    bool exact;      /* no other thread moved memory meanwhile */
     int64_t threads; /* that get local memory; 0 unless the call can size it */
 };
 

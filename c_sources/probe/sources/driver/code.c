@@ -41,7 +41,10 @@ static void tie(struct call *call, bool is_kernel)
     pthread_mutex_lock(&lock);
     struct entry *whole = whole_of(ARGUMENT(call, uint64_t, a));
     if (whole && whole_of(key) != whole) {
-        struct entry part = {.key = key, .bytes = is_kernel, .target = whole, .sibling = whole->sibling,
+        struct entry part = {.key = key,
+                             .bytes = is_kernel,
+                             .target = whole,
+                             .sibling = whole->sibling,
                              .context = is_kernel ? 0 : call->context};
         struct entry *allocated = track_allocated(track_site_of(whole), KINDS[KIND_CODE_PART], part);
         track_place(allocated, 0, 0);

@@ -16,7 +16,10 @@ static void ended(handle_t context)
 /* After a reset, a program may go on with the handle that it already has. */
 void contexts_notice(struct call *call)
 {
-    static __thread struct { handle_t context; int64_t endings; } checked;
+    static __thread struct {
+        handle_t context;
+        int64_t endings;
+    } checked;
     int64_t now = LOAD(endings);
     if (!call->context || USUALLY(call->context == checked.context && now == checked.endings))
         return;
@@ -27,7 +30,8 @@ void contexts_notice(struct call *call)
     handle_t primary = LOAD(primaries[device]);
     if (primary && primary != call->context) {
         active = 1; /* this is some other context, which a call of its own has made */
-    } else if (DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) && active && !metering_knows(call->context)) {
+    } else if (DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) && active &&
+               !metering_knows(call->context)) {
         STORE(primaries[device], call->context);
         metering_context_created(NULL, call->context);
     }

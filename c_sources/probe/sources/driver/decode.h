@@ -20,21 +20,21 @@ void ran_out(struct call *call);
 void note_if_bad_free(struct call *call);
 
 /* blocks.c */
-void created_handle(struct call *);  /* where the handle is returned */
+void created_handle(struct call *);    /* where the handle is returned */
 void allocated_block(struct call *);   /* where the address is returned, bytes */
 void allocated_pitched(struct call *); /* where the address is returned, where the pitch is, height */
-void registered(struct call *);   /* address, bytes */
-void opened_ipc(struct call *);   /* where the address is returned */
-void take(struct call *);         /* address or handle; goes before `dropped` */
+void registered(struct call *);        /* address, bytes */
+void opened_ipc(struct call *);        /* where the address is returned */
+void take(struct call *);              /* address or handle; goes before `dropped` */
 void dropped(struct call *);
 void created_texture(struct call *); /* where the handle is returned, resource */
 
 /* naming.c */
 void use_what_it_names(struct call *); /* goes after every call */
 void used_unseen(struct call *);
-void hid_address(struct call *);      /* address or array */
-void hid_event(struct call *);        /* event */
-void copied(struct call *);           /* destination, source, bytes */
+void hid_address(struct call *); /* address or array */
+void hid_event(struct call *);   /* event */
+void copied(struct call *);      /* destination, source, bytes */
 void copied_batch(struct call *);
 void copied_batch_3d(struct call *);
 void copied_3d(struct call *);
@@ -49,17 +49,17 @@ typedef void parameter_visitor(const void *value, size_t size, void *data);
 bool each_parameter(handle_t code, void **parameters, void **extra, parameter_visitor *visit, void *data);
 
 /* code.c */
-void uses_code(struct call *);  /* a module, library, kernel or function */
-void launches_code(struct call *); /* a kernel or function */
-void found_part(struct call *); /* one of those, where a part of it is returned */
-void found_kernel(struct call *); /* a library, where its kernel is returned */
+void uses_code(struct call *);          /* a module, library, kernel or function */
+void launches_code(struct call *);      /* a kernel or function */
+void found_part(struct call *);         /* one of those, where a part of it is returned */
+void found_kernel(struct call *);       /* a library, where its kernel is returned */
 struct entry *code_part(handle_t code); /* NULL unless its look-up was seen, and it is still loaded */
 void forget_parts(struct entry *whole);
 const char *kernel_name(handle_t code); /* NULL before CUDA 12.3 */
 
 /* contexts.c */
 void contexts_notice(struct call *);  /* goes before every call */
-void created_context(struct call *);     /* where the handle is returned */
+void created_context(struct call *);  /* where the handle is returned */
 void dropped_context(struct call *);  /* handle; goes after `take` */
 void retained_primary(struct call *); /* where the handle is returned, device */
 void released_primary(struct call *); /* device */
@@ -85,22 +85,22 @@ void vmm_created(struct call *);  /* where the handle is returned, bytes, proper
 void vmm_retained(struct call *); /* where the handle is returned */
 void vmm_release(struct call *);  /* handle; goes before `vmm_released` */
 void vmm_released(struct call *);
-void vmm_mapped(struct call *);   /* address, bytes, handle */
-void vmm_unmap(struct call *);    /* address, bytes; goes before `vmm_unmapped` */
+void vmm_mapped(struct call *); /* address, bytes, handle */
+void vmm_unmap(struct call *);  /* address, bytes; goes before `vmm_unmapped` */
 void vmm_unmapped(struct call *);
 void vmm_exported(struct call *); /* handle */
 
 /* pools.c */
 void allocated_async(struct call *);     /* where the address is returned, bytes, stream */
 void allocated_from_pool(struct call *); /* the same; the pool is the argument after the bytes */
-void take_async(struct call *);     /* address, stream; goes before `dropped` */
-void created_pool(struct call *);      /* where the handle is returned, properties */
-void found_pool(struct call *);     /* where the handle is returned, location, type of allocation */
-void take_pool(struct call *);      /* handle; goes before `dropped` */
+void take_async(struct call *);          /* address, stream; goes before `dropped` */
+void created_pool(struct call *);        /* where the handle is returned, properties */
+void found_pool(struct call *);          /* where the handle is returned, location, type of allocation */
+void take_pool(struct call *);           /* handle; goes before `dropped` */
 
 /* stream_captures.c */
 void capture_began(struct call *);
-void capture_ends(struct call *);   /* stream; goes before `capture_finished` */
+void capture_ends(struct call *); /* stream; goes before `capture_finished` */
 void capture_finished(struct call *);
 bool is_capturing(const struct call *, handle_t stream);
 bool is_any_stream_capturing(void);

@@ -6,7 +6,8 @@
 void ran_out(struct call *call)
 {
     void (*decoder)(struct call *) = call->hook->after;
-    bool sized = decoder == allocated_block || decoder == allocated_async || decoder == allocated_from_pool || decoder == vmm_created;
+    bool sized = decoder == allocated_block || decoder == allocated_async || decoder == allocated_from_pool ||
+                 decoder == vmm_created;
     if (decoder == vmm_created)
         call_is_for(call, device_at(&ARGUMENT(call, struct placement *, c)->location));
     if (decoder == allocated_async)

@@ -115,7 +115,8 @@ static void set_node(struct call *call, const struct graph_node *node)
 void set_kernel_node(struct call *call)
 {
     const struct kernel_node *given = ARGUMENT(call, struct kernel_node *, c);
-    struct kernel_node kernel = {given->function ?: given->kernel, .parameters = given->parameters, .extra = given->extra};
+    struct kernel_node kernel = {given->function ?: given->kernel, .parameters = given->parameters,
+                                 .extra = given->extra};
     set_node(call, &(struct graph_node){NODE_KERNEL, .kernel = kernel});
 }
 

@@ -35,7 +35,7 @@ struct hook {
     const char *cause;
     enum kind_id kind;
     void (*before)(struct call *), (*after)(struct call *); /* `after` runs on success only */
-    uint8_t a, b, c; /* positions of the arguments that the decoder needs, in its own order */
+    uint8_t a, b, c;   /* positions of the arguments that the decoder needs, in its own order */
     const char *names; /* a letter for each of its first arguments; naming.c has their meanings */
 };
 
@@ -58,11 +58,11 @@ struct call {
     bool has_device; /* without this, it is about the current one */
     bool per_thread;
     bool metered;
-    bool spared;   /* it would have been metered, but the meter has used up its share of the run */
-    bool repeats;  /* only its first use of this object is metered, and that is past */
+    bool spared;         /* it would have been metered, but the meter has used up its share of the run */
+    bool repeats;        /* only its first use of this object is metered, and that is past */
     bool began_metering; /* it made its device's first context, which is not the program's loss */
-    bool fresh;    /* its site is new */
-    bool recycled; /* it destroyed a handle */
+    bool fresh;          /* its site is new */
+    bool recycled;       /* it destroyed a handle */
     struct turn turn;
     int64_t stack_before;
 };

@@ -46,10 +46,16 @@ struct kind kind_at(enum kind_id id, bool on_host)
 bool dies_with_context(enum kind_id id)
 {
     switch (id) {
-    case KIND_POOLED: case KIND_POOLED_MANAGED: case KIND_GRAPH: case KIND_VMM: case KIND_IMPORTED: case KIND_POOL:
-    case KIND_LIBRARY: case KIND_CONTEXT: case KIND_GREEN_CONTEXT: case KIND_GRAPH_EXEC:
-        return false;
-    default:
-        return true;
+    case KIND_POOLED:
+    case KIND_POOLED_MANAGED:
+    case KIND_GRAPH:
+    case KIND_VMM:
+    case KIND_IMPORTED:
+    case KIND_POOL:
+    case KIND_LIBRARY:
+    case KIND_CONTEXT:
+    case KIND_GREEN_CONTEXT:
+    case KIND_GRAPH_EXEC: return false;
+    default: return true;
     }
 }

@@ -36,7 +36,8 @@ RARE static struct signature *learn(handle_t code, struct entry *part)
     struct signature *signature = may_be_kernel ? ask(driver.cuKernelGetParamInfo, code) : NULL;
     signature = signature ?: ask(driver.cuFuncGetParamInfo, code);
     void *earlier = NULL;
-    if (!part || __atomic_compare_exchange_n(&part->notes, &earlier, signature, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (!part ||
+        __atomic_compare_exchange_n(&part->notes, &earlier, signature, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return signature;
     free(signature);
     return earlier;

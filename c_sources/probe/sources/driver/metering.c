@@ -9,7 +9,9 @@
 #include "meters.h"
 
 enum {
-    SETS = 1 << 12, WAYS = 8, CHECKPOINTS = 64,
+    SETS = 1 << 12,
+    WAYS = 8,
+    CHECKPOINTS = 64,
     MIN_INTERVAL_NS = 2000000,
     THRIFT = 200, /* batch readings, and checkpoints, each take at most one part in this many of the run */
 };
@@ -124,7 +126,8 @@ RARE static void capture(struct call *call)
     /* On a shared GPU, a neighbour's free can hide this call's change from the device-wide meter. */
     struct change change = take_reading(scratch->shared, &still);
     bool alone = quiescence_end_metered(call->turn);
-    struct charge charge = {.exact = still && alone, .threads = call->stack_before >= 0 ? meters_resident_threads() : 0};
+    struct charge charge = {.exact = still && alone,
+                            .threads = call->stack_before >= 0 ? meters_resident_threads() : 0};
     for (int m = 0; m < METERS; m++)
         charge.charged[m] = still && !scratch->failed[m] ? change.bytes[m] - change.reserved : 0;
     bool by_device = scratch->failed[METER_PROCESS] && !scratch->shared;

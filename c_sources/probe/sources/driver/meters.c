@@ -14,7 +14,10 @@ static struct device {
     int64_t last[METERS]; /* -1: no baseline */
     int64_t graph_reserved;
 } devices[MAX_DEVICES];
-static struct { handle_t handle; int device; } contexts[MAX_CONTEXTS];
+static struct {
+    handle_t handle;
+    int device;
+} contexts[MAX_CONTEXTS];
 static int context_count, device_count, first_device = DEVICE_UNKNOWN;
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -86,10 +89,8 @@ static void describe(struct device *device, int ordinal)
     nvml_driver_version(record->driver, sizeof record->driver);
     record->memory_bytes = DRIVER(cuDeviceTotalMem_v2, &total, ordinal) ? (int64_t)total : 0;
     record->cuda_version = DRIVER(cuDriverGetVersion, &version) ? version : 0;
-    record->capability = 10 * attribute(ATTRIBUTE_MAJOR, ordinal) +
-                         attribute(ATTRIBUTE_MINOR, ordinal);
-    record->threads = attribute(ATTRIBUTE_MULTIPROCESSORS, ordinal) *
-                      attribute(ATTRIBUTE_THREADS_EACH, ordinal);
+    record->capability = 10 * attribute(ATTRIBUTE_MAJOR, ordinal) + attribute(ATTRIBUTE_MINOR, ordinal);
+    record->threads = attribute(ATTRIBUTE_MULTIPROCESSORS, ordinal) * attribute(ATTRIBUTE_THREADS_EACH, ordinal);
 }
 
 /* NVML is some fifty times slower, so it is asked only when something may have moved. An integrated GPU's free memory
@@ -99,13 +100,13 @@ static void read_device(struct device *device, int ordinal, bool moved, int64_t 
     size_t available, total;
     bool pushed = enter(context_on(ordinal)), shared = false;
     bool has_own_memory = !device->record || !device->record->integrated;
-    now[METER_DEVICE] = has_own_memory && DRIVER(cuMemGetInfo_v2, &available, &total) ? (int64_t)(total - available) : -1;
+    now[METER_DEVICE] =
+        has_own_memory && DRIVER(cuMemGetInfo_v2, &available, &total) ? (int64_t)(total - available) : -1;
     moved |= now[METER_DEVICE] < 0 || now[METER_DEVICE] != device->last[METER_DEVICE];
     now[METER_PROCESS] = moved ? nvml_process_bytes(device->nvml, &shared) : device->last[METER_PROCESS];
     scratch->shared |= shared;
     uint64_t reserved;
-    if (LOAD(watching_graphs) &&
-        DRIVER(cuDeviceGetGraphMemAttribute, ordinal, GRAPH_RESERVED, &reserved)) {
+    if (LOAD(watching_graphs) && DRIVER(cuDeviceGetGraphMemAttribute, ordinal, GRAPH_RESERVED, &reserved)) {
         scratch->graph_reserved += (int64_t)reserved - device->graph_reserved;
         device->graph_reserved = (int64_t)reserved;
     }

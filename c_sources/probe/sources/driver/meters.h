@@ -13,7 +13,7 @@ struct change {
 };
 
 /* The caller serialises these. */
-bool meters_context_created(handle_t context);  /* true if it is its device's only one */
+bool meters_context_created(handle_t context);   /* true if it is its device's only one */
 bool meters_context_destroyed(handle_t context); /* true if it was its device's last */
 bool meters_know(handle_t context);
 struct change meters_read(bool thorough);

@@ -10,7 +10,8 @@ enum home { ON_DEVICE, IN_HOST_MEMORY, IN_MANAGED_MEMORY };
 static void note_home(struct call *call, handle_t pool, int type, const struct location *location)
 {
     enum home home = type == ALLOCATION_MANAGED ? IN_MANAGED_MEMORY
-                   : device_at(location) >= 0 ? ON_DEVICE : IN_HOST_MEMORY;
+                     : device_at(location) >= 0 ? ON_DEVICE
+                                                : IN_HOST_MEMORY;
     struct entry *old = track_take(KINDS[KIND_POOL_HOME], pool);
     if (old)
         track_freed(old);

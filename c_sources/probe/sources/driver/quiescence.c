@@ -9,9 +9,11 @@ static const int64_t MS = 1000000;
 static const struct timespec NAP = {.tv_nsec = 50000};
 enum {
     THRIFT = 100, /* beyond its first allowance, waiting takes at most one part in this many of the run */
-    BRIEF_MS = 20, FIRM_MS = 100,
+    BRIEF_MS = 20,
+    FIRM_MS = 100,
     AT_LENGTH_MS = 10000, /* on a busy GPU, making or destroying a context takes seconds */
-    YIELDED_MS = 500, WASTED_MS = 1000,
+    YIELDED_MS = 500,
+    WASTED_MS = 1000,
     SPINS = 200,
 };
 

@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 enum manner {
-    YIELDS,  /* waits while all such waits together are a small share of the run */
-    INSISTS, /* waits, and makes others wait, until too many waits have been in vain */
+    YIELDS,            /* waits while all such waits together are a small share of the run */
+    INSISTS,           /* waits, and makes others wait, until too many waits have been in vain */
     INSISTS_AT_LENGTH, /* the same, after queuing behind every earlier call of this manner */
 };
 

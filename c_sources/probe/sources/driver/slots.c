@@ -144,7 +144,10 @@ EARLY __attribute__((used)) void *leakcov_bind(const char *name, void *function)
 
 static int row_for(const char *name, int version)
 {
-    static const struct { const char *name; int since, row; } MOVED_PARAMETERS[] = {
+    static const struct {
+        const char *name;
+        int since, row;
+    } MOVED_PARAMETERS[] = {
         {"cuGraphAddNode", 12030, ROW_cuGraphAddNode_v2},
         {"cuMulticastBindMem", 13010, ROW_cuMulticastBindMem_v2},
         {"cuMulticastBindAddr", 13010, ROW_cuMulticastBindAddr_v2},

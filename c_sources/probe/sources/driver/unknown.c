@@ -4,16 +4,32 @@
 
 enum { MAX_UNKNOWN = 64, MAX_NAME = 64 };
 
-static const char *const SUSPECT[] = {"Alloc", "Create", "Load", "Register", "Import", "Open", "Retain", "Map",
-                                      "Instantiate", "Reserve", "Bind", "Free", "Destroy", "Release"};
+static const char *const SUSPECT[] = {"Alloc", "Create",      "Load",    "Register", "Import", "Open",    "Retain",
+                                      "Map",   "Instantiate", "Reserve", "Bind",     "Free",   "Destroy", "Release"};
 static const char *const HARMLESS[] = {
     /* Queries */
-    "Get", "IsLoaded",
+    "Get",
+    "IsLoaded",
     /* Objects on the host */
-    "cuLink", "cuTexRef", "cuSurfRef", "UserObject", "cuLogs", "cuCoredump", "cuGraphCreate", "cuGraphDestroy",
-    "ConditionalHandle", "cuTensorMap", "cuLogicalEndpointId", "AsyncNotification", "ExternalSemaphore",
+    "cuLink",
+    "cuTexRef",
+    "cuSurfRef",
+    "UserObject",
+    "cuLogs",
+    "cuCoredump",
+    "cuGraphCreate",
+    "cuGraphDestroy",
+    "ConditionalHandle",
+    "cuTensorMap",
+    "cuLogicalEndpointId",
+    "AsyncNotification",
+    "ExternalSemaphore",
     /* Graphics interoperation: the other API owns the memory */
-    "cuGL", "cuEGL", "cuVDPAU", "cuGraphics", "cuEventCreateFrom",
+    "cuGL",
+    "cuEGL",
+    "cuVDPAU",
+    "cuGraphics",
+    "cuEventCreateFrom",
     /* Addresses, whose memory is counted where it was made */
     "cuMemAddress",
     /* Found by walking the graph when it is instantiated */

@@ -5,7 +5,10 @@
 
 #include <stdlib.h>
 
-static __thread struct { struct entry **entries; size_t count; } held;
+static __thread struct {
+    struct entry **entries;
+    size_t count;
+} held;
 
 static void let_go(void)
 {
@@ -54,8 +57,8 @@ void vmm_released(struct call *call)
 void vmm_mapped(struct call *call)
 {
     struct entry *allocation = track_find(KINDS[KIND_VMM], ARGUMENT(call, uint64_t, c));
-    struct entry mapping = {.key = ARGUMENT(call, uint64_t, a), .bytes = ARGUMENT(call, int64_t, b),
-                            .target = allocation};
+    struct entry mapping = {
+        .key = ARGUMENT(call, uint64_t, a), .bytes = ARGUMENT(call, int64_t, b), .target = allocation};
     struct site *site = allocation ? track_site_of(allocation) : call_site(call);
     struct entry *allocated = track_allocated(site, KINDS[KIND_VMM_MAPPING], mapping);
     if (!allocated || !allocation)

@@ -17,7 +17,7 @@ struct extent {
 static struct caller {
     char *path;
     uintptr_t base;
-    const ElfW(Dyn) *dynamic;
+    const ElfW(Dyn) * dynamic;
     struct extent code;
     const struct patch *lists[PATCH_LISTS]; /* those that apply to it; the others are NULL */
 } callers[MAX_CALLERS];
@@ -115,7 +115,7 @@ static void divert(const struct patch *patch, const struct caller *caller, void 
     slot_overwrite(slot, patch->replacement);
 }
 
-static bool is_import(const ElfW(Rela) *relocation)
+static bool is_import(const ElfW(Rela) * relocation)
 {
     unsigned type = ELF64_R_TYPE(relocation->r_info);
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT ||

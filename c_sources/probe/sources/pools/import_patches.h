@@ -13,7 +13,7 @@ struct patch {
     bool with_dependents; /* libraries that are linked against it are callers too */
     const char *symbol;   /* a pattern of the function's mangled name */
     void *replacement;
-    void *original;       /* NULL, or points to a function pointer that is set before the replacement can be called */
+    void *original; /* NULL, or points to a function pointer that is set before the replacement can be called */
 };
 
 extern const struct patch TORCH_PATCHES[], RMM_PATCHES[], OPENACC_PATCHES[], HEAP_PATCHES[];

@@ -1,6 +1,7 @@
 /* JAX's arrays, seen as their Python objects are made and destroyed. Such an object is still empty when
  * it is made, so it is recorded at the last size that its site had. Now and then the agent surveys the
- * live arrays, which puts the sizes right and gives the addresses. Use is seen from then on. The GIL guards all this. */
+ * live arrays, which puts the sizes right and gives the addresses. Use is seen from then on. The GIL guards all this.
+ */
 #include <dlfcn.h>
 
 #include "python_pools.h"

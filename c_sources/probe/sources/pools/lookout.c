@@ -1,5 +1,6 @@
 /* A program that is killed never reaches the search for holders at its end. So when a site keeps gaining tensors,
- * Python's main thread is asked to look now. It does that between two instructions, as it would run a signal handler. */
+ * Python's main thread is asked to look now. It does that between two instructions, as it would run a signal handler.
+ */
 #include "lookout.h"
 
 #include <dlfcn.h>

@@ -26,7 +26,8 @@ static int find_protection(struct dl_phdr_info *module, size_t size, void *data)
             continue;
         is_sealed |= segment->p_type == PT_GNU_RELRO && page->start < (end & whole_pages);
         if (segment->p_type == PT_LOAD)
-            page->protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+            page->protection =
+                PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
     }
     if (is_sealed)
         page->protection = PROT_READ;
@@ -47,7 +48,7 @@ struct program {
     const char *file;
     size_t file_size;
     uintptr_t base;
-    const ElfW(Sym) *symbols, *end;
+    const ElfW(Sym) * symbols, *end;
     const char *names;
 };
 
@@ -82,8 +83,10 @@ static struct program open_program(void)
     const ElfW(Shdr) *sections = (const ElfW(Shdr) *)(program.file + header->e_shoff);
     size_t count = holds(&program, header->e_shoff, header->e_shnum * sizeof *sections) ? header->e_shnum : 0;
     for (const ElfW(Shdr) *table = sections; table < sections + count; table++) {
-        const ElfW(Shdr) *names = table->sh_type == SHT_SYMTAB && table->sh_link < count ? &sections[table->sh_link] : NULL;
-        if (names && holds(&program, table->sh_offset, table->sh_size) && holds(&program, names->sh_offset, names->sh_size)) {
+        const ElfW(Shdr) *names =
+            table->sh_type == SHT_SYMTAB && table->sh_link < count ? &sections[table->sh_link] : NULL;
+        if (names && holds(&program, table->sh_offset, table->sh_size) &&
+            holds(&program, names->sh_offset, names->sh_size)) {
             program.symbols = (const ElfW(Sym) *)(program.file + table->sh_offset);
             program.end = program.symbols + table->sh_size / sizeof *program.symbols;
             program.names = program.file + names->sh_offset;
@@ -100,12 +103,13 @@ struct symbol {
 static struct symbol look_up(const struct program *program, const char *name, int type)
 {
     Dl_info place;
-    const ElfW(Sym) *exported;
+    const ElfW(Sym) * exported;
     void *address = dlsym(RTLD_DEFAULT, name);
     if (address && dladdr1(address, &place, (void **)&exported, RTLD_DL_SYMENT) && exported)
         return (struct symbol){address, exported->st_size};
     for (const ElfW(Sym) *symbol = program->symbols; symbol < program->end; symbol++)
-        if (ELF64_ST_TYPE(symbol->st_info) == type && symbol->st_shndx && !strcmp(program->names + symbol->st_name, name))
+        if (ELF64_ST_TYPE(symbol->st_info) == type && symbol->st_shndx &&
+            !strcmp(program->names + symbol->st_name, name))
             return (struct symbol){(void *)(program->base + symbol->st_value), symbol->st_size};
     return (struct symbol){0};
 }

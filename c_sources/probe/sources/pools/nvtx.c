@@ -71,7 +71,8 @@ static void on_heap_emptied(void *domain, void *heap)
 {
     (void)domain;
     bool is_ours = (uintptr_t)heap > IGNORED_HEAP && pool_open(&source);
-    for (struct entry *next = is_ours ? track_take_each(KEYS_REGIONS, is_in_heap, heap) : NULL, *region; (region = next);) {
+    for (struct entry *next = is_ours ? track_take_each(KEYS_REGIONS, is_in_heap, heap) : NULL, *region;
+         (region = next);) {
         next = region->next;
         track_freed(region);
     }
@@ -85,7 +86,8 @@ static void on_register(void *domain, const struct registration *batch)
     bool is_ours = batch->heap > IGNORED_HEAP && pool_open(&source);
     struct site *site = is_ours ? pool_site(&source) : NULL;
     uintptr_t *handle = batch->handles;
-    EACH(struct span, span, batch->spans) {
+    EACH(struct span, span, batch->spans)
+    {
         if (handle)
             *handle++ = span->address;
         if (!site || !span->bytes)
@@ -104,7 +106,8 @@ static struct entry *region_at(uintptr_t address)
 static void on_resize(void *domain, const struct batch *batch)
 {
     (void)domain;
-    EACH(struct span, span, batch->list) {
+    EACH(struct span, span, batch->list)
+    {
         struct entry *region = region_at(span->address);
         if (region)
             pool_resized(region, (int64_t)span->bytes);
@@ -115,14 +118,15 @@ static void on_unregister(void *domain, const struct batch *batch)
 {
     (void)domain;
     EACH(uintptr_t, address, batch->list)
-        if (region_at(*address))
-            pool_freed(&source, *address);
+    if (region_at(*address))
+        pool_freed(&source, *address);
 }
 
 static void on_name(void *domain, const struct batch *batch)
 {
     (void)domain;
-    EACH(struct name, name, batch->list) {
+    EACH(struct name, name, batch->list)
+    {
         struct entry *region = name->type == ASCII && name->text ? region_at(name->region) : NULL;
         if (region)
             track_label(region, name->text);
@@ -132,13 +136,21 @@ static void on_name(void *domain, const struct batch *batch)
 struct module {
     uint16_t versions_and_ids[4];
     size_t segment_count;
-    struct { size_t id, slot_count; void **slots; } *segments;
+    struct {
+        size_t id, slot_count;
+        void **slots;
+    } *segments;
 };
 
 EXPORTED int leakcov_nvtx_memory(const struct module *module)
 {
-    void *const calls[] = {[HEAP_REGISTER] = on_heap, [HEAP_UNREGISTER] = on_heap_emptied, [HEAP_RESET] = on_heap_emptied,
-                           [REGISTER] = on_register, [RESIZE] = on_resize, [UNREGISTER] = on_unregister, [NAME] = on_name};
+    void *const calls[] = {[HEAP_REGISTER] = on_heap,
+                           [HEAP_UNREGISTER] = on_heap_emptied,
+                           [HEAP_RESET] = on_heap_emptied,
+                           [REGISTER] = on_register,
+                           [RESIZE] = on_resize,
+                           [UNREGISTER] = on_unregister,
+                           [NAME] = on_name};
     if (!module->segment_count || module->segments->slot_count < COUNT_OF(calls))
         return 0;
     for (size_t i = 0; i < COUNT_OF(calls); i++)

@@ -75,7 +75,8 @@ static void give_up(void)
 static void create(const struct data_event *event, uint64_t key, uint64_t other_key)
 {
     struct kind kind = event->parent_construct == CONSTRUCT_DECLARE ? DECLARED : MAPPING;
-    struct site *site = track_site(NULL, &(struct request){"acc_create", "", event->variable, kind, pool_current_device()});
+    struct site *site =
+        track_site(NULL, &(struct request){"acc_create", "", event->variable, kind, pool_current_device()});
     struct entry *mapping = track_allocated(site, kind, (struct entry){.key = key, .bytes = (int64_t)event->bytes});
     if (event->device_address)
         track_place(mapping, (uintptr_t)event->device_address, event->bytes);

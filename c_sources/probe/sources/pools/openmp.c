@@ -38,12 +38,12 @@ static int initialize(void *(*look_up)(const char *))
     return set_callback != NULL;
 }
 
-static void finalize(void)
-{
-}
+static void finalize(void) {}
 
 EXPORTED void *leakcov_openmp(void)
 {
-    static struct { void *initialize, *finalize, *data; } tool = {initialize, finalize, NULL};
+    static struct {
+        void *initialize, *finalize, *data;
+    } tool = {initialize, finalize, NULL};
     return &tool;
 }

@@ -69,7 +69,7 @@ struct site *pool_site(const struct pool_source *source)
 }
 
 struct entry *pool_allocated(const struct pool_source *source, struct site *site, uint64_t key, uint64_t address,
-                        int64_t bytes)
+                             int64_t bytes)
 {
     bool missed_its_release = track_find(*source->kind, key);
     if (missed_its_release) {
@@ -106,8 +106,8 @@ void pool_reserved(const struct pool_source *source, int64_t bytes)
     struct pool *pool = source->pool;
     STORE(pool->reserved, bytes);
     int64_t most = LOAD(pool->most_reserved);
-    while (bytes > most && !__atomic_compare_exchange_n(&pool->most_reserved, &most, bytes, true, __ATOMIC_ACQ_REL,
-                                                        __ATOMIC_ACQUIRE))
+    while (bytes > most &&
+           !__atomic_compare_exchange_n(&pool->most_reserved, &most, bytes, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         ;
 }
 

@@ -28,7 +28,7 @@ struct site *pool_site_on(const struct pool_source *source, const char *part, in
 int pool_current_device(void);
 /* The address is 0 where it is not known yet. */
 struct entry *pool_allocated(const struct pool_source *source, struct site *site, uint64_t key, uint64_t address,
-                        int64_t bytes);
+                             int64_t bytes);
 /* False if the key is not known. */
 bool pool_freed(const struct pool_source *source, uint64_t key);
 void pool_resized(struct entry *part, int64_t bytes);

@@ -93,7 +93,9 @@ static bool may_have_grown(const struct entry *entry)
 }
 
 struct suspects {
-    struct { int64_t key, site, is_young; } *rows;
+    struct {
+        int64_t key, site, is_young;
+    } *rows;
     int64_t room, count, scope;
 };
 
@@ -104,7 +106,8 @@ static bool list_if_suspect(struct entry *entry, void *data)
     if (suspects->scope ? !is_left_over : !may_have_grown(entry))
         return false;
     if (suspects->count < suspects->room)
-        suspects->rows[suspects->count] = (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->site, is_young(entry)};
+        suspects->rows[suspects->count] =
+            (__typeof__(*suspects->rows)){(int64_t)entry->key, entry->site, is_young(entry)};
     suspects->count++;
     return false;
 }

@@ -52,7 +52,8 @@ static void *on_free(void *result, void *pool, void *address, size_t bytes)
 
 const struct patch RMM_PATCHES[] = {
 #ifdef __x86_64__
-    {"librmm.so*", true, "_ZN3rmm*25pool_memory_resource_impl19allocate_from_blockERKNS?_5blockEm", on_split, &real_split},
+    {"librmm.so*", true, "_ZN3rmm*25pool_memory_resource_impl19allocate_from_blockERKNS?_5blockEm", on_split,
+     &real_split},
     {"librmm.so*", true, "_ZN3rmm*25pool_memory_resource_impl10free_blockEPvm", on_free, &real_free},
 #endif
     {"librmm.so*", true, "_ZN3rmm*26arena_memory_resource_impl8allocateEN4cuda*10stream_refEmm", on_allocate,

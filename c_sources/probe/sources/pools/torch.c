@@ -80,7 +80,9 @@ void torch_python_loaded(void)
 /* The allocator holds the device's lock while it reports, so its totals are those of this very event. */
 static void compare(int device, int64_t change, int64_t allocated, int64_t reserved)
 {
-    static struct { int64_t ours, theirs, reserved; } devices[INT8_MAX + 1];
+    static struct {
+        int64_t ours, theirs, reserved;
+    } devices[INT8_MAX + 1];
     static int64_t all_theirs, all_reserved;
     __typeof__(*devices) *last = &devices[device];
     STORE(source.pool->counter, ADD(all_theirs, allocated - last->theirs));
@@ -133,7 +135,8 @@ static int allocated_directly(int error, void **address, size_t bytes)
 
 static int on_malloc(void **address, size_t bytes)
 {
-    return is_uncached() ? allocated_directly(real_malloc(address, bytes), address, bytes) : real_malloc(address, bytes);
+    return is_uncached() ? allocated_directly(real_malloc(address, bytes), address, bytes)
+                         : real_malloc(address, bytes);
 }
 
 static int on_malloc_async(void **address, size_t bytes, void *stream)
@@ -208,7 +211,7 @@ const struct patch TORCH_PATCHES[] = {
     {"libtorch_python.so", false, "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb",
      on_thread_init, &real_thread_init},
     {"libtorch_python.so", false,
-     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_?(b)",
-     on_execute, &real_execute},
+     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_?(b)", on_execute,
+     &real_execute},
     {0},
 };
