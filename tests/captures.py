@@ -140,7 +140,7 @@ class Program:
             format=CAPTURE_FORMAT, pid=1, program="/bin/app", status="attached", **parts, **defaults | fields
         )
 
-    def analyse(self, meter=PROCESS_METER, **fields):
+    def analysis(self, meter=PROCESS_METER, **fields):
         return analyse(self.capture(**fields), meter)
 
     def items(self, *classes, **fields):

@@ -43,7 +43,7 @@ def process(*blocks, unexplained=0, **fields):
                 cause=b["cause"],
                 on_host=b["kind"] == "pinned",
                 stack=[frames.index(f) for f in b["stack"]],
-                made=b["count"],
+                allocated=b["count"],
                 freed=b["count"] - kept,
                 smallest=b["size"],
                 largest=b["size"],

@@ -54,7 +54,7 @@ ELSEWHERE = {
         binds_now=needs_binding_now("aarch64", (2, 31)),
     ),
 }
-SYSTEMS = HERE | ELSEWHERE | {"four-sites": System(probe_flags=("-DMAX_ACCOUNTS=4",))}
+SYSTEMS = HERE | ELSEWHERE | {"four-sites": System(probe_flags=("-DMAX_SITES=4",))}
 
 
 @cache

@@ -166,15 +166,23 @@ TYPES = {
 }
 
 
-def test_each_letter_of_the_hook_table_stands_at_an_argument_of_its_type():
+def check_letters(cuda_h):
+    """Calls that are newer than the header are passed over."""
+
     def preprocessed(*words):
         return subprocess.run(["cc", "-E", "-P", *words], capture_output=True, text=True, check=True).stdout
 
     row = "-DROW(call, policy, cause, kind, before, after, a, b, c, names)=call names"
     rows = re.findall(r'(\w+) "([^"]+)"', preprocessed("-x", "c", row, SOURCES / "sources/driver/hooks.def"))
-    header = preprocessed("-D__CUDA_API_VERSION_INTERNAL", find_toolkit().include("cuda.h") / "cuda.h")
+    header = preprocessed("-D__CUDA_API_VERSION_INTERNAL", cuda_h)
     prototypes = {name: words.split(",") for name, words in re.findall(r"CUresult (cu\w+)\((.*?)\)", header, re.DOTALL)}
+    rows = [(re.sub("_pt(sz|ds)$", "", call), letters) for call, letters in rows]
+    rows = [(call, letters) for call, letters in rows if call in prototypes]
     assert len(rows) > 100
     for call, letters in rows:
-        for letter, parameter in zip(letters, prototypes[re.sub("_pt(sz|ds)$", "", call)][: len(letters)], strict=True):
+        for letter, parameter in zip(letters, prototypes[call][: len(letters)], strict=True):
             assert letter == "." or re.search(TYPES[letter], parameter), (call, parameter)
+
+
+def test_each_letter_of_the_hook_table_stands_at_an_argument_of_its_type():
+    check_letters(find_toolkit().include("cuda.h") / "cuda.h")

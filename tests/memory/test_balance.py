@@ -61,7 +61,7 @@ def test_a_pools_spare_reserve_is_retained(p, kind):
     assert p.items("retained", **reserved)[0].origin.site == "app.c:5"
 
 
-@pytest.mark.parametrize(("unbooked", "rounding"), [(1, 1), (9, 1), (-1, -1), (-9, -1)])
+@pytest.mark.parametrize(("uncharged", "rounding"), [(1, 1), (9, 1), (-1, -1), (-9, -1)])
 def test_rounding_explains_only_what_pages_can(p, uncharged, rounding):
     p.make(MIB)
     p.uncharged = uncharged * MIB
@@ -93,7 +93,7 @@ def test_closing_a_mapping_gives_back_what_no_call_took(p):
 
 
 @pytest.mark.parametrize(
-    ("unbooked", "summary"),
+    ("uncharged", "summary"),
     [(10, {"overhead returned": -6}), (16, {}), (20, {"unexplained": 4}), (0, {"overhead returned": -16})],
 )
 def test_any_call_may_give_back_what_was_taken_between_calls(p, uncharged, summary):
@@ -103,7 +103,7 @@ def test_any_call_may_give_back_what_was_taken_between_calls(p, uncharged, summa
 
 
 @pytest.mark.parametrize(
-    ("exports", "unbooked", "summary"),
+    ("exports", "uncharged", "summary"),
     [
         (True, 64, {"handle exported": 64}),
         (True, 200, {"handle exported": 128, "unexplained": 72}),

@@ -170,7 +170,7 @@ def test_a_stopped_process_counts_its_growing_objects_too(p):
     assert [(item.item_class, item.count) for item in p.items("growth", "live", stopped=True)] == [("growth", 6)]
 
 
-@pytest.mark.parametrize(("is_destroyed", "lines"), [(True, []), (False, [("leak", 1)])])
+@pytest.mark.parametrize(("is_destroyed", "items"), [(True, []), (False, [("leak", 1)])])
 def test_one_call_that_makes_many_parts_makes_one_object_and_no_growth(p, is_destroyed, items):
     for _ in range(64):
         p.make(2 * MIB, NCCL, 9, kind="vmm")
@@ -205,7 +205,7 @@ def test_what_a_library_keeps_for_itself_across_a_reset_is_no_leak(p, destroyed,
 
 
 @pytest.mark.parametrize(
-    ("frame", "unbooked", "summary"),
+    ("frame", "uncharged", "summary"),
     [
         (fft(1), 25, {"handle library-object": 25}),
         (fft(1), 2, {"unexplained": 2}),

@@ -29,7 +29,7 @@ def header():
 @pytest.fixture
 def may_allocate(tmp_path):
     """The probe's own test of a call that it does not know."""
-    (tmp_path / "rest.c").write_text("void call_account(void) {}")
+    (tmp_path / "rest.c").write_text("void call_site(void) {}")
     library = compile_c(tmp_path / "unknown.so", "-shared", "-fPIC", DRIVER / "unknown.c", tmp_path / "rest.c")
     function = ctypes.CDLL(library).unknown_may_allocate
     function.restype = ctypes.c_bool

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from harness.build.probe import SOURCES
+from tests.growth.test_uses import check_letters
 from tests.probe.test_hooks import PER_THREAD, declared, hooked, may_allocate  # noqa: F401
 from tests.support import ROOT, compile_c
 
@@ -58,4 +59,5 @@ def test_the_hook_table_covers_the_newest_header(tmp_path, hooked, may_allocate)
     newer_versions = {name for name in calls if re.sub(r"_v\d(?=_pt|$)", "", name) in hooked}
     variants = {name + suffix for name in hooked for suffix in ("_ptsz", "_ptds")} & per_thread
     assert sorted({*filter(may_allocate, calls), *newer_versions, *variants} - set(hooked)) == []
+    check_letters(header)
     compile_c(tmp_path / "abi.o", "-c", "-include", header, ROOT / "tests/probe/abi.c")

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from ...model.places import PACKAGE
 from ...store.runs import RankFolder, await_writers
 from ..capture.seal import seal_late
 from ..wrapper.inheritance import become_the_job, restore_signals
@@ -25,7 +26,7 @@ MARGIN_SECONDS = 180
 
 
 def script() -> str:
-    return str(Path(__file__).with_name("rank.py"))
+    return str(PACKAGE / "record/wrapper/rank.py")
 
 
 def become_wrapper(order: Order) -> NoReturn:
