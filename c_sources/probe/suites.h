@@ -1,6 +1,5 @@
 /* The door for what divides a run: tests, fixtures and ranges. Any thread may call these. */
-#ifndef LEAKCOV_SUITES_H
-#define LEAKCOV_SUITES_H
+#pragma once
 
 #include "core/scratch.h"
 
@@ -24,5 +23,3 @@ uint64_t range_start(struct range_name *name);
 void range_end(uint64_t id);
 /* The calling thread's innermost, or NULL. */
 struct range *range_current(void);
-
-#endif

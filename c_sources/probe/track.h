@@ -1,7 +1,6 @@
 /* The door into the capture. A source says what was allocated, used and freed, and marks moments; the core behind
  * this header knows nothing of CUDA or of any framework. Any thread may call these. suites.h has tests and ranges. */
-#ifndef LEAKCOV_TRACK_H
-#define LEAKCOV_TRACK_H
+#pragma once
 
 #include "core/scratch.h"
 
@@ -78,5 +77,3 @@ void track_out_of_memory(struct site *site, struct mark room);
  * serialises these calls. */
 int64_t track_checkpoint(struct site *running);
 bool track_work_needs_checkpoint(void);
-
-#endif

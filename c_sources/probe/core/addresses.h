@@ -1,7 +1,6 @@
 /* Finds the entries that a word names. The driver's blocks are one layer, and the parts that pools carve from them
  * another. The caller serialises these calls, except the first. */
-#ifndef LEAKCOV_ADDRESSES_H
-#define LEAKCOV_ADDRESSES_H
+#pragma once
 
 #include "scratch.h"
 
@@ -15,5 +14,3 @@ struct entry *addresses_overlap(const struct entry *entry, uint64_t address, uin
 /* False if the range is beyond any address. It must not overlap another. */
 bool addresses_add(struct entry *entry, uint64_t address, uint64_t extent);
 void addresses_remove(struct entry *entry);
-
-#endif

@@ -2,10 +2,7 @@
  *
  *   LEAKCOV_BEACON  the name of the wrapper's abstract socket
  */
-#ifndef LEAKCOV_BEACON_H
-#define LEAKCOV_BEACON_H
+#pragma once
 
 /* Sends the word, the process's id and its program, separated by spaces. */
 void beacon_send(const char *word);
-
-#endif

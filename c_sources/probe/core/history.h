@@ -1,7 +1,6 @@
 /* A site's past, in a fixed room: when it allocated, how long its blocks lived, and how its level rose.
  * The caller holds the site's lock. */
-#ifndef LEAKCOV_HISTORY_H
-#define LEAKCOV_HISTORY_H
+#pragma once
 
 #include "scratch.h"
 
@@ -10,5 +9,3 @@ void history_allocated(struct site *site, struct entry *entry, struct moment now
 void history_resized(struct site *site, int64_t change, struct moment now);
 void history_level(struct site *site, int64_t change, struct moment now);
 void history_freed(struct site *site, struct entry *entry);
-
-#endif

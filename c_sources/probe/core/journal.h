@@ -1,6 +1,5 @@
 /* The journal in which a test runner says where its tests begin and end. */
-#ifndef LEAKCOV_JOURNAL_H
-#define LEAKCOV_JOURNAL_H
+#pragma once
 
 #include "scratch.h"
 
@@ -11,5 +10,3 @@ void journal_look(void);
 struct scope *journal_follow(void);
 /* The fixture that began at this line, while it is in use. */
 struct scope *journal_paused(int64_t line);
-
-#endif

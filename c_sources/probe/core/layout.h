@@ -3,8 +3,7 @@
  * This is its only description. harness/record/capture/layout.py reads this text, so keep to what is here
  * already: enums, fixed-width integers, pointers, arrays and earlier structures. A `position` is an
  * offset from the start of the file, and 0 is none. Pointers mean nothing outside the process. */
-#ifndef LEAKCOV_LAYOUT_H
-#define LEAKCOV_LAYOUT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -252,5 +251,3 @@ struct device_record {
     int64_t context_bytes; /* what the process held on it just after its first context there was made */
     int64_t total[METERS]; /* its share of the header's */
 };
-
-#endif

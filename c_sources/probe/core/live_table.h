@@ -1,6 +1,5 @@
 /* Finds what is live by its key. track.h declares the look-ups. */
-#ifndef LEAKCOV_LIVE_TABLE_H
-#define LEAKCOV_LIVE_TABLE_H
+#pragma once
 
 #include "../track.h"
 
@@ -10,5 +9,3 @@ bool live_table_add(struct entry *entry);
 void live_table_forget(const struct entry *entry);
 /* Marks each of the context's entries for which `ends` is true, and returns their IN_METER bytes. */
 int64_t live_table_tear_down(uint64_t context, bool (*ends)(struct entry *));
-
-#endif

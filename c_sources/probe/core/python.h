@@ -1,6 +1,5 @@
 /* The calling thread's Python stack, if the program is CPython. */
-#ifndef LEAKCOV_PYTHON_H
-#define LEAKCOV_PYTHON_H
+#pragma once
 
 #include "scratch.h"
 
@@ -30,5 +29,3 @@ void python_release(struct python_stack stack);
 int python_describe(struct python_stack stack, struct frame *frames);
 /* Equal for frames of the same function and line. */
 uint64_t python_frame_hash(struct frame frame);
-
-#endif

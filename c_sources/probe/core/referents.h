@@ -1,6 +1,5 @@
 /* The words that a table, a texture or a graph holds, each at its place: an offset, or a node. */
-#ifndef LEAKCOV_REFERENTS_H
-#define LEAKCOV_REFERENTS_H
+#pragma once
 
 #include "scratch.h"
 
@@ -15,5 +14,3 @@ struct referents {
 
 /* Makes room for `count` words in place of those from `first` to `last`, and returns it. NULL if there is no memory. */
 struct referent *referents_replace(struct entry *entry, uint64_t first, uint64_t last, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Tests, fixtures and ranges: in which of them each entry was allocated, and what each of them holds. */
-#ifndef LEAKCOV_SCOPES_H
-#define LEAKCOV_SCOPES_H
+#pragma once
 
 #include "../suites.h"
 #include "../track.h"
@@ -12,5 +11,3 @@ void scopes_note_range(struct site *site, const struct entry *entry);
 /* The entry's bytes change by this much: at its allocation, when it is resized, and at its end. */
 void scopes_hold(const struct entry *entry, int64_t bytes);
 bool scopes_outlived(const struct entry *entry);
-
-#endif

@@ -1,7 +1,6 @@
 /* The scratch file: all that the probe knows, in one shared mapping, so that it survives the
  * death of the process. */
-#ifndef LEAKCOV_SCRATCH_H
-#define LEAKCOV_SCRATCH_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,5 +33,3 @@ struct moment rough_moment(void);
 int64_t next_number(const char **text);
 uint64_t mix(uint64_t hash, uint64_t value);
 uint64_t mix_text(uint64_t hash, const char *text, size_t size);
-
-#endif

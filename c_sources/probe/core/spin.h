@@ -1,6 +1,5 @@
 /* A lock for the few instructions of one update. It costs less than half of what a mutex does. */
-#ifndef LEAKCOV_SPIN_H
-#define LEAKCOV_SPIN_H
+#pragma once
 
 #include <sched.h>
 
@@ -16,5 +15,3 @@ static inline void spin_unlock(int64_t *lock)
 {
     STORE(*lock, 0);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The calling thread's native stack. */
-#ifndef LEAKCOV_UNWINDER_H
-#define LEAKCOV_UNWINDER_H
+#pragma once
 
 #include "scratch.h"
 
@@ -18,5 +17,3 @@ struct stack {
 const struct stack *unwind(void);
 /* Leaves out all that the outermost frame in a library has called. It always reads the unwind tables. */
 void unwind_from_outermost(struct stack *stack, bool (*is_in_library)(uintptr_t code));
-
-#endif

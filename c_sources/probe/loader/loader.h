@@ -1,6 +1,5 @@
 /* What the stand-in, the redirector and the bypass detector know of each other. */
-#ifndef LEAKCOV_LOADER_H
-#define LEAKCOV_LOADER_H
+#pragma once
 
 /* The stand-in depends on this name, which the redirector resolves to the real driver. */
 #define REAL_DRIVER "libleakcov-driver.so"
@@ -11,5 +10,3 @@ typedef void *bind_call(const char *name, void *function);
 /* Whether the calling thread reached this driver call through the stand-in. */
 enum route { NOT_HOOKED, THROUGH, AROUND_IT };
 enum route leakcov_route(const char *name);
-
-#endif

@@ -38,24 +38,24 @@ class _Funds:
     imports, since their memory is charged to a process when its owner frees it, and not in any call.
     """
 
-    def __init__(self, capture: Capture, resolved_sites: Sequence[ResolvedSite], charged: Sequence[int]) -> None:
-        self._resolved_sites, self._charged = resolved_sites, charged
-        self.unsound = {"import", *(fund_of(resolved.site) for resolved in resolved_sites if resolved.site.disturbed)}
+    def __init__(self, capture: Capture, sites: Sequence[ResolvedSite], charged: Sequence[int]) -> None:
+        self._sites, self._charged = sites, charged
+        self.unsound = {"import", *(fund_of(site.facts) for site in sites if site.facts.disturbed)}
         self.net: Counter[str] = Counter()
         self._one_off: Counter[str] = Counter()
-        for site, amount in zip((resolved.site for resolved in resolved_sites), charged, strict=True):
+        for facts, amount in zip((site.facts for site in sites), charged, strict=True):
             if amount:
-                self.net[fund_of(site)] += amount
-            if amount > 0 and not site.disturbed and not site.freed:
-                self._one_off[fund_of(site)] += amount
+                self.net[fund_of(facts)] += amount
+            if amount > 0 and not facts.disturbed and not facts.freed:
+                self._one_off[fund_of(facts)] += amount
         if "context" in self.net:
             self.net["context"] += capture.torn_down_bytes  # those blocks have items of their own
-        self.prices = Prices(resolved_sites, charged, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)})
+        self.prices = Prices(sites, charged, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)})
 
     def payer(self, fund: str, sign: int) -> ResolvedSite:
         """The site that moved the fund most, in this direction."""
-        theirs = (index for index, resolved in enumerate(self._resolved_sites) if fund_of(resolved.site) == fund)
-        return self._resolved_sites[max(theirs, key=lambda index: sign * self._charged[index])]
+        theirs = (index for index, site in enumerate(self._sites) if fund_of(site.facts) == fund)
+        return self._sites[max(theirs, key=lambda index: sign * self._charged[index])]
 
     def remainders(self, left: int) -> Iterator[tuple[str, int]]:
         """What each fund holds beyond its handles. `left` is what the meter shows beyond all items so far."""
@@ -77,29 +77,29 @@ def _left(measured: int, items: Sequence[Item]) -> int:
     return measured - sum(item.metered for item in items)
 
 
-def _is_a_site(resolved: ResolvedSite, pools: Pools) -> bool:
+def _is_a_site(site: ResolvedSite, pools: Pools) -> bool:
     """A pool's contents are judged in place of its blocks. A library's code is judged with all the rest of it."""
-    if resolved.site.kind in LEVELS or resolved.site.pool not in ("", *pools.seen):
+    if site.facts.kind in LEVELS or site.facts.pool not in ("", *pools.seen):
         return False
-    if pools.is_backing(resolved):
-        return pools.is_private(resolved)
-    return is_object_part(resolved) or not is_library_code(resolved)
+    if pools.is_backing(site):
+        return pools.is_private(site)
+    return is_object_part(site) or not is_library_code(site)
 
 
-def _resolved_sites(capture: Capture, meter: int | None) -> list[ResolvedSite]:
-    resolved_sites = resolve_sites(capture) if meter is None else with_estimates(capture, resolve_sites(capture), meter)
-    pools = Pools(capture, resolved_sites)
-    sites = [resolved for resolved in resolved_sites if _is_a_site(resolved, pools)]
-    judged = dict(zip(map(id, sites), with_piles(sites, capture, Models(resolved_sites)), strict=True))
-    return [judged.get(id(resolved), resolved) for resolved in resolved_sites]
+def _sites(capture: Capture, meter: int | None) -> list[ResolvedSite]:
+    sites = resolve_sites(capture) if meter is None else with_estimates(capture, resolve_sites(capture), meter)
+    pools = Pools(capture, sites)
+    chosen = [site for site in sites if _is_a_site(site, pools)]
+    judged = dict(zip(map(id, chosen), with_piles(chosen, capture, Models(sites)), strict=True))
+    return [judged.get(id(site), site) for site in sites]
 
 
 def _site_items(
-    capture: Capture, resolved_sites: Sequence[ResolvedSite], prices: Prices, pools: Pools, suite: Suite
+    capture: Capture, sites: Sequence[ResolvedSite], prices: Prices, pools: Pools, suite: Suite
 ) -> list[Item]:
-    first = [*filter(suite.stands, tensor_items(resolved_sites, pools)), *suite.unlisted_items()]
-    rest = filter(suite.stands, live_table_items(capture, resolved_sites, prices, pools, first))
-    return with_ranges([*first, *rest], capture, resolved_sites)
+    first = [*filter(suite.stands, tensor_items(sites, pools)), *suite.unlisted_items()]
+    rest = filter(suite.stands, live_table_items(capture, sites, prices, pools, first))
+    return with_ranges([*first, *rest], capture, sites)
 
 
 def _with_remainders(items: list[Item], capture: Capture, meter: int, funds: _Funds, left: int) -> list[Item]:
@@ -118,73 +118,68 @@ def _with_remainders(items: list[Item], capture: Capture, meter: int, funds: _Fu
 
 
 def _settled(
-    items: list[Item],
-    capture: Capture,
-    meter: int,
-    measured: int,
-    resolved_sites: Sequence[ResolvedSite],
-    funds: _Funds,
+    items: list[Item], capture: Capture, meter: int, measured: int, sites: Sequence[ResolvedSite], funds: _Funds
 ) -> list[Item]:
     """Add an item for each thing that explains more of the meter's change, the most certain first."""
-    items = [*items, *balance.reserve_items(capture, resolved_sites)]
+    items = [*items, *balance.reserve_items(capture, sites)]
     items = _with_remainders(items, capture, meter, funds, _left(measured, items))
     managed = [balance.managed] if meter == DEVICE_METER else []
     for allowance in (balance.granularity, balance.mappings, balance.exported, *managed, balance.contended):
-        items += [item for item in allowance(capture, resolved_sites, _left(measured, items)) if item.metered]
+        items += [item for item in allowance(capture, sites, _left(measured, items)) if item.metered]
     return items
 
 
-def _running(capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> Origin:
+def _running(capture: Capture, sites: Sequence[ResolvedSite]) -> Origin:
     index = busiest_site(capture)
-    return Origin() if index is None else resolved_sites[index].origin
+    return Origin() if index is None else sites[index].origin
 
 
-def _unexplained_growth(capture: Capture, resolved_sites: Sequence[ResolvedSite], unexplained: int) -> Iterator[Item]:
+def _unexplained_growth(capture: Capture, sites: Sequence[ResolvedSite], unexplained: int) -> Iterator[Item]:
     """Its bytes stay unexplained; the item adds their rate and place. Only NVML's figure is free of neighbours."""
     rise = checkpoint_rise(capture, lambda point: point.measured[PROCESS_METER] - point.live_bytes)
     if rise and not capture.failed_readings[PROCESS_METER] and 2 * unexplained > rise.bytes:
-        item = rise.item(ItemClass.GROWTH, "unexplained-growth", _running(capture, resolved_sites))
+        item = rise.item(ItemClass.GROWTH, "unexplained-growth", _running(capture, sites))
         yield replace(item, bytes=min(rise.bytes, unexplained))
 
 
 def analyse(capture: Capture, meter: int | None) -> Analysis:
     """With no meter, only the live table speaks."""
-    resolved_sites = _resolved_sites(capture, meter)
-    charged = [0 if meter is None else resolved.site.charged[meter] for resolved in resolved_sites]
-    reserves, charged = take_reserves(resolved_sites, charged)
-    funds = _Funds(capture, resolved_sites, charged)
-    pools = Pools(capture, resolved_sites)
-    suite = Suite(capture, resolved_sites, pools)
-    items = [*_site_items(capture, resolved_sites, funds.prices, pools, suite), *reserves]
+    sites = _sites(capture, meter)
+    charged = [0 if meter is None else site.facts.charged[meter] for site in sites]
+    reserves, charged = take_reserves(sites, charged)
+    funds = _Funds(capture, sites, charged)
+    pools = Pools(capture, sites)
+    suite = Suite(capture, sites, pools)
+    items = [*_site_items(capture, sites, funds.prices, pools, suite), *reserves]
     measured = unexplained = None
     if meter is not None:
         measured = capture.measured[meter] + capture.torn_down_bytes
-        items = _settled(items, capture, meter, measured, resolved_sites, funds)
+        items = _settled(items, capture, meter, measured, sites, funds)
         unexplained = _left(measured, items)
-        items += _unexplained_growth(capture, resolved_sites, unexplained)
-    items += list(arena_items(resolved_sites, capture, pools, items))
-    items += host_items(resolved_sites, capture, items, _running(capture, resolved_sites))
+        items += _unexplained_growth(capture, sites, unexplained)
+    items += list(arena_items(sites, capture, pools, items))
+    items += host_items(sites, capture, items, _running(capture, sites))
     return Analysis(
         items=tuple(with_rates(item, capture) for item in items),
         measured=measured,
         unexplained=unexplained,
-        peak=peak_shares(resolved_sites, pools, capture),
-        own_peaks=own_peaks(resolved_sites, pools),
-        carved=carved_blocks(resolved_sites, pools),
-        origins=tuple(resolved.origin for resolved in resolved_sites),
+        peak=peak_shares(sites, pools, capture),
+        own_peaks=own_peaks(sites, pools),
+        carved=carved_blocks(sites, pools),
+        origins=tuple(site.origin for site in sites),
         pools=(*(state_of(pool, items, capture) for pool in pools.seen.values()), *pools.opaque()),
-        oom=find_out_of_memory(capture, resolved_sites, pools, items),
+        oom=find_out_of_memory(capture, sites, pools, items),
         scopes=(*suite.states, *range_states(capture)),
     )
 
 
 def held_now(capture: Capture) -> list[Holdings]:
     """For a process that is still running. It needs no meter."""
-    resolved_sites = resolve_sites(capture)
-    return list(holdings(resolved_sites, Pools(capture, resolved_sites), analyse(capture, None).items))
+    sites = resolve_sites(capture)
+    return list(holdings(sites, Pools(capture, sites), analyse(capture, None).items))
 
 
 def left_by_tests(capture: Capture) -> list[ScopeState]:
     """The part of the analysis that needs no meter, and no site but the tests' own."""
-    resolved_sites = resolve_sites(capture)
-    return Suite(capture, resolved_sites, Pools(capture, resolved_sites)).states
+    sites = resolve_sites(capture)
+    return Suite(capture, sites, Pools(capture, sites)).states

@@ -14,26 +14,26 @@ from .rises import LEAST_RISE_BYTES, STEADY_STEPS
 from .trends import level_rise
 
 
-def _arenas(resolved_sites: Sequence[ResolvedSite], pools: Pools) -> Iterator[ResolvedSite]:
+def _arenas(sites: Sequence[ResolvedSite], pools: Pools) -> Iterator[ResolvedSite]:
     """What a library does inside its own workspace is its own affair."""
-    for resolved in resolved_sites:
-        site, asker = resolved.site, resolved.origin.asker
-        is_the_programs = library_named(asker).role in (Role.THIN, Role.COMPILER_RUNTIME) and not resolved.origin.owner
-        is_carved = site.kind == "reach" and len(site.highs) >= STEADY_STEPS
+    for site in sites:
+        facts, asker = site.facts, site.origin.asker
+        is_the_programs = library_named(asker).role in (Role.THIN, Role.COMPILER_RUNTIME) and not site.origin.owner
+        is_carved = facts.kind == "reach" and len(facts.highs) >= STEADY_STEPS
         if is_carved and is_the_programs and asker not in pools.seen:
-            yield resolved
+            yield site
 
 
-def carved_blocks(resolved_sites: Sequence[ResolvedSite], pools: Pools) -> tuple[Share, ...]:
-    shares = (Share(resolved.site.most_bytes, 1, resolved.origin) for resolved in _arenas(resolved_sites, pools))
+def carved_blocks(sites: Sequence[ResolvedSite], pools: Pools) -> tuple[Share, ...]:
+    shares = (Share(site.facts.most_bytes, 1, site.origin) for site in _arenas(sites, pools))
     return tuple(sorted((share for share in shares if share.bytes >= LEAST_RISE_BYTES), key=lambda s: -s.bytes))
 
 
 def arena_items(
-    resolved_sites: Sequence[ResolvedSite], capture: Capture, pools: Pools, others: Sequence[Item]
+    sites: Sequence[ResolvedSite], capture: Capture, pools: Pools, others: Sequence[Item]
 ) -> Iterator[Item]:
     """One pass through a large array looks the same, so this never fails a program by itself."""
     piled = {item.source for item in others if item.rate}
-    for resolved in _arenas(resolved_sites, pools):
-        if resolved.origin.source not in piled and (rise := level_rise(resolved.site, capture, LEAST_RISE_BYTES)):
-            yield replace(rise.item(ItemClass.ACCUMULATION, "reach", resolved.origin), trend="unknown")
+    for site in _arenas(sites, pools):
+        if site.origin.source not in piled and (rise := level_rise(site.facts, capture, LEAST_RISE_BYTES)):
+            yield replace(rise.item(ItemClass.ACCUMULATION, "reach", site.origin), trend="unknown")

@@ -42,7 +42,7 @@ def _overhead(cause: Cause, amount: int, origin: Origin | None = None) -> Item:
     return Item(ItemClass.OVERHEAD, cause, amount, amount, origin or Origin())
 
 
-def reserve_items(capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> Iterator[Item]:
+def reserve_items(capture: Capture, sites: Sequence[ResolvedSite]) -> Iterator[Item]:
     """Pools' spare bytes, and blocks that came or went after the last reading."""
     yield adjustment(capture.metered_live_bytes - _live(capture, "device", "array", "mipmap", "vmm"))
     pools: tuple[tuple[str, int, Cause], ...] = (
@@ -51,8 +51,8 @@ def reserve_items(capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> I
     )
     for kind, reserved, cause in pools:
         if (spare := reserved - _live(capture, kind)) > 0:
-            users = (resolved for resolved in resolved_sites if resolved.site.kind == kind)
-            user = max(users, key=lambda resolved: resolved.site.largest, default=None)
+            users = (site for site in sites if site.facts.kind == kind)
+            user = max(users, key=lambda site: site.facts.largest, default=None)
             yield Item(ItemClass.RETAINED, cause, spare, spare, user.origin if user else Origin())
 
 
@@ -71,18 +71,18 @@ def mappings(capture: Capture, _: Sequence[ResolvedSite], left: int) -> Iterator
     yield adjustment(clamped(left, 0, _live(capture, *MAPPINGS)))
 
 
-def exported(_: Capture, resolved_sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
+def exported(_: Capture, sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
     """No driver call shows a descriptor being closed, but the meter shows a released allocation staying."""
-    export = next((resolved for resolved in resolved_sites if resolved.site.api.startswith("cuMemExport")), None)
-    released = [site for site, *_ in resolved_sites if site.kind == "vmm" and site.freed]
-    kept = min(left, sum(site.freed * site.largest for site in released))
-    if export and kept > 0 and kept >= min(site.smallest for site in released):
+    export = next((site for site in sites if site.facts.api.startswith("cuMemExport")), None)
+    released = [facts for facts, *_ in sites if facts.kind == "vmm" and facts.freed]
+    kept = min(left, sum(facts.freed * facts.largest for facts in released))
+    if export and kept > 0 and kept >= min(facts.smallest for facts in released):
         yield Item(ItemClass.HANDLE, "exported", kept, kept, export.origin, unconfirmed=True)
 
 
-def managed(capture: Capture, resolved_sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
+def managed(capture: Capture, sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
     """Only for the device meter. What the process meter shows too is never managed memory's."""
-    user = next((resolved for resolved in resolved_sites if resolved.site.kind == "managed"), None)
+    user = next((site for site in sites if site.facts.kind == "managed"), None)
     if user is None:
         return
     has_both = not capture.failed_readings[PROCESS_METER]
@@ -92,26 +92,22 @@ def managed(capture: Capture, resolved_sites: Sequence[ResolvedSite], left: int)
     yield _overhead("managed-pages", clamped(unseen - resident, -MANAGED_TABLES, MANAGED_TABLES), user.origin)
 
 
-def contended(_: Capture, resolved_sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
+def contended(_: Capture, sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
     """The net cost of calls that other threads disturbed, which cannot be told call by call."""
-    disturbed = [resolved for resolved in resolved_sites if resolved.site.disturbed]
+    disturbed = [site for site in sites if site.facts.disturbed]
     if not disturbed:
         return
-    unpriced = (m for m in resolved_sites if is_library_code(m) and any(holding.unpriced for holding in m.holdings))
-    loaders = {
-        resolved.origin.library: resolved for resolved in unpriced if resolved.origin.library not in (None, RUNTIME)
-    }
-    for name, resolved in loaders.items():
+    unpriced = (site for site in sites if is_library_code(site) and any(holding.unpriced for holding in site.holdings))
+    loaders = {site.origin.library: site for site in unpriced if site.origin.library not in (None, RUNTIME)}
+    for name, site in loaders.items():
         code = clamped(left, 0, library_named(name).code_bytes)
-        yield _overhead("first-use", code, resolved.origin)
+        yield _overhead("first-use", code, site.origin)
         left -= code
-    the_programs = (
-        resolved for resolved in resolved_sites if not resolved.origin.owner and not is_library_code(resolved)
-    )
-    if any(holding.unpriced for resolved in the_programs for holding in resolved.holdings):
+    the_programs = (site for site in sites if not site.origin.owner and not is_library_code(site))
+    if any(holding.unpriced for site in the_programs for holding in site.holdings):
         return  # the rest may as well be what those handles hold
-    handles = (site for site, *_ in resolved_sites if site.cause and site.kind != "event")
-    at_once = sum(site.most_at_once for site in handles)
+    handles = (facts for facts, *_ in sites if facts.cause and facts.kind != "event")
+    at_once = sum(facts.most_at_once for facts in handles)
     kept = clamped(left, 0, CONTENTION_BYTES + at_once * PAGE)
-    busiest = max(disturbed, key=lambda resolved: resolved.site.disturbed)
+    busiest = max(disturbed, key=lambda site: site.facts.disturbed)
     yield Item(ItemClass.RETAINED, "contended", kept, kept, busiest.origin)

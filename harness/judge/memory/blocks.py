@@ -32,7 +32,7 @@ def metered_bytes(holdings: Sequence[Holding]) -> int:
 
 
 def _labels(path: Path) -> str:
-    labels = list(dict.fromkeys(m.site.label for m in path.resolved_sites if m.site.label and m.holdings))
+    labels = list(dict.fromkeys(site.facts.label for site in path.sites if site.facts.label and site.holdings))
     return ", ".join([*labels[:MAX_LABELS], "..."] if len(labels) > MAX_LABELS else labels)
 
 
@@ -46,7 +46,7 @@ def _descriptors(path: Path) -> int:
 
 
 def _held(path: Path) -> Item:
-    site, holdings = path.resolved_sites[0].site, path.holdings
+    site, holdings = path.sites[0].facts, path.holdings
     size = sum(holding.total for holding in holdings)
     is_leak = size > 0 and site.kind not in MAPPINGS  # a sparse array has no memory of its own
     return Item(
@@ -132,12 +132,12 @@ class _Inside(NamedTuple):
 def _cache_items(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Iterator[Item]:
     """One owner's blocks. They are held, not lost, apart from those that piled up."""
     weights = {path: sum(holding.total for holding in path.holdings) for path in paths}
-    top, whole = _top(paths, weights), Path([resolved for path in paths for resolved in path.resolved_sites])
+    top, whole = _top(paths, weights), Path([site for path in paths for site in path.sites])
     switch = library_named(top.origin.owner).cache_switch
     held = replace(
         _held(whole),
         item_class=ItemClass.RETAINED,
-        cause=top.resolved_sites[0].site.kind,
+        cause=top.sites[0].facts.kind,
         origin=top.origin,
         cache_switch=switch,
         in_use=inside.in_use,
@@ -145,10 +145,10 @@ def _cache_items(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Itera
     )
     held = replace(held, bytes=max(held.bytes - inside.lost - sum(item.bytes for item in inside.piles), 0))
     if pile := whole.pile:
-        piled = {path: sum(m.pile.bytes for m in path.resolved_sites if m.pile) for path in paths}
+        piled = {path: sum(site.pile.bytes for site in path.sites if site.pile) for path in paths}
         culprit = _top([path for path in paths if piled[path]] or paths, piled)
         culprit = culprit if culprit.origin.path else top  # a framework's own thread has no line of the user's
-        is_private = any(resolved.site.captured for resolved in culprit.piled)
+        is_private = any(site.facts.captured for site in culprit.piled)
         like = replace(held, origin=culprit.origin, cause="private-pool" if is_private else "cache")
         counted = sum(item.bytes for item in inside.piles if item.origin.path == culprit.origin.path)
         pile = pile._replace(bytes=max(pile.bytes - counted, 0), kept_bytes=max(pile.kept_bytes - counted, 0))
@@ -162,12 +162,10 @@ def _pool_of(site: Site) -> str:
     return NVHPC if site.kind == "acc-mapping" else site.pool
 
 
-def _inside(
-    owner: str, on_host: bool, resolved_sites: Sequence[ResolvedSite], pools: Pools, piles: Sequence[Item]
-) -> _Inside:
+def _inside(owner: str, on_host: bool, sites: Sequence[ResolvedSite], pools: Pools, piles: Sequence[Item]) -> _Inside:
     """A pool's parts have items of their own, so their bytes are taken from the pool's."""
-    parts = (m for m in resolved_sites if _pool_of(m.site) == owner and m.site.on_host == on_host)
-    lost = sum(holding.total for resolved in parts for holding in resolved.holdings)
+    parts = (site for site in sites if _pool_of(site.facts) == owner and site.facts.on_host == on_host)
+    lost = sum(holding.total for site in parts for holding in site.holdings)
     theirs = (item for item in piles if item.origin.pool == owner and (item.space == "host") == on_host)
     grown = [item for item in theirs if item.item_class is not ItemClass.ACCUMULATION and not item.released]
     if on_host or owner not in pools.seen:
@@ -175,15 +173,13 @@ def _inside(
     return _Inside(lost, grown, max(pools.seen[owner].record.held_bytes - lost - sum(n.bytes for n in grown), 0))
 
 
-def block_items(
-    resolved_sites: Sequence[ResolvedSite], stopped: bool, pools: Pools, piles: Sequence[Item]
-) -> Iterator[Item]:
+def block_items(sites: Sequence[ResolvedSite], stopped: bool, pools: Pools, piles: Sequence[Item]) -> Iterator[Item]:
     """`piles` are the items of the tensors that grew."""
     caches: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-    for path in grouped(resolved_sites, by_path):
+    for path in grouped(sites, by_path):
         if path.origin.owner:
-            caches[path.origin.owner, path.resolved_sites[0].site.on_host].append(path)
-        elif path.holdings or any(resolved.pile for resolved in path.resolved_sites):
+            caches[path.origin.owner, path.sites[0].facts.on_host].append(path)
+        elif path.holdings or any(site.pile for site in path.sites):
             yield from with_pile(_held(path), path.pile, stopped)
     for (owner, on_host), owned in caches.items():
-        yield from _cache_items(owned, _inside(owner, on_host, resolved_sites, pools, piles), stopped)
+        yield from _cache_items(owned, _inside(owner, on_host, sites, pools, piles), stopped)

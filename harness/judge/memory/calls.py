@@ -16,38 +16,36 @@ FIRST_USE_BYTES = 256 * MIB
 _ONE_TIME = (CODE, "limit", "context", "peer")
 
 
-def _local_memory(resolved_sites: Sequence[ResolvedSite], charged: Sequence[int]) -> dict[int, int]:
+def _local_memory(sites: Sequence[ResolvedSite], charged: Sequence[int]) -> dict[int, int]:
     """The part of each site's booking that its stack limit predicts. A disturbed reading cannot cap that."""
     parts = {}
-    for index, resolved in enumerate(resolved_sites):
-        predicted = resolved.site.local_bytes
-        if predicted and resolved.site.disturbed:
+    for index, site in enumerate(sites):
+        predicted = site.facts.local_bytes
+        if predicted and site.facts.disturbed:
             parts[index] = predicted
         elif predicted * charged[index] > 0:
             parts[index] = min(predicted, charged[index], key=abs)
     return parts
 
 
-def _local_memory_item(resolved_sites: Sequence[ResolvedSite], parts: dict[int, int]) -> Item:
+def _local_memory_item(sites: Sequence[ResolvedSite], parts: dict[int, int]) -> Item:
     net = sum(parts.values())
     if net < 0:
-        return Item(ItemClass.OVERHEAD, "returned", net, net, resolved_sites[min(parts, key=parts.__getitem__)].origin)
-    site, origin, *_ = resolved_sites[
-        max(parts, key=lambda index: (parts[index] > 0, resolved_sites[index].site.stack_bytes))
-    ]
+        return Item(ItemClass.OVERHEAD, "returned", net, net, sites[min(parts, key=parts.__getitem__)].origin)
+    site, origin, *_ = sites[max(parts, key=lambda index: (parts[index] > 0, sites[index].facts.stack_bytes))]
     return Item(ItemClass.RETAINED, "local-memory", net, net, origin, label=site.label, stack_bytes=site.stack_bytes)
 
 
-def take_reserves(resolved_sites: Sequence[ResolvedSite], charged: Sequence[int]) -> tuple[list[Item], list[int]]:
+def take_reserves(sites: Sequence[ResolvedSite], charged: Sequence[int]) -> tuple[list[Item], list[int]]:
     """Items for local memory and the device heap, and each site's charge without them.
 
     A heap of the default size is part of the first launch's cost. A larger one is the program's choice.
     """
-    parts, rest = _local_memory(resolved_sites, charged), list(charged)
-    items = [_local_memory_item(resolved_sites, parts)] if sum(parts.values()) else []
+    parts, rest = _local_memory(sites, charged), list(charged)
+    items = [_local_memory_item(sites, parts)] if sum(parts.values()) else []
     for index, part in parts.items():
         rest[index] -= part
-    for index, (site, origin, *_) in enumerate(resolved_sites):
+    for index, (site, origin, *_) in enumerate(sites):
         heap = site.heap_bytes
         if heap > DEFAULT_HEAP and rest[index] >= heap - DEFAULT_HEAP and site.cause != "graph":
             taken = min(rest[index], heap)

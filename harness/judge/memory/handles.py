@@ -25,10 +25,10 @@ def fund_of(site: Site) -> str:
     return CODE if site.cause == "launch" else site.cause
 
 
-def is_library_code(resolved: ResolvedSite) -> bool:
+def is_library_code(site: ResolvedSite) -> bool:
     """Runtimes and libraries load code for their own lifetime, and a program cannot unload it."""
-    origin = resolved.origin
-    if resolved.site.cause != CODE:
+    origin = site.origin
+    if site.facts.cause != CODE:
         return False
     if origin.library:
         loaded_on_request = origin.library == RUNTIME and "LibraryLoad" in (origin.call or "")
@@ -40,59 +40,57 @@ def is_library_code(resolved: ResolvedSite) -> bool:
 class Prices:
     """What each site's live handles cost. Those of one fund never cost more than the fund holds."""
 
-    def __init__(
-        self, resolved_sites: Sequence[ResolvedSite], charged: Sequence[int], funds: Mapping[str, int]
-    ) -> None:
+    def __init__(self, sites: Sequence[ResolvedSite], charged: Sequence[int], funds: Mapping[str, int]) -> None:
         spent: Counter[str] = Counter()
         made: Counter[str] = Counter()
-        for resolved, amount in zip(resolved_sites, charged, strict=True):
-            if not is_library_code(resolved):
-                spent[resolved.site.cause] += max(amount, 0)
-                made[resolved.site.cause] += max(resolved.site.allocated - resolved.site.disturbed, 0)
+        for site, amount in zip(sites, charged, strict=True):
+            if not is_library_code(site):
+                spent[site.facts.cause] += max(amount, 0)
+                made[site.facts.cause] += max(site.facts.allocated - site.facts.disturbed, 0)
 
         left = dict(funds)
         self._prices: dict[int, int] = {}
-        holders = (resolved for resolved in resolved_sites if resolved.holdings and resolved.site.cause)
-        for resolved in sorted(holders, key=is_library_code):
-            cause = resolved.site.cause
+        holders = (site for site in sites if site.holdings and site.facts.cause)
+        for site in sorted(holders, key=is_library_code):
+            cause = site.facts.cause
             # An average stands in only where a reading is missing.
-            average = 0 if is_library_code(resolved) else spent[cause] / max(made[cause], 1)
-            handles = (holding for holding in resolved.holdings if not holding.bytes)
+            average = 0 if is_library_code(site) else spent[cause] / max(made[cause], 1)
+            handles = (holding for holding in site.holdings if not holding.bytes)
             wanted = round(sum(h.count * (max(h.price, average) if h.unpriced else h.price) for h in handles))
-            self._prices[id(resolved.site)] = price = clamped(wanted, 0, left.get(cause, 0))
+            self._prices[id(site.facts)] = price = clamped(wanted, 0, left.get(cause, 0))
             left[cause] = left.get(cause, 0) - price
         self.paid = {cause: funds.get(cause, 0) - rest for cause, rest in left.items()}
 
-    def of(self, resolved: ResolvedSite) -> int:
-        return self._prices.get(id(resolved.site), 0)
+    def of(self, site: ResolvedSite) -> int:
+        return self._prices.get(id(site.facts), 0)
 
 
 def _held(path: Path, prices: Prices, item_class: ItemClass = ItemClass.HANDLE) -> Item:
-    price, count = sum(map(prices.of, path.resolved_sites)), sum(holding.count for holding in path.holdings)
-    return Item(item_class, path.resolved_sites[0].site.kind, price, price, path.origin, count, parts=path.parts(False))
+    price, count = sum(map(prices.of, path.sites)), sum(holding.count for holding in path.holdings)
+    return Item(item_class, path.sites[0].facts.kind, price, price, path.origin, count, parts=path.parts(False))
 
 
-def _dearest_first(resolved_sites: Sequence[ResolvedSite], prices: Prices) -> Path:
-    return Path(sorted(resolved_sites, key=prices.of, reverse=True))
+def _dearest_first(sites: Sequence[ResolvedSite], prices: Prices) -> Path:
+    return Path(sorted(sites, key=prices.of, reverse=True))
 
 
-def _code_items(resolved_sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
+def _code_items(sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
     """A library has only so many kernels of its own. What it compiles for the program can pile up as any handle can.
 
     Code is priced in whole pages, so a few MiB show nothing. In a suite, each test brings new code to compile.
     """
-    library = library_named(resolved_sites[0].origin.library)
-    ever_held = sum(cohort.bytes for resolved in resolved_sites for cohort in resolved.site.cohorts)
+    library = library_named(sites[0].origin.library)
+    ever_held = sum(cohort.bytes for site in sites for cohort in site.facts.cohorts)
     may_pile_up = (library.compiles or ever_held > library.code_bytes) and not capture.runner
     rest: list[ResolvedSite] = []
-    for path in grouped(with_piles(resolved_sites, capture) if may_pile_up else resolved_sites, by_path):
+    for path in grouped(with_piles(sites, capture) if may_pile_up else sites, by_path):
         if (pile := path.pile) and pile.bytes >= LEAST_RISE_BYTES:
             held = _held(path, prices, ItemClass.HANDLE if pile.trend == "abandoned" else ItemClass.RETAINED)
             yield from with_pile(
                 held if pile.trend == "abandoned" else replace(held, cause="code"), pile, capture.stopped
             )
         else:
-            rest += path.resolved_sites
+            rest += path.sites
     if not rest:
         return
     whole = _held(_dearest_first(rest, prices), prices, ItemClass.OVERHEAD)
@@ -111,11 +109,11 @@ def _is_worth_a_item(held: Item) -> bool:
     return held.bytes > 0 or (is_the_programs and held.cause != "context")
 
 
-def handle_items(resolved_sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
+def handle_items(sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
     code: dict[str | None, list[ResolvedSite]] = defaultdict(list)
     others: list[ResolvedSite] = []
-    for resolved in resolved_sites:
-        (code[resolved.origin.library] if is_library_code(resolved) else others).append(resolved)
+    for site in sites:
+        (code[site.origin.library] if is_library_code(site) else others).append(site)
     for theirs in code.values():
         yield from _code_items(theirs, capture, prices)
 
@@ -123,7 +121,7 @@ def handle_items(resolved_sites: Sequence[ResolvedSite], capture: Capture, price
     for path in grouped(others, by_path):
         held, pile = _held(path, prices), path.pile
         if path.origin.owner and not (pile and pile.trend == "abandoned"):
-            owned[path.origin.owner, path.resolved_sites[0].site.kind] += path.resolved_sites
+            owned[path.origin.owner, path.sites[0].facts.kind] += path.sites
             yield from [pile_item(held, pile)] if pile else []
         else:
             yield from filter(_is_worth_a_item, with_pile(held, pile, capture.stopped))

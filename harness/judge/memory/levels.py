@@ -25,16 +25,16 @@ class _Grid(NamedTuple):
     def at(self, microseconds: int) -> int:
         return min(-(-microseconds // self.step), self.points - 1)
 
-    def total(self, resolved_sites: Sequence[ResolvedSite]) -> list[int]:
+    def total(self, sites: Sequence[ResolvedSite]) -> list[int]:
         changes = [0] * self.points
-        for resolved in resolved_sites:
+        for site in sites:
             before = 0
-            for microseconds, level in resolved.site.levels:
+            for microseconds, level in site.facts.levels:
                 changes[self.at(microseconds)] += level - before
                 before = level
         levels = list(accumulate(changes))
-        if self.peak is not None and all(resolved.site.pool == self.pool for resolved in resolved_sites):
-            levels[self.at(self.peak)] = bytes_at_peak(resolved_sites)
+        if self.peak is not None and all(site.facts.pool == self.pool for site in sites):
+            levels[self.at(self.peak)] = bytes_at_peak(sites)
         return levels
 
 
@@ -42,26 +42,24 @@ def _last_change(site: Site) -> int:
     return site.levels[-1][0] if site.levels else 0
 
 
-def _as_named(resolved: ResolvedSite) -> object:
-    return resolved.site.pool, resolved.origin.owner, resolved.origin.path or resolved.origin.called
+def _as_named(site: ResolvedSite) -> object:
+    return site.facts.pool, site.origin.owner, site.origin.path or site.origin.called
 
 
 def history_of(capture: Capture) -> History | None:
     if not capture.level_microseconds:
         return None
     end = max(capture.end.microseconds, *map(_last_change, capture.sites))
-    step, resolved_sites = capture.level_microseconds, resolve_sites(capture)
-    pools = Pools(capture, resolved_sites)
+    step, sites = capture.level_microseconds, resolve_sites(capture)
+    pools = Pools(capture, sites)
     filled = {name: pool for name, pool in pools.seen.items() if pool.backing}
     # A reserve reaches its peak early and stays there, so it is the contents' peak that is marked.
     fullest = max((pool.record for pool in filled.values()), key=lambda record: record.peak_bytes, default=None)
     grid = _Grid(step, -(-end // step) + 1, (fullest or capture).peak_microseconds, fullest.name if fullest else "")
 
-    sites = (resolved for resolved in resolved_sites if resolved.site.levels or resolved.site.peak_bytes)
-    shown = (resolved for resolved in sites if resolved.site.pool in ("", *filled) and not pools.is_backing(resolved))
-    paths = sorted(
-        ((grid.total(path.resolved_sites), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0])
-    )
+    chosen = (site for site in sites if site.facts.levels or site.facts.peak_bytes)
+    shown = (site for site in chosen if site.facts.pool in ("", *filled) and not pools.is_backing(site))
+    paths = sorted(((grid.total(path.sites), path) for path in grouped(shown, _as_named)), key=lambda e: -sum(e[0]))
     layers: list[tuple[Origin | None, Sequence[int]]] = [(path.origin, levels) for levels, path in paths[:MAX_LAYERS]]
     if rest := [levels for levels, _ in paths[MAX_LAYERS:]]:
         layers.append((None, list(map(sum, zip(*rest, strict=True)))))

@@ -12,19 +12,19 @@ from .pools import Pools
 
 
 def live_table_items(
-    capture: Capture, resolved_sites: Sequence[ResolvedSite], prices: Prices, pools: Pools, tensors: Sequence[Item]
+    capture: Capture, sites: Sequence[ResolvedSite], prices: Prices, pools: Pools, tensors: Sequence[Item]
 ) -> list[Item]:
     """`tensors` are the items whose bytes are to be taken from their pools'."""
     objects, blocks, handles = [], [], []
-    for resolved in resolved_sites:
-        if resolved.site.kind in ("tensor", *LEVELS) or resolved.site.pool not in ("", *pools.seen):
+    for site in sites:
+        if site.facts.kind in ("tensor", *LEVELS) or site.facts.pool not in ("", *pools.seen):
             continue
-        if is_object_part(resolved):
-            objects.append(resolved)
-        elif resolved.site.kind in BLOCK_KINDS:
-            blocks.append(resolved)
-        elif resolved.site.kind != "none":
-            handles.append(resolved)
+        if is_object_part(site):
+            objects.append(site)
+        elif site.facts.kind in BLOCK_KINDS:
+            blocks.append(site)
+        elif site.facts.kind != "none":
+            handles.append(site)
     return [
         *block_items(blocks, capture.stopped, pools, tensors),
         *object_items(objects, capture, prices),

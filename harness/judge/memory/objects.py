@@ -16,11 +16,11 @@ from .libraries import Role, library_named
 from .paths import Path, ResolvedSite, grouped, together
 
 
-def is_object_part(resolved: ResolvedSite) -> bool:
+def is_object_part(site: ResolvedSite) -> bool:
     """A library's blocks belong to its objects. So do the handles that come with making one."""
-    origin, kind = resolved.origin, resolved.site.kind
+    origin, kind = site.origin, site.facts.kind
     library = library_named(origin.library)
-    if origin.owner or origin.call is None or library.role is not Role.OBJECTS or not resolved.site.allocated:
+    if origin.owner or origin.call is None or library.role is not Role.OBJECTS or not site.facts.allocated:
         return False
     return kind in ALLOCATIONS or (kind not in (*BLOCK_KINDS, "library") and bool(library.destroyer(origin.call)))
 
@@ -30,15 +30,11 @@ def _kept_for_itself(path: Path, capture: Capture) -> list[ResolvedSite]:
 
     It is known by this: the call made handles too, and each has been destroyed, so no object of that call is left.
     """
-    handles = [resolved for resolved in path.resolved_sites if resolved.site.kind not in ALLOCATIONS]
-    if not handles or any(resolved.holdings for resolved in handles):
+    handles = [site for site in path.sites if site.facts.kind not in ALLOCATIONS]
+    if not handles or any(site.holdings for site in handles):
         return []
-    allocated_once = (
-        resolved
-        for resolved in path.resolved_sites
-        if resolved.holdings and resolved.site.allocated <= capture.contexts
-    )
-    return [resolved for resolved in allocated_once if all(holding.torn_down for holding in resolved.holdings)]
+    allocated_once = (site for site in path.sites if site.holdings and site.facts.allocated <= capture.contexts)
+    return [site for site in allocated_once if all(holding.torn_down for holding in site.holdings)]
 
 
 def _objects(counts: Sequence[int]) -> tuple[int, bool]:
@@ -58,22 +54,20 @@ def _objects(counts: Sequence[int]) -> tuple[int, bool]:
     return typical, True
 
 
-def _is_one_call(resolved_sites: Sequence[ResolvedSite]) -> bool:
+def _is_one_call(sites: Sequence[ResolvedSite]) -> bool:
     """What is made once is made by the first call. If that came after all the rest, that call made the rest too."""
-    sites = [resolved.site for resolved in resolved_sites]
-    once = [site.first.microseconds for site in sites if site.allocated == 1]
-    repeated = [site.last.microseconds for site in sites if site.allocated > 1]
+    all_facts = [site.facts for site in sites]
+    once = [facts.first.microseconds for facts in all_facts if facts.allocated == 1]
+    repeated = [facts.last.microseconds for facts in all_facts if facts.allocated > 1]
     return bool(once and repeated) and max(once) > max(repeated)
 
 
 def _held(path: Path, prices: Prices) -> Item:
     holdings = path.holdings
     blocks = [holding for holding in holdings if holding.kind in ALLOCATIONS]
-    handles = sum(prices.of(resolved) for resolved in path.resolved_sites)
-    count, at_least = _objects(
-        [sum(h.count for h in resolved.holdings) for resolved in path.resolved_sites if resolved.holdings]
-    )
-    count, at_least = (min(count, 1), False) if _is_one_call(path.resolved_sites) else (count, at_least)
+    handles = sum(prices.of(site) for site in path.sites)
+    count, at_least = _objects([sum(h.count for h in site.holdings) for site in path.sites if site.holdings])
+    count, at_least = (min(count, 1), False) if _is_one_call(path.sites) else (count, at_least)
     origin = path.origin
     return Item(
         ItemClass.LEAK if blocks else ItemClass.HANDLE,
@@ -83,7 +77,7 @@ def _held(path: Path, prices: Prices) -> Item:
         replace(origin, api=origin.called, call=None),
         count=count,
         at_least=at_least,
-        space="host" if path.resolved_sites[0].site.on_host else "device",
+        space="host" if path.sites[0].facts.on_host else "device",
         blocks=sum(block.count for block in blocks),
         destroyer=library_named(origin.library).destroyer(origin.call),
         parts=tuple(Part(part.holding, part.origin, part.holding.kind in ALLOCATIONS) for part in path.parts(False)),
@@ -94,7 +88,7 @@ def _pile_in_objects(path: Path, is_in_use: bool) -> Pile | None:
     """Its parts are counted as whole objects, and share their fate."""
     if (leading := path.pile) is None:
         return None
-    parts = [resolved.pile for resolved in path.resolved_sites if resolved.pile]
+    parts = [site.pile for site in path.sites if site.pile]
     pile = together(parts)._replace(trend=leading.trend)
     if is_in_use:
         pile = pile._replace(trend="used", generations=0)
@@ -103,14 +97,14 @@ def _pile_in_objects(path: Path, is_in_use: bool) -> Pile | None:
     return pile if pile.trend == "abandoned" or pile.bytes >= LEAST_GROWTH_BYTES else None
 
 
-def _in_use(resolved_sites: Sequence[ResolvedSite]) -> set[object]:
+def _in_use(sites: Sequence[ResolvedSite]) -> set[object]:
     """An object is in use if one of its blocks is. Its handles say nothing, since destroying it waits on them."""
-    blocks = (resolved for resolved in resolved_sites if resolved.site.kind in ALLOCATIONS)
-    return {resolved.origin.source for resolved in blocks if resolved.pile and resolved.pile.trend == "used"}
+    blocks = (site for site in sites if site.facts.kind in ALLOCATIONS)
+    return {site.origin.source for site in blocks if site.pile and site.pile.trend == "used"}
 
 
-def _own_item(resolved_sites: Sequence[ResolvedSite]) -> Item:
-    path = Path(resolved_sites)
+def _own_item(sites: Sequence[ResolvedSite]) -> Item:
+    path = Path(sites)
     holdings, origin = path.holdings, replace(path.origin, owner=path.origin.library)
     size, count = sum(holding.total for holding in holdings), sum(holding.count for holding in holdings)
     return Item(
@@ -118,20 +112,24 @@ def _own_item(resolved_sites: Sequence[ResolvedSite]) -> Item:
     )
 
 
-def object_items(resolved_sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
+def object_items(sites: Sequence[ResolvedSite], capture: Capture, prices: Prices) -> Iterator[Item]:
     libraries: dict[str | None, list[ResolvedSite]] = defaultdict(list)
-    for resolved in resolved_sites:
-        libraries[resolved.origin.library].append(resolved)
+    for site in sites:
+        libraries[site.origin.library].append(site)
     for theirs in libraries.values():
-        own = [each for path in grouped(theirs, lambda m: m.origin.source) for each in _kept_for_itself(path, capture)]
+        own = [
+            each
+            for path in grouped(theirs, lambda site: site.origin.source)
+            for each in _kept_for_itself(path, capture)
+        ]
         if own:
             yield _own_item(own)
-        taken = {id(resolved) for resolved in own}
-        rest = (resolved for resolved in theirs if id(resolved) not in taken)
-        paths = grouped(rest, lambda resolved: (resolved.origin.path, resolved.origin.call, resolved.site.on_host))
+        taken = {id(site) for site in own}
+        rest = (site for site in theirs if id(site) not in taken)
+        paths = grouped(rest, lambda site: (site.origin.path, site.origin.call, site.facts.on_host))
         in_use = _in_use(theirs)
         for path in paths:
             # A library fills an object's parts with copies as it makes them, and those are not the program's work.
-            may_repeat = capture.end.launches and not _is_one_call(path.resolved_sites)
+            may_repeat = capture.end.launches and not _is_one_call(path.sites)
             pile = _pile_in_objects(path, path.origin.source in in_use) if may_repeat else None
             yield from with_pile(_held(path, prices), pile, capture.stopped)

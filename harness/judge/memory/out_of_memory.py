@@ -14,23 +14,23 @@ SIGNIFICANT = 1 / 10
 """A cause explains the failure only if it took this share of the memory."""
 
 
-def _last_failure(capture: Capture, resolved_sites: Sequence[ResolvedSite], pools: Pools) -> Mark | None:
+def _last_failure(capture: Capture, sites: Sequence[ResolvedSite], pools: Pools) -> Mark | None:
     """A pool knows more of its failure than the driver that refused it."""
 
     def pool_of(mark: Mark) -> str:
-        return "" if mark.site is None else resolved_sites[mark.site].site.pool
+        return "" if mark.site is None else sites[mark.site].facts.pool
 
     failures = [mark for mark in capture.marks if mark.name == "out-of-memory"]
     return max(failures, key=lambda mark: (mark.at.calls, pool_of(mark) in pools.seen), default=None)
 
 
-def _largest(room: Room, resolved_sites: Sequence[ResolvedSite], pools: Pools) -> tuple[Share, ...]:
+def _largest(room: Room, sites: Sequence[ResolvedSite], pools: Pools) -> tuple[Share, ...]:
     paths: dict[object, list[Share]] = defaultdict(list)
-    for site, objects, size in room.largest:
-        resolved = resolved_sites[site]
-        if resolved.site.pool in ("", *pools.seen) and not pools.is_backing(resolved):
-            role = role_of(resolved)
-            paths[by_path(resolved), role].append(Share(size, objects, resolved.origin, role=role))
+    for facts, objects, size in room.largest:
+        site = sites[facts]
+        if site.facts.pool in ("", *pools.seen) and not pools.is_backing(site):
+            role = role_of(site)
+            paths[by_path(site), role].append(Share(size, objects, site.origin, role=role))
     shares = (
         each[0]._replace(bytes=sum(s.bytes for s in each), objects=sum(s.objects for s in each))
         for each in paths.values()
@@ -58,32 +58,32 @@ def _cause(asked: int, room: Room, in_use: int, piled: int, spare: int) -> OutOf
 
 
 def find_out_of_memory(
-    capture: Capture, resolved_sites: Sequence[ResolvedSite], pools: Pools, items: Sequence[Item]
+    capture: Capture, sites: Sequence[ResolvedSite], pools: Pools, items: Sequence[Item]
 ) -> OutOfMemory | None:
-    mark = _last_failure(capture, resolved_sites, pools)
+    mark = _last_failure(capture, sites, pools)
     if mark is None or mark.site is None:
         return OutOfMemory(mark.bytes, None) if mark else None
-    resolved, room = resolved_sites[mark.site], mark.room
-    pool = pools.seen.get(resolved.site.pool)
+    site, room = sites[mark.site], mark.room
+    pool = pools.seen.get(site.facts.pool)
     # A pool retries after it has freed its cache, and libraries try large workspaces first.
-    got_over_it = (pool is not None or pools.is_backing(resolved)) and capture.end.launches > mark.at.launches
+    got_over_it = (pool is not None or pools.is_backing(site)) and capture.end.launches > mark.at.launches
     if room is None:
-        return OutOfMemory(mark.bytes, resolved.origin)
+        return OutOfMemory(mark.bytes, site.origin)
     in_use = room.pool_held if pool else room.process_bytes
     spare = max(room.pool_reserved - room.pool_held, 0) if pool else 0
-    nearby = (item for item in items if may_share_a_device(item.origin.device, resolved.origin.device))
+    nearby = (item for item in items if may_share_a_device(item.origin.device, site.origin.device))
     piled = sum(item.bytes for item in nearby if item.grows and item.space != "host")
     return OutOfMemory(
         mark.bytes,
-        resolved.origin,
+        site.origin,
         got_over_it,
-        None if resolved.site.on_host else _cause(mark.bytes, room, in_use, piled, spare),
+        None if site.facts.on_host else _cause(mark.bytes, room, in_use, piled, spare),
         in_use,
         spare if pool else None,
         room,
-        _largest(room, resolved_sites, pools),
+        _largest(room, sites, pools),
         pool.remedy(spare) if pool else "",
         room.pool_reserved if pool and _had_room(mark.bytes, room) else None,
-        library_named(resolved.site.pool).cap_setting,
-        resolved.site.on_host,
+        library_named(site.facts.pool).cap_setting,
+        site.facts.on_host,
     )

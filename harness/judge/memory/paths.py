@@ -17,7 +17,7 @@ from .rises import LEAST_RISE_BYTES
 class ResolvedSite(NamedTuple):
     """A site, with what its stack says, what it never gave back, and what piled up there."""
 
-    site: Site
+    facts: Site
     origin: Origin
     holdings: Sequence[Holding]
     pile: Pile | None = None
@@ -40,37 +40,37 @@ def together(piles: Sequence[Pile]) -> Pile:
     )
 
 
-def _weight(resolved: ResolvedSite) -> tuple[int, int]:
-    return resolved.pile.bytes if resolved.pile else 0, sum(holding.total for holding in resolved.holdings)
+def _weight(site: ResolvedSite) -> tuple[int, int]:
+    return site.pile.bytes if site.pile else 0, sum(holding.total for holding in site.holdings)
 
 
 class Path(Struct, frozen=True, eq=False):
     """Sites that the user sees as one: other ways through a library, from the same lines."""
 
-    resolved_sites: Sequence[ResolvedSite]
+    sites: Sequence[ResolvedSite]
 
     @property
     def origin(self) -> Origin:
         """That of the site with the largest pile, or else of the one that holds most."""
-        return max(self.resolved_sites, key=_weight).origin
+        return max(self.sites, key=_weight).origin
 
     @property
     def holdings(self) -> list[Holding]:
-        return [holding for resolved in self.resolved_sites for holding in resolved.holdings]
+        return [holding for site in self.sites for holding in site.holdings]
 
     def parts(self, is_leak: bool) -> tuple[Part, ...]:
-        return tuple([Part(holding, each.origin, is_leak) for each in self.resolved_sites for holding in each.holdings])
+        return tuple([Part(holding, each.origin, is_leak) for each in self.sites for holding in each.holdings])
 
     @property
     def piled(self) -> list[ResolvedSite]:
         """Those that grow, or else those that accumulate."""
-        piled = [resolved for resolved in self.resolved_sites if resolved.pile]
-        return [resolved for resolved in piled if resolved.pile and resolved.pile.trend == "abandoned"] or piled
+        piled = [site for site in self.sites if site.pile]
+        return [site for site in piled if site.pile and site.pile.trend == "abandoned"] or piled
 
     @property
     def pile(self) -> Pile | None:
         """Accumulation of a few MiB is not worth an item."""
-        if not (piles := [resolved.pile for resolved in self.piled if resolved.pile]):
+        if not (piles := [site.pile for site in self.piled if site.pile]):
             return None
         pile = together(piles)
         least = {"abandoned": 0, "unrecorded": LEAST_GROWTH_BYTES}.get(pile.trend, LEAST_RISE_BYTES)
@@ -81,11 +81,11 @@ class Path(Struct, frozen=True, eq=False):
         """The one that holds most of its bytes."""
         counts: Counter[Holder] = Counter()
         sizes: Counter[Holder] = Counter()
-        for site in (resolved.site for resolved in self.piled or self.resolved_sites):
-            if site.holder and site.holder.container:
-                holder = replace(site.holder, objects=0, shape="", nbytes=0)
-                counts[holder] += site.holder.objects
-                sizes[holder] += site.holder.objects * site.largest
+        for facts in (site.facts for site in self.piled or self.sites):
+            if facts.holder and facts.holder.container:
+                holder = replace(facts.holder, objects=0, shape="", nbytes=0)
+                counts[holder] += facts.holder.objects
+                sizes[holder] += facts.holder.objects * facts.largest
         return next((replace(holder, objects=counts[holder]) for holder, _ in sizes.most_common(1)), None)
 
 
@@ -97,13 +97,13 @@ def resolve_sites(capture: Capture) -> list[ResolvedSite]:
     return [ResolvedSite(each, origins[index], held.get(index, ())) for index, each in enumerate(capture.sites)]
 
 
-def grouped(resolved_sites: Iterable[ResolvedSite], key: Callable[[ResolvedSite], Hashable]) -> list[Path]:
+def grouped(sites: Iterable[ResolvedSite], key: Callable[[ResolvedSite], Hashable]) -> list[Path]:
     groups: dict[Hashable, list[ResolvedSite]] = defaultdict(list)
-    for resolved in resolved_sites:
-        groups[key(resolved)].append(resolved)
+    for site in sites:
+        groups[key(site)].append(site)
     return [Path(group) for group in groups.values()]
 
 
-def by_path(resolved: ResolvedSite) -> Hashable:
-    origin, site = resolved.origin, resolved.site
-    return origin.path, origin.library, origin.called, origin.owner, origin.device, site.kind, site.on_host
+def by_path(site: ResolvedSite) -> Hashable:
+    origin, facts = site.origin, site.facts
+    return origin.path, origin.library, origin.called, origin.owner, origin.device, facts.kind, facts.on_host

@@ -18,16 +18,16 @@ RESERVE_SLACK = 2 * PAGE
 """By how much a pool's blocks may pass the reserve that it gives itself."""
 
 
-def held_bytes(resolved_sites: Sequence[ResolvedSite]) -> int:
-    return sum(holding.total for resolved in resolved_sites for holding in resolved.holdings)
+def held_bytes(sites: Sequence[ResolvedSite]) -> int:
+    return sum(holding.total for site in sites for holding in site.holdings)
 
 
-def bytes_at_peak(resolved_sites: Sequence[ResolvedSite]) -> int:
-    return sum(resolved.site.peak_bytes for resolved in resolved_sites)
+def bytes_at_peak(sites: Sequence[ResolvedSite]) -> int:
+    return sum(site.facts.peak_bytes for site in sites)
 
 
-def _most_held(resolved_sites: Sequence[ResolvedSite]) -> int:
-    return max(held_bytes(resolved_sites), bytes_at_peak(resolved_sites))
+def _most_held(sites: Sequence[ResolvedSite]) -> int:
+    return max(held_bytes(sites), bytes_at_peak(sites))
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,24 @@ class SeenPool:
     def remedy(self, spare: int) -> str:
         """For so many bytes that are free in the pool, but of no use. None is given that is in force already."""
         library = library_named(self.record.name)
-        if 2 * _most_held([resolved for resolved in self.backing if resolved.site.captured]) > spare:
+        if 2 * _most_held([site for site in self.backing if site.facts.captured]) > spare:
             return "most of it is in graphs' private pools, so let the graphs share one, or keep fewer"
         if 2 * self.record.other_streams > spare:
             return "each stream has a cache of its own, so use fewer streams, or empty the cache when one is done"
-        can_expand = library.expand and not any(resolved.site.kind == "vmm" for resolved in self.backing)
+        can_expand = library.expand and not any(site.facts.kind == "vmm" for site in self.backing)
         return f"{library.expand}, or {library.defragment}" if can_expand else library.defragment
 
 
-def _takes_for_a_pool(resolved: ResolvedSite) -> bool:
+def _takes_for_a_pool(site: ResolvedSite) -> bool:
     """Not what another library took on its behalf, such as cuBLAS for a handle."""
-    origin = resolved.origin
+    origin = site.origin
     is_its_own = origin.owner == origin.asker or origin.asker == OPENMP  # whose blocks have no owner while it is opaque
-    return resolved.site.kind in ALLOCATIONS and is_its_own and library_named(origin.asker).cache_switch is not None
+    return site.facts.kind in ALLOCATIONS and is_its_own and library_named(origin.asker).cache_switch is not None
 
 
-def _is_hooked(resolved: ResolvedSite) -> bool:
-    pattern = library_named(resolved.origin.asker).pool_function
-    return any(re.search(pattern, frame.function) for frame in resolved.origin.frames)
+def _is_hooked(site: ResolvedSite) -> bool:
+    pattern = library_named(site.origin.asker).pool_function
+    return any(re.search(pattern, frame.function) for frame in site.origin.frames)
 
 
 def _opacity(record: Pool, backing: Sequence[ResolvedSite], capture: Capture) -> Opacity | None:
@@ -77,45 +77,45 @@ def _opacity(record: Pool, backing: Sequence[ResolvedSite], capture: Capture) ->
 
 
 class Pools:
-    def __init__(self, capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> None:
+    def __init__(self, capture: Capture, sites: Sequence[ResolvedSite]) -> None:
         self._blocks: dict[str, list[ResolvedSite]] = defaultdict(list)
         contents: dict[str, list[ResolvedSite]] = defaultdict(list)
-        for resolved in resolved_sites:
-            if resolved.site.pool:
-                contents[resolved.site.pool].append(resolved)
-            elif resolved.origin.asker and _takes_for_a_pool(resolved):
-                self._blocks[resolved.origin.asker].append(resolved)
+        for site in sites:
+            if site.facts.pool:
+                contents[site.facts.pool].append(site)
+            elif site.origin.asker and _takes_for_a_pool(site):
+                self._blocks[site.origin.asker].append(site)
 
         self.seen: dict[str, SeenPool] = {}
         self._opacity: dict[str, Opacity] = {}
         self._backing: set[int] = set()
         for record in capture.pools:
             hooked = list(filter(_is_hooked, self._blocks.get(record.name, ())))
-            backing = [resolved for resolved in hooked if not resolved.site.on_host]
+            backing = [site for site in hooked if not site.facts.on_host]
             if opacity := _opacity(record, backing, capture):
                 self._opacity[record.name] = opacity
             else:
                 self.seen[record.name] = SeenPool(record, backing, contents[record.name])
                 self._backing.update(map(id, hooked if record.sees_host else backing))
-        if NVHPC not in self._opacity and any(resolved.site.kind == "acc-mapping" for resolved in resolved_sites):
+        if NVHPC not in self._opacity and any(site.facts.kind == "acc-mapping" for site in sites):
             self._blocks.pop(NVHPC, None)  # it reports its mappings, though it has no figures of its own
-        graphs = sum(site.most_at_once for site in capture.sites if site.kind == "graph-exec")
+        graphs = sum(facts.most_at_once for facts in capture.sites if facts.kind == "graph-exec")
         self._keeps_graphs = graphs + capture.unfinished_captures >= GENERATIONS
 
-    def is_backing(self, resolved: ResolvedSite) -> bool:
+    def is_backing(self, site: ResolvedSite) -> bool:
         """Of a pool whose contents are known, so that its size says nothing of the program's needs."""
-        return id(resolved) in self._backing
+        return id(site) in self._backing
 
-    def is_private(self, resolved: ResolvedSite) -> bool:
+    def is_private(self, site: ResolvedSite) -> bool:
         """A graph's blocks cannot be given back while it lives, or ever if its capture failed. So they are no cache."""
-        return resolved.site.captured and self._keeps_graphs
+        return site.facts.captured and self._keeps_graphs
 
     def opaque(self) -> Iterator[PoolState]:
         """With what a framework keeps beside the pool that is hooked."""
         for name in {**self._blocks, **self._opacity}:
-            rest = [resolved for resolved in self._blocks.get(name, ()) if not self.is_backing(resolved)]
+            rest = [site for site in self._blocks.get(name, ()) if not self.is_backing(site)]
             for on_host in (False, True):
-                theirs = [resolved for resolved in rest if resolved.site.on_host == on_host]
+                theirs = [site for site in rest if site.facts.on_host == on_host]
                 size = _most_held(theirs)
                 opacity = None if on_host else self._opacity.get(name)
                 least = PAGE if on_host or name in self.seen else 1

@@ -19,11 +19,11 @@ def _with_parents(name: str) -> Iterator[str]:
     return accumulate(name.split(RANGE_SEPARATOR), lambda parent, child: parent + RANGE_SEPARATOR + child)
 
 
-def _range_of(item: Item, resolved_sites: Sequence[ResolvedSite]) -> str:
+def _range_of(item: Item, sites: Sequence[ResolvedSite]) -> str:
     """The innermost that qualifies. Of a pile that is gone, only the range of all its allocations is known."""
     shares: Counter[str] = Counter()
     total = 0
-    for site, _, holdings, _ in resolved_sites:
+    for site, _, holdings, _ in sites:
         in_all = site.allocated * site.largest
         total += in_all if item.released else sum(h.count * (h.bytes + h.price) for h in holdings)
         for name, size in [(site.range, in_all)] if item.released else site.kept_in:
@@ -31,12 +31,12 @@ def _range_of(item: Item, resolved_sites: Sequence[ResolvedSite]) -> str:
     return max((name for name, size in shares.items() if size and size >= MOST * total), key=len, default="")
 
 
-def with_ranges(items: Sequence[Item], capture: Capture, resolved_sites: Sequence[ResolvedSite]) -> list[Item]:
+def with_ranges(items: Sequence[Item], capture: Capture, sites: Sequence[ResolvedSite]) -> list[Item]:
     if not any(scope.kind == "range" for scope in capture.scopes):
         return list(items)
     makers: dict[object, list[ResolvedSite]] = defaultdict(list)
-    for resolved in (resolved for resolved in resolved_sites if resolved.site.allocated):
-        makers[resolved.origin.path, resolved.origin.pool, resolved.origin.called].append(resolved)
+    for site in (site for site in sites if site.facts.allocated):
+        makers[site.origin.path, site.origin.pool, site.origin.called].append(site)
 
     def placed(item: Item) -> Item:
         is_lost = item.item_class in (*LOST, ItemClass.ACCUMULATION)

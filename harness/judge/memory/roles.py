@@ -8,13 +8,13 @@ from .set_up import is_frame_of
 from .sites import WORKSPACE
 
 
-def role_of(resolved: ResolvedSite) -> Purpose | None:
+def role_of(site: ResolvedSite) -> Purpose | None:
     """A program's own blocks have none."""
-    site, origin = resolved.site, resolved.origin
-    if site.api == WORKSPACE or (site.kind in ALLOCATIONS and origin.owner not in (None, origin.asker)):
+    facts, origin = site.facts, site.origin
+    if facts.api == WORKSPACE or (facts.kind in ALLOCATIONS and origin.owner not in (None, origin.asker)):
         return "workspaces"
-    if site.kind != "tensor":
-        return None if site.kind in (*ALLOCATIONS, *PARTS) else "code and handles"
-    roles = library_named(site.pool).roles
+    if facts.kind != "tensor":
+        return None if facts.kind in (*ALLOCATIONS, *PARTS) else "code and handles"
+    roles = library_named(facts.pool).roles
     found = (role for frame in origin.frames for role, pattern in roles.items() if is_frame_of(pattern, frame))
     return next(found, "other tensors")

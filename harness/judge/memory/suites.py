@@ -21,31 +21,31 @@ UNHELD_STATE_BYTES = 64 * KIB
 """Less than this, where no Python object holds it, is a framework's state, such as a generator's."""
 
 
-def _is_programs_tensor(resolved: ResolvedSite) -> bool:
+def _is_programs_tensor(site: ResolvedSite) -> bool:
     """A workspace is the framework's own."""
-    return resolved.site.kind == "tensor" and resolved.site.api != WORKSPACE
+    return site.facts.kind == "tensor" and site.facts.api != WORKSPACE
 
 
-def _is_kept_by_its_framework(resolved: ResolvedSite) -> bool:
-    holder = resolved.site.holder
-    return holder is not None and holder.package in library_named(resolved.site.pool).packages
+def _is_kept_by_its_framework(site: ResolvedSite) -> bool:
+    holder = site.facts.holder
+    return holder is not None and holder.package in library_named(site.facts.pool).packages
 
 
 def _is_native_state(path: Path) -> bool:
     """One tensor that a framework's own code made, and that only its C++ side holds, as cuDNN's dropout state."""
     packages = library_named(path.origin.pool).packages
     is_made_inside = any(f"-packages/{name}/" in frame.file for frame in path.origin.frames[:1] for name in packages)
-    is_unheld = all(each.site.holder and each.site.holder.through == "native" for each in path.resolved_sites)
+    is_unheld = all(each.facts.holder and each.facts.holder.through == "native" for each in path.sites)
     return is_made_inside and is_unheld and sum(holding.count for holding in path.holdings) == 1
 
 
 def _tensor_item(path: Path, capture: Capture) -> Item:
     size, holder = sum(holding.total for holding in path.holdings), path.holder
     is_state = capture.runner == "pytest" and holder is None and size < UNHELD_STATE_BYTES
-    is_frameworks = is_state or _is_native_state(path) or _is_kept_by_its_framework(path.resolved_sites[0])
+    is_frameworks = is_state or _is_native_state(path) or _is_kept_by_its_framework(path.sites[0])
     count = sum(holding.count for holding in path.holdings if holding.bytes)
     item_class = ItemClass.RETAINED if is_frameworks else ItemClass.LEAK
-    return Item(item_class, "tensor", size, 0, path.origin, count, space_of(path.resolved_sites[0].site), holder=holder)
+    return Item(item_class, "tensor", size, 0, path.origin, count, space_of(path.sites[0].facts), holder=holder)
 
 
 def _is_first_use(item: Item) -> bool:
@@ -68,11 +68,9 @@ def _merged(items: Iterable[Item]) -> list[Item]:
 
 
 class Suite:
-    def __init__(self, capture: Capture, resolved_sites: Sequence[ResolvedSite], pools: Pools) -> None:
-        self._capture, self._resolved_sites, self._pools = capture, resolved_sites, pools
-        self._outlived: set[object] = {
-            resolved.origin.source for resolved in resolved_sites if resolved.site.handed_over
-        }
+    def __init__(self, capture: Capture, sites: Sequence[ResolvedSite], pools: Pools) -> None:
+        self._capture, self._sites, self._pools = capture, sites, pools
+        self._outlived: set[object] = {site.origin.source for site in sites if site.facts.handed_over}
         """Where tests added to something that lived on, and were not blamed for it."""
         self.states = [self._state(scope) for scope in capture.scopes if scope.kind != "range"]
         judged = [item for state in self.states for item in state.items]
@@ -84,26 +82,24 @@ class Suite:
         held: dict[int, list[Holding]] = defaultdict(list)
         for holding in holdings:
             held[holding.site].append(holding)
-        holders, resolved_sites = dict(scope.holders), []
+        holders, sites = dict(scope.holders), []
         for index, theirs in held.items():
-            resolved = self._resolved_sites[index]
-            site = replace(resolved.site, cohorts=[], highs=[], holder=holders.get(index))
-            resolved_sites.append(ResolvedSite(site, resolved.origin, theirs))
+            site = self._sites[index]
+            facts = replace(site.facts, cohorts=[], highs=[], holder=holders.get(index))
+            sites.append(ResolvedSite(facts, site.origin, theirs))
 
-        tensors = (m for m in resolved_sites if _is_programs_tensor(m) and m.site.pool in self._pools.seen)
-        paths = grouped(tensors, lambda resolved: (by_path(resolved), _is_kept_by_its_framework(resolved)))
+        tensors = (site for site in sites if _is_programs_tensor(site) and site.facts.pool in self._pools.seen)
+        paths = grouped(tensors, lambda site: (by_path(site), _is_kept_by_its_framework(site)))
         yield from (item for path in paths if (item := _tensor_item(path, self._capture)).bytes)
-        prices = Prices(
-            resolved_sites, [0] * len(resolved_sites), {resolved.site.cause: UNBOUNDED for resolved in resolved_sites}
-        )
-        for item in live_table_items(replace(self._capture, stopped=False), resolved_sites, prices, self._pools, ()):
+        prices = Prices(sites, [0] * len(sites), {site.facts.cause: UNBOUNDED for site in sites})
+        for item in live_table_items(replace(self._capture, stopped=False), sites, prices, self._pools, ()):
             if item.item_class in (ItemClass.LEAK, ItemClass.HANDLE) and not _is_first_use(item):
                 yield replace(item, metered=0, parts=())
 
     def _peak(self, scope: Scope) -> int | None:
         """Without what a pool took for itself, since its contents are counted."""
         theirs = (holding for holding in (*scope.holdings, *scope.freed_late) if not holding.on_host)
-        reserve = sum(each.total for each in theirs if self._resolved_sites[each.site].origin.owner in self._pools.seen)
+        reserve = sum(each.total for each in theirs if self._sites[each.site].origin.owner in self._pools.seen)
         return None if scope.sampled else max(scope.peak_bytes - reserve, 0)
 
     def _state(self, scope: Scope) -> ScopeState:

@@ -24,21 +24,21 @@ FRAGMENTED_SHARE = 1 / 4
 
 def _with_looks(item: Item, path: Path) -> Item:
     """Those of its largest pile."""
-    largest = max(path.piled, key=lambda resolved: resolved.pile.bytes if resolved.pile else 0)
-    found, each = largest.site.holder, largest.site.smallest
+    largest = max(path.piled, key=lambda site: site.pile.bytes if site.pile else 0)
+    found, each = largest.facts.holder, largest.facts.smallest
     if found is None or not found.shape:
         return replace(item, role=role_of(largest))
     is_view = each >= LEAST_VIEWED_BYTES and 2 * found.nbytes <= each
     return replace(item, role=role_of(largest), shape=found.shape, view_bytes=found.nbytes if is_view else 0)
 
 
-def tensor_items(resolved_sites: Sequence[ResolvedSite], pools: Pools) -> Iterator[Item]:
-    tensors = (m for m in resolved_sites if m.pile and m.site.kind == "tensor" and m.site.pool in pools.seen)
+def tensor_items(sites: Sequence[ResolvedSite], pools: Pools) -> Iterator[Item]:
+    tensors = (site for site in sites if site.pile and site.facts.kind == "tensor" and site.facts.pool in pools.seen)
     for path in grouped(tensors, by_path):
         if pile := path.pile:
             holder = path.holder
             holds_a_leftover = holder is not None and holder.objects == 1 and pile.objects >= GENERATIONS
-            like = Item(ItemClass.GROWTH, "tensor", 0, 0, path.origin, space=space_of(path.resolved_sites[0].site))
+            like = Item(ItemClass.GROWTH, "tensor", 0, 0, path.origin, space=space_of(path.sites[0].facts))
             yield _with_looks(pile_item(replace(like, holder=None if holds_a_leftover else holder), pile), path)
 
 

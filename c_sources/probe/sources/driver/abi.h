@@ -1,7 +1,6 @@
 /* The few types and numbers of the driver's interface that the probe reads, so that it builds without a
  * toolkit. They hold from CUDA 11.8 to 13.5. tests/probe/abi.c holds them against cuda.h. */
-#ifndef LEAKCOV_ABI_H
-#define LEAKCOV_ABI_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -159,5 +158,3 @@ struct array_mapping {
     uint64_t offset;
     unsigned rest[4];
 };
-
-#endif

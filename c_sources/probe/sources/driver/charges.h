@@ -1,6 +1,5 @@
 /* Writes what a metered call took into its site, and into the price of the handle that took it. */
-#ifndef LEAKCOV_CHARGES_H
-#define LEAKCOV_CHARGES_H
+#pragma once
 
 #include "hooks.h"
 
@@ -13,5 +12,3 @@ struct charge {
 
 void charges_prepare(struct call *call);
 void charges_post(struct call *call, const struct charge *charge);
-
-#endif

@@ -1,7 +1,6 @@
 /* Decoders: each turns a driver call into live table operations. The comments name the arguments that
  * a row of the hook table must give, in order. */
-#ifndef LEAKCOV_DECODE_H
-#define LEAKCOV_DECODE_H
+#pragma once
 
 #include "hooks.h"
 
@@ -126,5 +125,3 @@ void set_copy_node(struct call *);
 void set_fill_node(struct call *);
 void set_child_node(struct call *);
 void set_any_node(struct call *);
-
-#endif

@@ -1,7 +1,6 @@
 /* The driver calls that the probe makes itself. They go straight to the real driver. One that this
  * driver lacks is NULL. */
-#ifndef LEAKCOV_DRIVER_H
-#define LEAKCOV_DRIVER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -48,5 +47,3 @@ extern __thread const char *call_in_progress;
 /* While any thread captures a graph, a query could invalidate the capture. Call this before and
  * after the probe's own calls, with the same variable, first set to CAPTURE_RELAXED. */
 void driver_swap_capture_mode(int *mode);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the probe does about each driver call. */
-#ifndef LEAKCOV_HOOKS_H
-#define LEAKCOV_HOOKS_H
+#pragma once
 
 #include "abi.h"
 #include "kinds.h"
@@ -71,5 +70,3 @@ struct call {
 
 /* Makes the call, and records it. */
 int dispatch(const struct slot *slot, const uint64_t *words);
-
-#endif

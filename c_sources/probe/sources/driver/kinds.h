@@ -1,6 +1,5 @@
 /* The kinds of thing that the driver makes. */
-#ifndef LEAKCOV_KINDS_H
-#define LEAKCOV_KINDS_H
+#pragma once
 
 #include "../../track.h"
 
@@ -40,5 +39,3 @@ extern const struct kind KINDS[];
 
 struct kind kind_at(enum kind_id id, bool on_host);
 bool dies_with_context(enum kind_id id);
-
-#endif

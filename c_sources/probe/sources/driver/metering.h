@@ -1,7 +1,6 @@
 /* Decides when the meters are read, and charges each change to the call that caused it. What moves
  * between such calls is left in the totals, for the judge to set against the live table. */
-#ifndef LEAKCOV_METERING_H
-#define LEAKCOV_METERING_H
+#pragma once
 
 #include "hooks.h"
 
@@ -18,5 +17,3 @@ void metering_exit(void);
 void metering_forget_objects(struct call *call);
 /* A decoder for calls that are worth a reading, such as the program's own cuMemGetInfo. */
 void metering_checkpoint(struct call *call);
-
-#endif

@@ -1,7 +1,6 @@
 /* Devices, their contexts and pools, and one reading of both meters over all of them. A device is
  * metered from the creation of its first context until the teardown of its last. */
-#ifndef LEAKCOV_METERS_H
-#define LEAKCOV_METERS_H
+#pragma once
 
 #include "../../track.h"
 #include "driver.h"
@@ -29,5 +28,3 @@ void meters_forget_pool(handle_t pool);
 void meters_watch_graphs(void);
 /* Marks a failed allocation, with the room that its device had, and what its pool had reserved there. */
 void meters_out_of_memory(struct site *site, int64_t bytes, int64_t pool_reserved);
-
-#endif

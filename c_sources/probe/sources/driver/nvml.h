@@ -1,6 +1,5 @@
 /* The per-process meter. The caller serialises access. */
-#ifndef LEAKCOV_NVML_H
-#define LEAKCOV_NVML_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,5 +12,3 @@ void *nvml_device(char *uuid);
 void nvml_driver_version(char *text, unsigned room);
 /* What this process holds, or -1. Needs a context on the device to be current. */
 int64_t nvml_process_bytes(void *device, bool *shared);
-
-#endif

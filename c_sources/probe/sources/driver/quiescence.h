@@ -1,7 +1,6 @@
 /* A change of the meter can be charged to a call only if no other thread moves memory meanwhile, so
  * calls give way to each other. A lock could deadlock the program; these waits give up. */
-#ifndef LEAKCOV_QUIESCENCE_H
-#define LEAKCOV_QUIESCENCE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,5 +27,3 @@ int64_t quiescence_stillness(void);
 struct turn quiescence_begin_metered(enum manner manner);
 bool quiescence_end_metered(struct turn turn);
 bool quiescence_any_metered(void);
-
-#endif

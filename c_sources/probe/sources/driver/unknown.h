@@ -1,7 +1,6 @@
 /* Driver calls that the hook table does not know, and whose names suggest that they hold memory. They
  * are passed on untouched, and the capture notes that they were made. */
-#ifndef LEAKCOV_UNKNOWN_H
-#define LEAKCOV_UNKNOWN_H
+#pragma once
 
 #include "hooks.h"
 
@@ -12,5 +11,3 @@
 bool unknown_may_allocate(const char *name);
 /* NULL if there are too many. */
 const struct hook *unknown_hook(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sends a library's calls of a function through the probe, by changing the library's table of imports. */
-#ifndef LEAKCOV_PATCHES_H
-#define LEAKCOV_PATCHES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,5 +29,3 @@ struct patch_plan {
 void patches_update(const struct patch_plan *plan);
 /* Whether this code is in one of the list's callers. */
 bool patches_apply_at(const struct patch *list, uintptr_t code);
-
-#endif

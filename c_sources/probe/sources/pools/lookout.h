@@ -1,5 +1,4 @@
-#ifndef LEAKCOV_LOOKOUT_H
-#define LEAKCOV_LOOKOUT_H
+#pragma once
 
 #include "../../track.h"
 
@@ -7,5 +6,3 @@
 void lookout_prepare(void);
 /* Goes after each new tensor. */
 void lookout_consider(struct site *site);
-
-#endif

@@ -1,7 +1,6 @@
 /* Sends a C++ class's virtual calls through the probe, by changing the class's table of virtual functions.
  * That works where a library is linked statically, and so has no table of imports. */
-#ifndef LEAKCOV_METHODS_H
-#define LEAKCOV_METHODS_H
+#pragma once
 
 /* A list of these ends with an empty one. */
 struct method {
@@ -16,5 +15,3 @@ extern const struct method ARENA_METHODS[];
 void methods_divert(const struct method *list);
 /* Writes to a table in a loaded file, even if that is read-only. */
 void slot_overwrite(void **slot, void *function);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the sources of all pools share. Any thread may call these. */
-#ifndef LEAKCOV_POOL_H
-#define LEAKCOV_POOL_H
+#pragma once
 
 #include "../../suites.h"
 #include "../../track.h"
@@ -39,5 +38,3 @@ void pool_warning(const struct pool_source *source, enum warning warning);
 
 /* Ends the record of each pool of tensors. What they hold now is what the program kept. */
 void pools_close(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The pools that are found from inside the program's own Python. harness/inside has the other half. */
-#ifndef LEAKCOV_PYTHON_POOLS_H
-#define LEAKCOV_PYTHON_POOLS_H
+#pragma once
 
 #include "pool.h"
 
@@ -14,5 +13,3 @@ static inline void *replace_slot(char *type, enum type_slot slot, void *function
 {
     return __atomic_exchange_n((void **)(type + slot), function, __ATOMIC_RELAXED);
 }
-
-#endif

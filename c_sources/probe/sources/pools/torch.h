@@ -1,5 +1,4 @@
-#ifndef LEAKCOV_TORCH_H
-#define LEAKCOV_TORCH_H
+#pragma once
 
 #include "import_patches.h"
 
@@ -7,5 +6,3 @@
 void torch_loaded(void *library);
 void torch_python_loaded(void);
 void torch_watch_pinned(void *library, const struct patch *patches);
-
-#endif
