@@ -20,7 +20,7 @@ def test_the_page_filters_the_matrix_and_shows_a_cell(browser, recorded, tmp_pat
     assert "RECORDING" in browser.find_element("tag name", "header").text
     browser.find_element("css selector", "#bugs summary").click()
     bug = browser.find_element("css selector", "#bugs tr:nth-child(2)")
-    assert ("elements are counted" in bug.text, "in all 7 releases" in bug.text) == (True, True)
+    assert ("in elements, not in bytes" in bug.text, "in all 7 releases" in bug.text) == (True, True)
     bug.find_element("tag name", "button").click()
     assert browser.find_element("id", "shown").text.startswith("9 of ")
     browser.find_element("id", "search").send_keys("arrays/float")

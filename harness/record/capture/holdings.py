@@ -27,7 +27,7 @@ def is_live(entry: Any) -> bool:
 
 def is_freed_late(entry: Any) -> bool:
     """After its test had ended."""
-    return bool(entry.state == CONSTANTS["RELEASED_LATE"])
+    return bool(entry.state == CONSTANTS["FREED_LATE"])
 
 
 def named_in(entry: Any) -> int:
