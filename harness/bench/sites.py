@@ -29,7 +29,7 @@ def widen(capture: Capture, count: int) -> Capture:
     (leak,) = (holding for holding in capture.holdings if holding.kind == "device")
     site, base = capture.sites[leak.site], len(capture.frames)
     user = next(at for at, index in enumerate(site.stack) if capture.frames[index].function == "main")
-    callers = [Frame("app", n, f"level_{n // CALLERS}", "solver.c", n + 1) for n in range(CALLERS * DEPTH)]
+    callers = [Frame("app", n, f"caller_{n}", "solver.c", n + 1) for n in range(CALLERS * DEPTH)]
     one_kept = 1, leak.bytes, 1, leak.bytes
     cohorts = [Cohort("idle", 2, 1, 1, *one_kept), Cohort("used", 1, 2, 1, *one_kept)]
     sites = []
