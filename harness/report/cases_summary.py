@@ -81,7 +81,8 @@ def _entries(report: Report) -> Iterator[_Entry]:
         if first.tool_blind and _is_plain_miss(first):
             yield _Entry(Outcome.FAILURE, who, f"{first.tool_label} is blind on this GPU: it misses even the canary")
         else:
-            where = first_and_more(dict.fromkeys(group.ranks for group in groups)) if who == first.case else ""
+            ranks = dict.fromkeys(group.ranks for group in groups if group.ranks)
+            where = first_and_more(ranks) if ranks and who == first.case else ""
             message, *details = first.checks[0].message.splitlines() or [""]
             details += _remedies(first) if who == first.case else []
             yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), message, details[:MAX_DETAILS])
