@@ -8,6 +8,7 @@ import signal
 import subprocess
 from dataclasses import dataclass
 
+import psutil
 import pytest
 
 from tests.support import wait_for
@@ -133,11 +134,18 @@ REPL = """
 """
 
 
-def at_the_prompt(terminal, keys):
+def is_asleep(pid):
+    family = psutil.Process(pid), *psutil.Process(pid).children(recursive=True)
+    return all(process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_ZOMBIE) for process in family)
+
+
+def at_the_prompt(terminal, pid, keys):
+    """Python acts on a Ctrl-C that comes between its prompt and its read only after that read."""
     shown = b""
     while not shown.endswith(b"> "):
         assert select.select([terminal], [], [], 60)[0]
         shown += os.read(terminal, 4096)
+    wait_for(lambda: is_asleep(pid))
     os.write(terminal, keys)
 
 
@@ -146,7 +154,7 @@ def test_ctrl_c_at_a_terminal_does_not_end_a_repl(leakcov, audited):
     job, (terminal, inside) = Job(leakcov, REPL), pty.openpty()
     running = job.start("exec $RUN $APP", audited, stdout=None, preexec_fn=lambda: os.login_tty(inside))
     for keys in (b"one\n", b"\x03", b"two\n", b"\x03", b"quit\n"):
-        at_the_prompt(terminal, keys)
+        at_the_prompt(terminal, running.pid, keys)
     assert job.effects(running) == Effects(0, "", {"history": "one;interrupted;two;interrupted;quit;"})
     os.close(terminal), os.close(inside)
 
