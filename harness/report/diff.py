@@ -60,10 +60,15 @@ def _is_noise(item: ItemResult, before: int, after: int) -> bool:
     return abs(after - before) <= (0 if is_exact else METER_NOISE)
 
 
+def _lacks_callers(result: Result, other: Result) -> bool:
+    """It has only innermost frames, and the other gives one of those a caller."""
+    paths = {item.path for item in result.items}
+    has_only_innermost = all(len(path) <= 1 for path in paths)
+    return has_only_innermost and any(len(item.path) > 1 and item.path[:1] in paths for item in other.items)
+
+
 def _item_changes(old: Result, new: Result) -> list[str]:
-    """Where one report has no callers at all, only the innermost frames are compared."""
-    depths = (max((len(item.path) for item in result.items), default=0) for result in (old, new))
-    whole_path = 1 not in depths
+    whole_path = not _lacks_callers(old, new) and not _lacks_callers(new, old)
     examples, sizes, counts = {}, (Counter[object](), Counter[object]()), (Counter[object](), Counter[object]())
     for side, result in enumerate((old, new)):
         for item in (item for item in result.items if item.item_class in _COMPARED):

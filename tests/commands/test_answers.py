@@ -148,3 +148,10 @@ def test_a_running_total_of_losses_is_named(pooled):
     """
     ran = pooled(body, real=["torch"])
     assert "held by total in app.py, whose += keeps every step's autograd graph" in ran.result["reason"]
+
+
+def test_diff_names_the_caller_of_a_new_leak_beside_one_that_has_no_caller(leakcov):
+    body = "def wrapper(): alloc(8 * MIB)\nstart(); alloc(2 * MIB)\n{}"
+    for out, last in (("before", "pass"), ("after", "wrapper()")):
+        leakcov("audit", "--out", out, "--", *leakcov.script(body.format(last)))
+    assert "leak from cuMemAlloc at wrapper (app.py:2) < <module> (app.py:4)" in leakcov("diff", "before", "after").said
