@@ -113,15 +113,14 @@ class _Judge:
         result.program, reason = judge_program(truth, items, warnings, self._policy.threshold, said)
         # A warning that the verdict does not give is still worth knowing.
         unsaid = [] if result.program is ProgramVerdict.UNKNOWN or truth.problem else warnings
-        ran_out = any(process.analysis.oom for process in truth.processes)
-        notes = [*unsaid, *find_notes(truth), *([] if ran_out else stray_contexts(result.devices))]
+        ooms = [process.analysis.oom for process in truth.processes if process.analysis.oom]
+        notes = [*unsaid, *find_notes(truth), *([] if ooms else stray_contexts(result.devices))]
         death, suppressed = reason if result.program is ProgramVerdict.FAILED else None, self.suppressor.waive(items)
         verdict = Verdict(result, reason, reason, death, items, truth.peak, truth.pools, notes=notes)
         verdict.suppressed, verdict.own_peaks = suppressed, truth.own_peaks
-        ooms = (process.analysis.oom for process in truth.processes)
         _charge(verdict, refused_frees(truth))
         result.fault, verdict.overlooked = vendors_loss(result, truth)
-        verdict.oom = next((each for each in ooms if each and not each.got_over_it), None)
+        verdict.oom = next((each for each in ooms if not each.got_over_it), None)
         return verdict
 
     def _on_tool(self, verdict: Verdict, tool: ToolBuild, trial: Trial, judgement: Judgement) -> None:
