@@ -19,8 +19,6 @@ REAL_DRIVER = "libleakcov-driver.so"
 _REDIRECTOR_PARTS = "redirect", "agent", "children", "early_malloc", "elsewhere", "gtest", "imports", "thread_storage"
 _FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-shared", "-fvisibility=hidden"]
 _STAND_IN = ["-pthread", "-fexceptions", "-Wl,-soname,libcuda.so.1", "-Wl,-e,leakcov_bind"]
-# Few pages for a busy call to touch: no jump table, and the small variables apart from the large tables.
-_COMPACT = ["-fno-plt", "-fdata-sections", "-Wl,--sort-section=alignment"]
 _GLIBC = "libdl.so.2", "libpthread.so.0", "libc.so.6"
 """The probe is linked against placeholders of these, so it asks for no version of any symbol. One build then loads
 under any glibc, as in a container, or on another node with the same home folder."""
@@ -52,7 +50,7 @@ def compile_probe(folder: Path, compiler: str, common: Sequence[str], stand_in: 
         builds = (
             (REDIRECTOR, Recipe(compiler, [*flags, *_FREESTANDING]), redirector),
             (BYPASS_DETECTOR, linked([]), detector),
-            (STAND_IN, linked([*_STAND_IN, *_COMPACT, *stand_in], REAL_DRIVER, "libgcc_s.so.1"), sources),
+            (STAND_IN, linked([*_STAND_IN, *stand_in], REAL_DRIVER, "libgcc_s.so.1"), sources),
         )
         for build in [pool.submit(compile_to, folder / name, recipe, files) for name, recipe, files in builds]:
             build.result()

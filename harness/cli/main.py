@@ -1,7 +1,6 @@
 """Chooses the command, and turns every error into a message and an exit status."""
 
 import argparse
-import atexit
 import gc
 import importlib
 import os
@@ -59,7 +58,6 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(words: Sequence[str] | None = None) -> int:
     gc.set_threshold(COLLECT_AFTER)
-    atexit.register(gc.freeze)  # collecting garbage on the way out would be a quarter of a short audit
     settle_in()
     prepare_streams()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,6 +1,5 @@
 """Runs every pass of an audit, and reports."""
 
-import importlib
 from contextlib import ExitStack, closing, nullcontext, suppress
 
 from msgspec.structs import replace
@@ -53,7 +52,7 @@ class _Audit:
         elif self._plan.launcher:
             launches.run(order, self._plan.launcher, None)
         else:
-            launches.run_forked(order, meanwhile=_load_reports)
+            launches.run_forked(order)
 
     def try_tools(self, manifest: Manifest, canary: Plan | None) -> Verdicts | None:
         """Return the judgement, unless another pass has outdated it."""
@@ -72,20 +71,6 @@ class _Audit:
         tell("probing again before blaming the tool")
         self.run(REPROBE)
         return None
-
-
-def _load_reports() -> None:
-    """Done while the program runs, since importing these takes as long as a small program does."""
-    for name in (
-        "record.system.machine",
-        "judge.run",
-        "report.console",
-        "report.junit",
-        "report.markdown",
-        "report.wording",
-    ):
-        importlib.import_module(f"..{name}", __package__)
-    importlib.import_module("..report.page", __package__).page_template("audit")
 
 
 def _own_status(folder: RunFolder, job: Job) -> int:

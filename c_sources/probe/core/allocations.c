@@ -74,7 +74,7 @@ static struct entry **spares_of(struct site *site, uint8_t traits)
     return traits & UNLISTED ? &site->spare_unlisted : &site->spare;
 }
 
-RARE static struct entry *new_entry(void)
+static struct entry *new_entry(void)
 {
     enum { SLAB = 64 };
     static int64_t lock;

@@ -14,7 +14,7 @@ static int64_t work_before(struct moment moment)
 }
 
 /* The first high needs no array, and most sites never have a second. */
-RARE static void note_high(struct site *site, struct moment now)
+static void note_high(struct site *site, struct moment now)
 {
     if (!site->highs) {
         struct high *first = scratch_add(CHUNK_UNREAD, MAX_HIGHS * sizeof *first);

@@ -132,7 +132,7 @@ static bool read_line(void)
     return true;
 }
 
-RARE static void read_what_is_new(void)
+static void read_what_is_new(void)
 {
     spin_lock(&lock);
     while (file >= 0 && read_line())

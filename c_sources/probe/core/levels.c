@@ -2,7 +2,7 @@
  * writes down the moments that have passed when it next changes, since until then it held the same. */
 #include "levels.h"
 
-RARE static void halve(struct site *site)
+static void halve(struct site *site)
 {
     int64_t *levels = scratch_at(site->levels);
     site->level_count /= 2;

@@ -61,7 +61,7 @@ static struct entry *link_out(struct entry **link)
     return entry;
 }
 
-RARE static bool add_buckets(struct shard *shard)
+static bool add_buckets(struct shard *shard)
 {
     size_t old_count = shard->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
     struct entry **old = shard->buckets, **buckets = scratch_add(CHUNK_UNREAD, count * sizeof *old);

@@ -112,7 +112,7 @@ static char *innermost_frame(void)
 static char *code_of(const char *frame, const struct layout *offsets)
 {
     char *code = (char *)((uintptr_t)field(frame, offsets->code) & ~(uintptr_t)3); /* tag bits */
-    bool is_code = USUALLY(offsets->minor < 13) || (code && field(code, TYPE) == code_type);
+    bool is_code = offsets->minor < 13 || (code && field(code, TYPE) == code_type);
     return is_code ? code : NULL;
 }
 
@@ -133,7 +133,7 @@ static uint64_t hash_of_string(const char *string, const struct layout *offsets)
 static uint64_t signature_of(const char *frame, const struct layout *offsets)
 {
     char *code = code_of(frame, offsets);
-    if (!USUALLY(code))
+    if (!code)
         return 0;
     uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
     uint64_t names =
@@ -144,7 +144,7 @@ static uint64_t signature_of(const char *frame, const struct layout *offsets)
 enum { FETCHED = 32 };
 
 /* Fetching a null pointer does no harm, but the CPU searches its page tables for it each time. */
-RARE static void point_all_at(char *frame, char **walk)
+static void point_all_at(char *frame, char **walk)
 {
     for (int depth = 0; depth < FETCHED; depth++)
         walk[depth] = frame;

@@ -11,11 +11,6 @@
 #define STORE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_add_fetch(&(place), (value), __ATOMIC_ACQ_REL)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-/* What runs for every tensor or launch finds the CPU's caches cold. So it lies together, without its rare parts. */
-#define BUSY __attribute__((hot))
-#define BUSY_WHOLE __attribute__((hot, flatten)) /* with all that it calls, except what is kept apart */
-#define RARE __attribute__((cold, noinline))
-#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 extern struct header *scratch;
 

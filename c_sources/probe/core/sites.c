@@ -89,8 +89,8 @@ static uint64_t python_site(uint64_t call, const struct frame *frames, int64_t n
 }
 
 /* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
-RARE static struct site *open_site(uint64_t call, uint64_t way, const struct request *request, int64_t pool,
-                                   const struct stack *native, struct python_stack python)
+static struct site *open_site(uint64_t call, uint64_t way, const struct request *request, int64_t pool,
+                              const struct stack *native, struct python_stack python)
 {
     struct site model = model_of(way, request, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
@@ -104,7 +104,7 @@ RARE static struct site *open_site(uint64_t call, uint64_t way, const struct req
 }
 
 /* The site that all further stacks of this request share, once the table is full. */
-RARE static struct site *stackless(uint64_t call, const struct request *request, int64_t pool)
+static struct site *stackless(uint64_t call, const struct request *request, int64_t pool)
 {
     STORE(scratch->sites_full, 1);
     struct site model = model_of(call, request, pool);

@@ -58,7 +58,7 @@ static void use(struct entry *entry, int hops)
 }
 
 /* An arena that tells nobody of its parts still shows how far into its blocks they reach. */
-RARE static void set_reach(struct entry *block, uint64_t reach)
+static void set_reach(struct entry *block, uint64_t reach)
 {
     if ((block->traits & (IN_PEAK | PRICED | UNLISTED)) == IN_PEAK)
         track_level(sites_twin(track_site_of(block), "reach", ""), (int64_t)(reach - block->reach));
@@ -74,7 +74,7 @@ static void use_word(uint64_t word, int hops)
         set_reach(block, word - block->address);
 }
 
-BUSY void track_use(const void *words, size_t size)
+void track_use(const void *words, size_t size)
 {
     for (size_t at = 0; at + WORD <= size; at += WORD) {
         uint64_t word = word_at(words, at);

@@ -45,7 +45,7 @@ static bool is_in_cuda(uintptr_t code)
     return patches_apply_at(HEAP_PATCHES, code);
 }
 
-RARE static void remember(uintptr_t address, int64_t weight)
+static void remember(uintptr_t address, int64_t weight)
 {
     int saved_errno = errno;
     struct request request = {call_in_progress ?: "malloc", "", NULL, SAMPLE, DEVICE_UNKNOWN};

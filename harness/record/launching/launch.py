@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
@@ -106,7 +106,7 @@ class Launches:
             with self._lock:
                 del self._running[pid]
 
-    def run_forked(self, order: Order, meanwhile: Callable[[], None]) -> None:
+    def run_forked(self, order: Order) -> None:
         """One pass with no launcher, on the caller's streams, which spares starting a second Python.
 
         The caller must have no other thread, and must not have started the driver.
@@ -125,10 +125,7 @@ class Launches:
         self._running[pid] = True
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         with self._watching(pid, _longest(order)):
-            try:
-                meanwhile()
-            finally:
-                os.waitpid(pid, 0)
+            os.waitpid(pid, 0)
         _seal_what_is_left(order)
 
     def run(self, order: Order, launcher: Launcher | None, stdin: int | None = subprocess.DEVNULL) -> None:

@@ -21,7 +21,7 @@ void contexts_notice(struct call *call)
         int64_t endings;
     } checked;
     int64_t now = LOAD(endings);
-    if (!call->context || USUALLY(call->context == checked.context && now == checked.endings))
+    if (!call->context || (call->context == checked.context && now == checked.endings))
         return;
     int device, active = 0;
     unsigned flags;

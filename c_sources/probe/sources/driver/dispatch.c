@@ -43,7 +43,7 @@ static void open_capture(void)
 }
 
 /* What needs the loader's lock comes first: another thread may hold that while it waits to open the capture. */
-RARE static int start(const struct slot *slot, const uint64_t *words)
+static int start(const struct slot *slot, const uint64_t *words)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static bool prepared;
@@ -97,7 +97,7 @@ static int record(const struct slot *slot, const uint64_t *words)
     return result;
 }
 
-BUSY int dispatch(const struct slot *slot, const uint64_t *words)
+int dispatch(const struct slot *slot, const uint64_t *words)
 {
     const struct hook *hook = slot->hook;
     if (!hook || call_in_progress)

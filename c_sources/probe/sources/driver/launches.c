@@ -30,7 +30,7 @@ static struct signature *ask(int (*parameter)(handle_t, size_t, size_t *, size_t
 }
 
 /* The answer is kept only with a part whose end will be seen, since the driver gives its handle to other code then. */
-RARE static struct signature *learn(handle_t code, struct entry *part)
+static struct signature *learn(handle_t code, struct entry *part)
 {
     bool may_be_kernel = !part || part->bytes;
     struct signature *signature = may_be_kernel ? ask(driver.cuKernelGetParamInfo, code) : NULL;
@@ -88,7 +88,7 @@ static void use_parameter(const void *value, size_t size, void *unused)
 }
 
 /* A tool would report the probe's refused questions as the program's errors. */
-BUSY void launched(struct call *call)
+void launched(struct call *call)
 {
     if (scratch->unmetered)
         return;
@@ -100,7 +100,7 @@ BUSY void launched(struct call *call)
         track_use_everything();
 }
 
-BUSY void launched_with_config(struct call *call)
+void launched_with_config(struct call *call)
 {
     use_handle(KIND_STREAM, ((struct launch_config *)call->words[0])->stream);
     launched(call);

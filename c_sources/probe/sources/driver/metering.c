@@ -54,7 +54,7 @@ static bool first_time(const struct call *call)
     key = mix(mix(key, ARGUMENT(call, uint64_t, a)), 0);
     uint64_t *set = seen[key % SETS];
     for (int way = 0; way < WAYS; way++)
-        if (USUALLY(LOAD(set[way]) == key))
+        if (LOAD(set[way]) == key)
             return false;
     for (int way = WAYS - 1; way > 0; way--)
         STORE(set[way], LOAD(set[way - 1]));
@@ -97,7 +97,7 @@ static enum manner manner_of(struct call *call)
     return site && LOAD(site->allocated) <= FRESH_CALLS ? INSISTS : YIELDS;
 }
 
-RARE static void read_before(struct call *call)
+static void read_before(struct call *call)
 {
     call->turn = quiescence_begin_metered(manner_of(call));
     charges_prepare(call);
@@ -119,7 +119,7 @@ void metering_before(struct call *call)
         read_before(call);
 }
 
-RARE static void capture(struct call *call)
+static void capture(struct call *call)
 {
     pthread_mutex_lock(&lock);
     bool still;
@@ -182,7 +182,7 @@ static struct site *sample_site(struct call *call)
 }
 
 /* Host memory is sampled on its own schedule, so that a slow meter cannot starve the timeline. */
-RARE static void read_batch(struct call *call, bool urgent)
+static void read_batch(struct call *call, bool urgent)
 {
     struct site *running = urgent ? call->site : sample_site(call);
     if (urgent ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock))

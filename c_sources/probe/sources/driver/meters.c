@@ -237,7 +237,7 @@ bool meters_several_devices(void)
 int meters_device_of(handle_t current_context)
 {
     int device;
-    if (USUALLY(!meters_several_devices()))
+    if (!meters_several_devices())
         return LOAD(first_device);
     return current_context && DRIVER(cuCtxGetDevice, &device) ? device : DEVICE_UNKNOWN;
 }
@@ -245,7 +245,7 @@ int meters_device_of(handle_t current_context)
 int meters_device_of_stream(handle_t stream, handle_t current_context)
 {
     handle_t context;
-    if (USUALLY(!meters_several_devices()) || !DRIVER(cuStreamGetCtx, stream, &context))
+    if (!meters_several_devices() || !DRIVER(cuStreamGetCtx, stream, &context))
         return meters_device_of(current_context);
     bool pushed = enter(context);
     int device = meters_device_of(context);

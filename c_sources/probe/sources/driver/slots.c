@@ -37,7 +37,7 @@ static bool skipped[HOOK_COUNT];
 static void *for_look_up(const char *name, int version, uint64_t flags, void *function);
 
 /* What cuGetProcAddress returns is replaced with one of the stand-in's own functions. */
-BUSY __attribute__((noinline)) static int enter(const struct slot *slot, const uint64_t *words)
+__attribute__((noinline)) static int enter(const struct slot *slot, const uint64_t *words)
 {
     int result = dispatch(slot, words);
     void **function = (void **)words[1];

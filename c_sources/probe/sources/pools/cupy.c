@@ -50,12 +50,12 @@ static void capture(void *memory)
     follow_reserve(memory);
 }
 
-BUSY static void *on_memory_alloc(void *type, long items)
+static void *on_memory_alloc(void *type, long items)
 {
     return uncharged = real_memory_alloc(type, items);
 }
 
-BUSY_WHOLE static void *on_pointer_alloc(void *type, long items)
+static void *on_pointer_alloc(void *type, long items)
 {
     void *memory = uncharged;
     uncharged = NULL;
@@ -64,7 +64,7 @@ BUSY_WHOLE static void *on_pointer_alloc(void *type, long items)
     return real_pointer_alloc(type, items);
 }
 
-BUSY_WHOLE static void on_memory_free(void *memory)
+static void on_memory_free(void *memory)
 {
     if (memory == uncharged)
         uncharged = NULL;

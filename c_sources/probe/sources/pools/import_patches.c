@@ -162,7 +162,7 @@ static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
 }
 
 /* No thread waits for another here: that one may be waiting for the loader's lock, which this one may hold. */
-RARE void patches_update(const struct patch_plan *plan)
+void patches_update(const struct patch_plan *plan)
 {
     static uint64_t loads_seen;
     static bool busy;

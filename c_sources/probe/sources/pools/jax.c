@@ -42,7 +42,7 @@ static bool has_run_grown(void)
 }
 
 /* A survey is due whenever a site's count has doubled, or the run has grown by an eighth. */
-BUSY_WHOLE static void *on_alloc(void *type, long items)
+static void *on_alloc(void *type, long items)
 {
     survey_if_due();
     void *array = real_alloc(type, items);
@@ -63,7 +63,7 @@ BUSY_WHOLE static void *on_alloc(void *type, long items)
 }
 
 /* One is also due when an unmeasured array dies that far outlived its siblings: a whole pile may follow it. */
-BUSY_WHOLE static void on_dealloc(void *array)
+static void on_dealloc(void *array)
 {
     struct entry *entry = pool_open(&jax_source) ? track_take(TENSOR, (uintptr_t)array) : NULL;
     bool may_lead_a_pile = false;

@@ -31,7 +31,7 @@ static struct pool *named(const char *name)
     return pool;
 }
 
-RARE static struct pool *add(struct pool_source *source)
+static struct pool *add(struct pool_source *source)
 {
     spin_lock(&lock);
     struct pool *pool = source->pool;

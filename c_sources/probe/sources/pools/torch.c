@@ -54,7 +54,7 @@ static void note_allocated(void *address, int64_t bytes, int device)
 }
 
 /* Its cache is kept apart for each stream, so what one stream has freed is of no use to another. */
-RARE static void note_stream(int device, int64_t bytes)
+static void note_stream(int device, int64_t bytes)
 {
     enum { STREAMS = 256 };
     static int64_t taken[STREAMS], all, most;
@@ -95,7 +95,6 @@ static void compare(int device, int64_t change, int64_t allocated, int64_t reser
         pool_warning(&source, WARNING_COUNTER);
 }
 
-BUSY_WHOLE
 static void on_report(void *address, int64_t change, size_t allocated, size_t reserved, struct torch_device device)
 {
     if (device.type == DEVICE_CUDA && device.index >= 0 && pool_open(&source)) {
