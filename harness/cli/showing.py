@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..model.errors import Exit
 from ..runner.publish import Published
-from ..store.runs import REPORTS
+from ..store.ownership import REPORTS
 
 
 def show_findings(published: Published, on_stderr: bool = False, verbose: bool = False) -> None:

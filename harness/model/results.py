@@ -403,3 +403,5 @@ class Report(Struct, kw_only=True):
     charts: dict[str, Chart] = {}
     """Under the keys of `timelines`."""
     texts: dict[str, str] = {}
+    digests: dict[str, str] = {}
+    """The SHA-256 of each report that was written beside this one."""

@@ -16,7 +16,7 @@ from ..model.cases import language_of
 from ..model.errors import InputError
 from ..model.manifest import Job
 from ..store.files import as_it_was, write_whole
-from ..store.ownership import is_ours, refuse
+from ..store.ownership import is_bundle, refuse
 from .messages import tell
 
 
@@ -78,16 +78,17 @@ def sources_of(job: Job, catalogue: assets.Catalogue) -> dict[str, bytes]:
 
 def set_aside(path: Path) -> None:
     if path.exists():
-        earlier = path.parent / "earlier" / f"{path.stem if path.is_file() else path.name}-{time.time_ns()}"
-        earlier = earlier.with_name(earlier.name + path.suffix) if path.is_file() else earlier
+        earlier = path.parent / "earlier" / f"{time.time_ns()}-{path.name}"
         earlier.parent.mkdir(exist_ok=True)
         path.rename(earlier)
         tell(f"the earlier {path.name} is now {earlier}")
 
 
 def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
-    refuse([folder] if folder.exists() and not is_ours(folder / "report.md") else [])
+    refuse([folder] if folder.exists() and not is_bundle(folder) else [])
+    archive_path = folder.with_name(f"{folder.name}.tar.gz")
     set_aside(folder)
+    set_aside(archive_path)
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         for path, data in files.items():
@@ -97,4 +98,4 @@ def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
             archive.addfile(member, io.BytesIO(data))
             write_whole(folder / path, data)
             (folder / path).chmod(member.mode)
-    write_whole(folder.with_name(f"{folder.name}.tar.gz"), packed.getvalue())
+    write_whole(archive_path, packed.getvalue())

@@ -22,7 +22,7 @@ from ..report.text import fold, visible
 from ..store.archive import opened, scrubber_for
 from ..store.files import write_whole
 from ..store.merge import read_run
-from ..store.ownership import is_ours, refuse
+from ..store.ownership import is_bundle, refuse
 from ..store.privacy import Scrubber
 from ..store.runs import RunFolder
 from .bundles import set_aside, sources_of, write_bundle
@@ -159,6 +159,7 @@ class _Bundler:
 
 
 def write_evidence(request: EvidenceRequest) -> Exit:
+    index = request.out / "index.md"
     repeats: list[Result] = []
     for path in request.also:
         with opened(path) as other:
@@ -169,7 +170,8 @@ def write_evidence(request: EvidenceRequest) -> Exit:
         jobs = [job for job in jobs if job.id == request.case] or jobs
         if not jobs:
             raise InputError(f"no case in this run matches {request.case!r}")
-        refuse(index for index in [request.out / "index.md"] if index.exists() and not is_ours(index))
+        if index.exists() and not any(map(is_bundle, request.out.iterdir())):
+            refuse([index])
         bundler = _Bundler(request, folder, manifest, _by_job(repeats))
         bundles = dict(bundler.write(job, bug) for job, bug in bundler.chosen(jobs))
     results = [result for job in jobs for result in bundler.results[job.id, job.world_size]]
@@ -178,10 +180,9 @@ def write_evidence(request: EvidenceRequest) -> Exit:
     for line in in_the_way or ([] if bundles else nothing_to_file(jobs, results, manifest.environment)):
         print(visible(line))
     if bundles:
-        set_aside(request.out / "index.md")
-        write_whole(request.out / "index.md", render_index(bundles))
+        set_aside(index)
+        write_whole(index, render_index(bundles))
         bugs = {subject.bug.fault for subject in bundles.values() if subject.party is not Party.NOBODY}
-        index = request.out / "index.md"
         print(f"{plural(len(bundles), 'bundle')} written; {index} has {plural(len(bugs), 'bug')} to file")
         return Exit.OK
     unchecked = {result.finding for result in results} & {Finding.INCONCLUSIVE, Finding.SKIPPED, None}

@@ -12,7 +12,7 @@ from ..model.verdicts import Verdicts
 from ..model.waivers import Baseline, Suppressions
 from ..record.launching.launch import Launches
 from ..record.wrapper.signals import passing_on
-from ..store.files import read_toml, write_json, write_whole
+from ..store.files import as_bytes, read_toml, write_whole
 from ..store.runs import RunFolder
 from .messages import tell
 from .requests import Outputs
@@ -79,10 +79,13 @@ def publish(
     verdicts = judged or verdicts_of(folder, manifest)
     report = worded(verdicts)
     report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
-    write_json(folder.path / "report.json", report)
-    write_whole(folder.path / "junit.xml", render_junit(report))
-    write_whole(folder.path / "summary.md", render_summary(report))
-    write_whole(folder.path / "report.html", render_page(report))
+    others = {
+        "junit.xml": render_junit(report),
+        "summary.md": as_bytes(render_summary(report)),
+        "report.html": as_bytes(render_page(report)),
+    }
+    for file in folder.write_reports(report, others):
+        tell(f"the program wrote {file}, so leakcov did not; `leakcov report` with another --out gives every report")
     if outputs.matrix:
         write_whole(outputs.matrix, render_matrix(report))
     _write_waivers(verdicts, report, manifest, outputs)

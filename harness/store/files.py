@@ -61,16 +61,29 @@ def _check_format(path: Path, number: object, kind: type, older: Mapping[int, ob
         raise InputError(f"{path}: `format` is {number!r}; it should be a plain number, such as {newest}")
 
 
+@contextmanager
+def _json_of(path: Path) -> Iterator[bytes]:
+    """Give the file as UTF-8, and name it in any error from decoding it."""
+    data = _read(path, MAX_JSON_BYTES)
+    try:
+        yield data.decode(json.detect_encoding(data)).encode()
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_any_format(path: Path, kind: type[T]) -> T:
+    """For the few keys that every format of a file has."""
+    with _json_of(path) as data:
+        return msgspec.json.decode(data, type=kind)
+
+
 def read_json(path: Path, kind: type[T], migrations: Mapping[int, Callable[[bytes], T]] | None = None) -> T:
     """`migrations` has a reader for each of the kind's older formats."""
-    data, older = _read(path, MAX_JSON_BYTES), migrations or {}
-    try:
-        data = data.decode(json.detect_encoding(data)).encode()
+    older = migrations or {}
+    with _json_of(path) as data:
         number = msgspec.json.decode(data, type=_Versioned).format
         _check_format(path, number, kind, older)
         return older[number](data) if number in older else msgspec.json.decode(data, type=kind)
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _parse_toml(text: str) -> dict[str, object]:
@@ -116,10 +129,14 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
 def write_whole(path: Path, data: bytes | str) -> None:
     try:
         with replacing(path) as partial:
-            partial.write_bytes(data if isinstance(data, bytes) else data.encode(errors="backslashreplace"))
+            partial.write_bytes(data if isinstance(data, bytes) else as_bytes(data))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
 

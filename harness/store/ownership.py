@@ -1,33 +1,63 @@
-"""Tells the files that leakcov wrote from a user's own of the same name, by how they begin."""
+"""Tells the files that leakcov wrote from a user's own of the same name."""
 
-import json
-import re
+import hashlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
 
 from ..model.errors import InputError
-from ..model.machine import TOOL_NAMES
+from .files import read_any_format
 
-_HEAD_BYTES = 2048
-_BEGINNINGS = {
-    r"manifest.*\.json": r'\s*\{\s*"format":\s*\d+,\s*"mode":\s*"(run|audit)"',
-    r"report\.json": r'\s*\{\s*"format":\s*\d+,\s*"environment":\s*\{\s*"leakcov"',
-    r"report\.html": r"(?s).*<title>leakcov: ",
-    r"junit\.xml": r'(?s).*<testsuites name="leakcov"',
-    r"summary\.md": r"# (Audit: |Leak coverage: |RECORDING from |UNFINISHED audit)",
-    r"index\.md": r"# The distinct bugs\s",
-    r"report\.md": rf"# ({'|'.join(TOOL_NAMES)}|CUDA driver: |NVIDIA \w+: |Nothing to file: )",
-}
+MAIN_REPORT = "report.json"
+OTHER_REPORTS = ("report.html", "junit.xml", "summary.md")
+REPORTS = (*OTHER_REPORTS, MAIN_REPORT)
 
 
-def is_ours(file: Path) -> bool:
-    beginning = next(pattern for name, pattern in _BEGINNINGS.items() if re.fullmatch(name, file.name))
+class _AnyManifest(Struct):
+    format: int
+    mode: Literal["run", "audit"]
+
+
+class _Writer(Struct):
+    leakcov: str
+
+
+class _AnyReport(Struct):
+    format: int
+    environment: _Writer
+    digests: dict[str, str] | None = None
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def is_manifest(file: Path) -> bool:
+    with suppress(InputError):
+        return bool(read_any_format(file, _AnyManifest))
+    return False
+
+
+def our_reports(folder: Path) -> list[Path]:
+    """Those that are as leakcov wrote them. The main one vouches for the others, so it comes last."""
     try:
-        with file.open("rb") as opened:
-            head = opened.read(_HEAD_BYTES)
-    except OSError:
-        return False
-    return bool(re.match(beginning, head.decode(json.detect_encoding(head), errors="replace")))
+        digests = read_any_format(folder / MAIN_REPORT, _AnyReport).digests
+    except InputError:
+        return []
+    ours = []
+    for file in (folder / name for name in OTHER_REPORTS):
+        with suppress(OSError):
+            found = digest(file.read_bytes())
+            if digests is None or digests.get(file.name) == found:
+                ours.append(file)
+    return [*ours, folder / MAIN_REPORT]
+
+
+def is_bundle(folder: Path) -> bool:
+    return (folder / "report.md").is_file() and (folder / "reproduce.sh").is_file()
 
 
 def refuse_to_replace(path: Path | None, option: str, is_the_same_kind: Callable[[Path], bool]) -> None:
@@ -38,4 +68,6 @@ def refuse_to_replace(path: Path | None, option: str, is_the_same_kind: Callable
 
 def refuse(foreign: Iterable[Path]) -> None:
     if path := next(iter(foreign), None):
-        raise InputError(f"{path} is in the way, and leakcov did not write it; move it, or choose another --out")
+        raise InputError(
+            f"{path} is in the way, and leakcov did not write it, or it was edited; move it, or choose another --out"
+        )

@@ -4,22 +4,24 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..model.errors import InputError
 from ..model.machine import TOOL_NAMES
 from ..model.manifest import PROBE, Job, Manifest
 from ..model.records import Capture, PassRecord
+from ..model.results import Report
 from .files import read_json, write_json, write_whole
 from .locks import try_lock
 from .migrations import CAPTURE_MIGRATIONS
-from .ownership import is_ours, refuse
+from .ownership import MAIN_REPORT, REPORTS, digest, is_manifest, our_reports, refuse
 
-REPORTS = ("report.html", "junit.xml", "report.json", "summary.md")
 SEALING_SECONDS = 20
 """How long to wait for the wrappers of ranks that a launcher has killed, which outlive it."""
 NOTICING_SECONDS = 0.5
@@ -160,15 +162,17 @@ class RunFolder:
 
     def manifest_paths(self) -> list[Path]:
         """Passes under an outside launcher each leave a manifest of their own."""
-        found = (p for p in self.path.glob("manifest*.json") if _PASS_MANIFEST.fullmatch(p.name) or is_ours(p))
+        found = (p for p in self.path.glob("manifest*.json") if _PASS_MANIFEST.fullmatch(p.name) or is_manifest(p))
         return sorted(found, key=lambda path: (path.name != "manifest.json", path))
 
     def refuse_foreign_files(self) -> None:
         """Those that a run would replace or move. Records are known by the manifest that is written before them."""
         has_records = os.path.lexists(self.records)
         manifests = self.manifest_paths()
-        files = [*manifests, *filter(os.path.lexists, (self.path / name for name in REPORTS))]
-        refuse(file for file in files if file.exists() and not is_ours(file))
+        refuse(file for file in manifests if not is_manifest(file))
+        ours = our_reports(self.path)
+        reports = (self.path / name for name in REPORTS)
+        refuse(file for file in reports if file not in ours and file.exists())
         if has_records and not manifests:
             refuse([self.records])
 
@@ -182,15 +186,26 @@ class RunFolder:
     def write_manifest(self, manifest: Manifest, part: str = "") -> None:
         write_json(self.path / (f"manifest-{part}.json" if part else "manifest.json"), manifest)
 
+    def write_reports(self, report: Report, others: Mapping[str, bytes]) -> list[Path]:
+        """Returns the names that were taken. The earlier reports are gone, so those are the program's own files."""
+        taken = [name for name in (MAIN_REPORT, *others) if (self.path / name).exists()]
+        files = {name: data for name, data in others.items() if name not in taken}
+        if MAIN_REPORT not in taken:
+            digests = {name: digest(data) for name, data in files.items()}
+            write_json(self.path / MAIN_REPORT, replace(report, digests=digests))
+        for name, data in files.items():
+            write_whole(self.path / name, data)
+        return [self.path / name for name in taken]
+
     def remove_reports(self) -> None:
         self.refuse_foreign_files()
-        for name in REPORTS:
-            (self.path / name).unlink(missing_ok=True)
+        for file in our_reports(self.path):
+            file.unlink(missing_ok=True)
 
     def set_aside(self) -> Path | None:
         """Move an earlier run's files into a folder under earlier/, and return that folder."""
         self.refuse_foreign_files()
-        ours = [*(self.path / name for name in REPORTS), self.records, *self.manifest_paths()]
+        ours = [*our_reports(self.path), self.records, *self.manifest_paths()]
         present = [path for path in ours if path.exists()]
         if not present:
             return None

@@ -40,6 +40,20 @@ def test_a_users_file_beside_a_run_is_left_alone(leakcov):
     ]
 
 
+def test_a_report_that_the_user_added_to_is_left_alone(leakcov):
+    leakcov.audit("start()")
+    edited = (leakcov.out / "summary.md").read_text() + "My notes"
+    (leakcov.out / "summary.md").write_text(edited)
+    assert (leakcov("report", "out", "--out", "out").status, (leakcov.out / "summary.md").read_text()) == (2, edited)
+
+
+@pytest.mark.parametrize("name", ["junit.xml", "summary.md", "report.html", "report.json"])
+def test_a_file_that_the_program_writes_under_a_reports_name_stays(leakcov, name):
+    ran = leakcov.audit(f"start(); alloc(8 * MIB); open('out/{name}', 'w').write('Mine')")
+    assert (ran.status, (leakcov.out / name).read_text(), f"out/{name}" in ran.stderr) == (1, "Mine", True)
+    assert leakcov("report", "out", "--out", "again").status == 1
+
+
 def test_input_that_cannot_be_kept_still_reaches_the_program_whole(leakcov):
     body = "start(); print(len(sys.stdin.read()))"
     ran = leakcov.audit(body, tool="honest", input="x" * (9 * MIB), preexec_fn=limited(4 * MIB))
