@@ -51,7 +51,7 @@ class Program:
     _abandoned: list = field(default_factory=list)
 
     def site(self, *stack, kind="none", cause=None, api=None, **fields):
-        """A number in the stack is an item of app.c."""
+        """A number in the stack is a line of app.c."""
         frames = [at(frame) if isinstance(frame, int) else frame for frame in stack or (10,)]
         key, cause = (*frames, kind, cause, api), cause or CAUSES.get(kind, "")
         if key not in self._numbers:

@@ -47,7 +47,8 @@ class Search:
                 self._missing.discard(key)
                 self.found[key] = thing
         with suppress(Exception):
-            links += reader.links(thing) if reader.links else ()
+            if reader.links:
+                links += reader.links(thing)
         self._keep += links
         return links
 

@@ -143,8 +143,10 @@ def _cells(bench: _Bench, workload: Workload, request: BenchRequest) -> list[str
     turns = [f"turns={bench.passes.folder.path / 'turns'}"] if workload.takes_turns else []
     plan = bench.plan(workload, *turns)
     runs = {"plain": (plan, "plain"), "probe": (plan, "probe")}
-    runs |= {} if workload.script else {"idle": (plan, "idle")}
-    runs |= {"recorder": (bench.plan(workload, "history", *turns), "plain")} if "torch" in workload.needs else {}
+    if not workload.script:
+        runs["idle"] = plan, "idle"
+    if "torch" in workload.needs:
+        runs["recorder"] = bench.plan(workload, "history", *turns), "plain"
     # Interleaved, so that a drift in the machine's speed falls on all alike.
     rounds = [_one_round(bench, workload, runs) for _ in range(request.repeats)]
     medians = {name: median(times[name] / times["plain"] for times in rounds) for name in runs}

@@ -125,7 +125,8 @@ class Builder:
         entry, case = tree.entry, tree.entry.case
         family = entry.source.parent.name if entry.is_built_in else tree.digest
         variant: list[str] = [need for need in sorted(case.needs) if need in _CHANGE_THE_BUILD]
-        variant += [_short_hash(msgspec.json.encode(case.build).decode())] if case.build else []
+        if case.build:
+            variant.append(_short_hash(msgspec.json.encode(case.build).decode()))
         return self._folder / "bin" / family / "-".join([entry.source.name.replace(".", "-"), *variant])
 
     def _built(self, tree: Sources) -> Program:
@@ -141,7 +142,8 @@ class Builder:
                 raise
         in_toolkit = filter(None, map(find_toolkit().shared_library, library_names(tree)))
         folders = [library.parent for library in (*tree.library_files, *in_toolkit)]
-        folders += [self._folder / "openacc"] if "-foffload=nvptx-none" in stamp.command else []
+        if "-foffload=nvptx-none" in stamp.command:
+            folders.append(self._folder / "openacc")
         return Program([str(product)], stamp, list(dict.fromkeys(folders)))
 
     def program(self, entry: Entry) -> Program:

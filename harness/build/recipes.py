@@ -82,7 +82,8 @@ def _gcc(compiler: str, choices: Choices, language: Language, model: str) -> Rec
     lowest = min((int(target.rstrip("af")) for target in choices.architectures), default=80)
     isa = max((level for level in (70, 75, 80) if level <= lowest), default=53)
     flags = ["-g", model, "-foffload=nvptx-none", f"-foffload-options=nvptx-none=-misa=sm_{isa}", "-no-pie"]
-    flags += ["-static-libgfortran"] if language is Language.FORTRAN else []
+    if language is Language.FORTRAN:
+        flags.append("-static-libgfortran")
     runtime = [gcc_file(compiler, name) for name in ("libgomp.so.1", "libgomp-plugin-nvptx.so.1")]
     return Recipe(compiler, flags + _warnings(choices), runtime=list(filter(None, runtime)))
 

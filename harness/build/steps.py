@@ -95,8 +95,9 @@ def _include_paths(tree: Sources, toolkit: Toolkit, family: Family) -> list[str]
         folders.append(toolkit.include("cuda.h"))
     if "nvtx" in tree.entry.case.needs:
         folders.append(toolkit.include("nvtx3/nvToolsExtMem.h"))
-    if header := toolkit.header("nvtx3/nvToolsExt.h"):  # older programs name it without its folder
-        folders += [header.parents[1], header.parent] if any("nvToolsExt" in name for name in tree.headers) else []
+    header = toolkit.header("nvtx3/nvToolsExt.h")  # older programs name it without its folder
+    if header and any("nvToolsExt" in name for name in tree.headers):
+        folders += [header.parents[1], header.parent]
     folders += [toolkit.include_for(name) for name in library_names(tree) if name in CUDA_LIBRARIES]
     system = [
         word
@@ -126,9 +127,11 @@ def _with_libraries(recipe: Recipe, tree: Sources, toolkit: Toolkit, family: Fam
     if family in (Family.GCC, Family.LLVM):
         if _uses_runtime(tree):
             runtime = toolkit.library("libcudart_static.a")
-            folders += [runtime.parent] if runtime else []
+            if runtime:
+                folders.append(runtime.parent)
             plain += _STATIC_RUNTIME
-        plain += ["-lstdc++"] if Language.CXX in map(language_of, tree.entry.sources) else []
+        if Language.CXX in map(language_of, tree.entry.sources):
+            plain.append("-lstdc++")
         plain += ["-ldl"]
     libraries = dict.fromkeys([*recipe.libraries, *(f"-l:{file.name}" for file in files), *plain])
     return replace(recipe, libraries=list(libraries), paths=[*recipe.paths, *dict.fromkeys(f"-L{f}" for f in folders)])
@@ -153,7 +156,8 @@ def steps_for(tree: Sources, choices: Choices) -> list[Step]:
     linking = min(filter(None, map(language_of, sources)), key=_LINKS_FIRST.index)
     recipe, family = recipe_for(linking, tree.flags)
     takes = {Language.C, Language.CXX, Language.CUDA} if family is Family.NVCC else {linking}
-    takes |= {Language.FORTRAN} if linking is Language.CUDA_FORTRAN else set()
+    if linking is Language.CUDA_FORTRAN:
+        takes |= {Language.FORTRAN}
     for_any_compiler = [flag for flag in tree.flags if flag.startswith(("-D", "-U", "-I", "-O"))]
     steps = [
         Step(recipe_for(language, [*for_any_compiler, "-c"])[0], [source], f"part-{number}.o")

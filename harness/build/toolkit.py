@@ -106,6 +106,7 @@ def find_toolkit() -> Toolkit:
             folder = pathfinder.find_nvidia_header_directory(part)
         except RuntimeError:
             continue
-        roots += [Path(folder).parent] if folder else []
+        if folder:
+            roots.append(Path(folder).parent)
     roots = [each for root in roots for each in (root, *_sibling_wheels(root))]
     return Toolkit(tuple(dict.fromkeys([*roots, *sdk, _SYSTEM])), nvcc)

@@ -94,7 +94,8 @@ def _unknown_allocators(truth: GroundTruth) -> Iterator[Reason]:
 def find_warnings(truth: GroundTruth, threshold: int, waived: Collection[Item]) -> list[Reason]:
     record = truth.run.record
     unseen = [Why.STILL_RUNNING(seconds=round(record.seconds))] if record and record.snapshot else []
-    unseen += [Why.QUOTED(text=text) for text in record.unseen] if record else []
+    if record:
+        unseen += [Why.QUOTED(text=text) for text in record.unseen]
     if truth.problem or truth.lacks_a_meter:
         return [*unseen, truth.problem or Why.NO_METER()]
     gone = unexplained(truth, threshold)
@@ -122,7 +123,8 @@ def find_notes(truth: GroundTruth) -> list[Reason]:
     """What is worth saying, and changes no verdict."""
     notes = _out_of_memory(truth, got_over_it=True)
     notes += [Why.FRAGMENTED(pool=pool) for pool in truth.pools if pool.fragmented]
-    notes += [Why.LIVE_TABLE_ALONE()] if truth.is_integrated and truth.meter is None else []
+    if truth.is_integrated and truth.meter is None:
+        notes.append(Why.LIVE_TABLE_ALONE())
     if deaths := sum(process.is_death_test for process in truth.processes):
         notes.append(Why.DEATH_TESTS(count=deaths))
     versions = {process.capture.python_unread for process in truth.processes if process.capture.python_unread}

@@ -1,4 +1,4 @@
-"""The judge's site of one process's memory. It holds typed causes; `report` chooses the words."""
+"""The judge's analysis of one process's memory. It holds typed causes; `report` chooses the words."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

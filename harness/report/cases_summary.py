@@ -84,7 +84,8 @@ def _entries(report: Report) -> Iterator[_Entry]:
             ranks = dict.fromkeys(group.ranks for group in groups if group.ranks)
             where = first_and_more(ranks) if ranks and who == first.case else ""
             message, *details = first.checks[0].message.splitlines() or [""]
-            details += _remedies(first) if who == first.case else []
+            if who == first.case:
+                details += _remedies(first)
             yield _Entry(first.checks[0].outcome, f"{who} {where}".strip(), message, details[:MAX_DETAILS])
 
 

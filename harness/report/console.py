@@ -143,9 +143,11 @@ def _print_clean(console: Console, report: Report) -> None:
     whose = f", on rank {result.rank}" if result.world_size > 1 else ""
     say(console, f"{everyone.heading(audit_names(report))}: {figures(result)}{whose}", "bold")
     lines = [(_check_line(check), STYLES[check.outcome]) for check in _checks(result)]
-    lines += [(f"  {tally(result)}", "")] if tests_of(result) else []
+    if tests_of(result):
+        lines.append((f"  {tally(result)}", ""))
     lines += [(f"  note: {note}", "") for note in report.notes]
-    lines += [(_peak_line(result), "dim")] if result.peak_paths else []
+    if result.peak_paths:
+        lines.append((_peak_line(result), "dim"))
     lines += [(f"  note: {note}", "") for note in result.notes]
     for line, style in lines[: MAX_CLEAN_LINES - 1]:
         say(console, line, style)

@@ -149,7 +149,8 @@ def item_lines(items: Iterable[ItemResult]) -> list[str]:
         lines += [group.headline, *(f"    {line}" for line in group.callers(room))]
         lines += [f"  {name}: {text}" for name, text in (("line", group.source), ("pace", group.pace)) if text]
         lines += [*(f"  held by: {holder}" for holder in group.holders), f"  cause: {group.first.cause}"]
-        lines += [f"  remedy: {group.first.remedy}"] if group.first.remedy else []
+        if group.first.remedy:
+            lines.append(f"  remedy: {group.first.remedy}")
         room -= len(group.items)
     return lines
 

@@ -86,7 +86,8 @@ def render_summary(report: Report) -> str:
     parts, groups = [f"# {escape(title(report))}"], fold(report.results)
     if report.mode == "audit":
         groups.sort(key=lambda group: not group.troubled)
-        parts += [escape(headline)] if (headline := crash_headline(report)) else []
+        if headline := crash_headline(report):
+            parts.append(escape(headline))
         names = audit_names(report)
         parts += (_audit_section(group, group.heading(names)) for group in groups[:MAX_ROWS])
     else:
@@ -100,7 +101,8 @@ def render_summary(report: Report) -> str:
             for group in groups[:MAX_ROWS]
         ]
         parts += [counts_table(report), *([table(["Case", "Tool", "Finding"], rows)] if rows else [])]
-    parts += [f"{plural(len(groups) - MAX_ROWS, 'more line')} in report.html."] if len(groups) > MAX_ROWS else []
+    if len(groups) > MAX_ROWS:
+        parts.append(f"{plural(len(groups) - MAX_ROWS, 'more line')} in report.html.")
     return "\n\n".join([*parts, *map(escape, [*report.notes, *report.input_errors])]) + "\n"
 
 

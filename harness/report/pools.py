@@ -76,7 +76,8 @@ def describe_opaque(pool: PoolState) -> str:
 
 def opaque_remedy(pool: PoolState) -> str:
     ways = ["start Python without -S"] if pool.opacity == "unhooked" and pool.needs_agent else []
-    ways += [f"turn the pool off with {pool.cache_switch}"] if pool.cache_switch else []
+    if pool.cache_switch:
+        ways.append(f"turn the pool off with {pool.cache_switch}")
     return ", or ".join([*ways, f'accept it with a suppression of library = "{pool.name}" and class = "retained"'])
 
 

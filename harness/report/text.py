@@ -157,7 +157,8 @@ def explanation(result: Result, subject: Subject, repeat: list[str]) -> str:
     lines = [figures(result), *device_lines(result), *details]
     lines += [f"Memory error: {access_line(access)}" for access in result.memory_errors[:MAX_ITEMS]]
     lines += [f"Note: {note}" for note in result.notes]
-    lines += [f"Promised: {'yes' if result.promised else 'no'}; {result.promise}"] if result.promise else []
+    if result.promise:
+        lines.append(f"Promised: {'yes' if result.promised else 'no'}; {result.promise}")
     return "\n".join([*lines, *([f"Repeat: {shlex.join(repeat)}"] if repeat else [])])
 
 

@@ -107,7 +107,8 @@ class _Seating:
 
 def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
     words, extras = ["leakcov", "run", "-k", plan.job.id], request.extras
-    words += ["--ranks", str(plan.job.world_size)] if plan.job.world_size > 1 else []
+    if plan.job.world_size > 1:
+        words += ["--ranks", str(plan.job.world_size)]
     options: dict[str, Sequence[object]] = {
         "--cases": [*request.case_files, *request.files],
         "--size": [request.block_bytes],
@@ -119,7 +120,8 @@ def _repeat(plan: Plan, request: CatalogueRequest) -> list[str]:
         "--library": extras.libraries,
         "--compiler": [extras.compiler],
     }
-    words += ["--one-program"] if extras.one_program else []
+    if extras.one_program:
+        words.append("--one-program")
     arguments = ["--", *extras.arguments] if extras.arguments else []
     return [*words, *request.observation.words, *request.gate.words, *option_words(options), *arguments]
 

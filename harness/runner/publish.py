@@ -78,7 +78,8 @@ def publish(
 
     verdicts = judged or verdicts_of(folder, manifest)
     report = worded(verdicts)
-    report.notes += ["the run was interrupted; the results that had finished are kept"] if interrupted else []
+    if interrupted:
+        report.notes.append("the run was interrupted; the results that had finished are kept")
     others = {
         "junit.xml": render_junit(report),
         "summary.md": as_bytes(render_summary(report)),

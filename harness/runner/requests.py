@@ -113,7 +113,8 @@ class Observation:
             "--disable-hook": self.skip_hooks,
         }
         for_the_tool = [f"--tool-option={option}" for option in self.tool_options]
-        for_the_tool += ["--tool-alone"] if self.tool_alone else []
+        if self.tool_alone:
+            for_the_tool.append("--tool-alone")
         return [*option_words(options), *for_the_tool]
 
 

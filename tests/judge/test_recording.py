@@ -148,7 +148,7 @@ def test_each_leak_points_at_a_marked_line(current):
 
 
 def test_findings_stay_the_same_without_declarations(recording, two_columns):
-    """Except where the declaration is the only bypass detector."""
+    """Except where the declaration is the only witness."""
     manifest = under_two_tools(recording)
     jobs = [replace(job, case=replace(job.case, leaks=None)) for job in manifest.jobs]
     undeclared = report_of(recording, replace(manifest, jobs=jobs))

@@ -1,4 +1,4 @@
-"""Whose item, which library and which owner a hand-made stack shows."""
+"""Whose line, which library and which owner a hand-made stack shows."""
 
 import pytest
 

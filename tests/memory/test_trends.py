@@ -40,7 +40,7 @@ def test_a_steady_rise(quarters, least, answer):
 
 
 def follow(p, calls, host=lambda share: 0, mapped=None, meter=lambda share: 0, clock="launches"):
-    """Checkpoints at 64 even shares of the run, mostly in a call at item 7."""
+    """Checkpoints at 64 even shares of the run, mostly in a call at line 7."""
     busy, other = p.site(7, api="cuLaunchKernel"), p.site(8)
     p.checkpoints = []
     for point in range(65):

@@ -16,7 +16,7 @@
 
 enum { BUCKETS = 1 << 15, MAX_LABEL = 8192 };
 
-/* A site is found by the hash of its site, and by the cheaper one of each way in which that was reached. */
+/* A site is found by the hash of its stack, and by the cheaper one of each way in which that was reached. */
 static struct link {
     uint64_t hash;
     struct site *site;

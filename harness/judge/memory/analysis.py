@@ -31,7 +31,7 @@ from .trends import busiest_site, checkpoint_rise
 
 
 class _Funds:
-    """The net booking of each kind of call, which pays first for that kind's live handles.
+    """The net charge of each kind of call, which pays first for that kind's live handles.
 
     Where other threads disturbed some calls, a handle's making may be charged and its destruction not.
     Such a fund's net means nothing, so its handles are paid from the meter's own total. So are

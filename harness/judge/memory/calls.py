@@ -17,7 +17,7 @@ _ONE_TIME = (CODE, "limit", "context", "peer")
 
 
 def _local_memory(sites: Sequence[ResolvedSite], charged: Sequence[int]) -> dict[int, int]:
-    """The part of each site's booking that its stack limit predicts. A disturbed reading cannot cap that."""
+    """The part of each site's charge that its stack limit predicts. A disturbed reading cannot cap that."""
     parts = {}
     for index, site in enumerate(sites):
         predicted = site.facts.local_bytes

@@ -11,7 +11,7 @@ from .paths import ResolvedSite
 
 
 def _between_calls(capture: Capture, meter: int) -> int:
-    """What the meter gained that neither a call nor a block sites for."""
+    """What the meter gained that neither a call nor a block explains."""
     charged = sum(site.charged[meter] for site in capture.sites)
     plain = sum(holding.total for holding in capture.holdings if holding.kind == "device")
     blocks = capture.metered_live_bytes + max(capture.page_bytes - plain, 0)

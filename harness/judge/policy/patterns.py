@@ -35,7 +35,8 @@ class Patterns(Generic[T]):
         found: list[T] = []
         for name in names:
             found += self._exact.get(name, ())
-            found += self._wild_matches(name) if self._wild else ()
+            if self._wild:
+                found += self._wild_matches(name)
         return found
 
     def __bool__(self) -> bool:

@@ -40,6 +40,7 @@ def disagreement(case: Case | None, truth: GroundTruth, rank: int, world_size: i
             taken = min(wanted, seen[found]) if declared <= found <= declared + leak.padding else 0
             seen[found] -= taken
             wanted -= taken
-        differences += [Why.LIVE_TABLE_LACKS(count=wanted, bytes=declared)] if wanted else []
+        if wanted:
+            differences.append(Why.LIVE_TABLE_LACKS(count=wanted, bytes=declared))
     differences += [Why.UNDECLARED(count=count, bytes=found) for found, count in (+seen).most_common(3)]
     return Why.DECLARATION_DISAGREES(differences=differences) if differences else None

@@ -75,7 +75,8 @@ def _unreported(truth: GroundTruth, match: Match) -> tuple[int, list[Item]]:
             if item.cause in ("module", "library", "code"):
                 left, modules = max(left - modules, 0), max(modules - left, 0)
             total += left
-            items += [item] if left else []
+            if left:
+                items.append(item)
     return total, items
 
 

@@ -7,7 +7,7 @@
 
 struct change {
     int64_t bytes[METERS];
-    int64_t reserved; /* the part that pools and graphs site for */
+    int64_t reserved; /* the part that pools and graphs explain */
     bool unsettled;   /* a pool moved during the reading */
 };
 

@@ -1,4 +1,4 @@
-/* What harness/inside calls, through ctypes. */
+/* What harness/agent calls, through ctypes. */
 #include "python_pools.h"
 
 #include <string.h>

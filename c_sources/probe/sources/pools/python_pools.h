@@ -1,4 +1,4 @@
-/* The pools that are found from inside the program's own Python. harness/inside has the other half. */
+/* The pools that are found from inside the program's own Python. harness/agent has the other half. */
 #pragma once
 
 #include "pool.h"
