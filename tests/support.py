@@ -4,6 +4,7 @@ import fcntl
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,10 +12,13 @@ import textwrap
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from string import Formatter
 from xml.etree import ElementTree
 
 import psutil
 import pytest
+
+from harness.report.sentences import SENTENCES
 
 ROOT = Path(__file__).resolve().parents[1]
 DOUBLES = ROOT / "tests/doubles"
@@ -204,3 +208,9 @@ def require_file(path):
 
 def require_module(name):
     return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
+
+
+def says(text, why):
+    """Whether the text gives this cause, in whatever words and with whatever facts."""
+    pieces = (literal for literal, *_ in Formatter().parse(SENTENCES[why]))
+    return bool(re.search(".*".join(map(re.escape, pieces)), text))

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from tests.support import MIB, compile_c
+from harness.model.reasons import Why
+from tests.support import MIB, compile_c, says
 
 LEAKY = "start(); alloc(8 * MIB)"
 TOOL_CASE = "the tool told the truth [compute-sanitizer 2099.1.0]"
@@ -106,7 +107,7 @@ def test_drafted_suppressions_waive_the_leak_until_it_grows(leakcov):
 def test_a_program_that_never_touches_the_gpu_is_no_pass(leakcov, body):
     ran = leakcov.audit(body, tool="honest")
     assert (ran.status, ran.result["leaked_bytes"], set(ran.junit.values())) == (3, None, {"error"})
-    assert "never used the GPU" in ran.stderr
+    assert says(ran.stderr, Why.NO_GPU_USE)
 
 
 @pytest.mark.parametrize(("name", "words"), [("./absent", "does not exist"), ("app.py", "not an executable")])

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from harness.model.reasons import Why
 from harness.record.launching.launchers import as_typed, custom
 from harness.record.launching.ranks import place_from
-from tests.support import MIB, compile_c, require
+from tests.support import MIB, compile_c, require, says
 
 PROGRAM = """
 #include <cuda.h>
@@ -204,7 +205,7 @@ def test_ranks_of_different_launches_do_not_make_one_run(leakcov):
         step = {"SLURM_PROCID": rank, "SLURM_STEP_NUM_TASKS": "2", "SLURM_JOB_ID": "5", "SLURM_STEP_ID": rank}
         leakcov.audit("start()", "--pass", "probe", env=step)
     ran = leakcov("report", "out", "--out", "out")
-    assert (ran.status, "different jobs or launches" in ran.stdout) == (3, True)
+    assert (ran.status, says(ran.stdout, Why.MIXED_LAUNCHES)) == (3, True)
 
 
 def test_real_torchrun_gives_each_worker_its_rank(leakcov):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import LOGS, MIB
+from harness.model.reasons import Why
+from tests.support import LOGS, MIB, says
 
 COUNT_RUNS = "open('runs', 'a').write('x'); start()\n"
 # The hand-made tool lists what the program writes to this file.
@@ -43,7 +44,7 @@ def test_without_the_live_table_the_program_is_probed_again_before_the_tool_is_b
     assert (ran.result["finding"], ran.result["paired_by"], runs(leakcov)) == ("missed", "size", 3)
     fickle = leakcov.audit(COUNT_RUNS + "alloc(os.path.getsize('runs') * MIB)", "--tool-alone", tool="honest")
     assert fickle.result["finding"] == "inconclusive"
-    assert "does not leak the same way twice" in fickle.result["reason"]
+    assert says(fickle.result["reason"], Why.NOT_REPEATED)
 
 
 def faults_under_the_tool():

@@ -15,6 +15,7 @@ from harness.runner.judging import report_of
 from harness.store.files import write_json
 from tests.captures import MIB, Program
 from tests.handmade import at, make_audit
+from tests.support import says
 
 TORCH = Frame("/venv/site-packages/torch/lib/libc10_cuda.so", 1)
 WRAPPER = at(4, "device_alloc")
@@ -82,11 +83,11 @@ def test_a_program_that_ran_out_of_memory_is_never_ok(audit, p):
 def test_a_full_table_blames_only_what_still_has_a_stack(audit, p):
     p.make(MIB, 5, stackless=True)
     (result,) = audit(p.capture(sites_full=True)).results
-    assert (result.program, "more stacks than the probe keeps" in result.reason) == ("unknown", True)
+    assert (result.program, says(result.reason, Why.SITES_FULL)) == ("unknown", True)
     p.make(2 * MIB, 6)
     (result,) = audit(p.capture(sites_full=True)).results
     assert (result.program, [item.bytes for item in result.items if item.blamed]) == ("leaks", [2 * MIB])
-    assert "more stacks than the probe keeps" in result.notes[0]
+    assert says(result.notes[0], Why.SITES_FULL)
 
 
 def test_an_opaque_pool_is_held_and_not_lost_and_gives_no_pass(audit, p):

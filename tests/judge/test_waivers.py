@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from harness.judge.policy import baselines
 from harness.judge.policy.gate import exit_status
 from harness.judge.policy.inheritance import shortened, written_out
+from harness.model.reasons import Why
 from harness.model.records import Frame
 from harness.model.waivers import Baseline, Known, Rule, Scope, Suppressions
 from harness.runner.judging import report_of
 from harness.store.files import read_toml, write_json
 from harness.store.waivers import write_waivers
 from tests.handmade import TOOL, at, block, log, make_run, process
-from tests.support import MIB
+from tests.support import MIB, says
 
 LEAKY = process(block(MIB))
 
@@ -82,7 +83,7 @@ def test_a_baseline_holds_only_for_its_tool_and_machine(tmp_path, baseline, othe
     elsewhere = Baseline(scope=[replace(baseline.scope[0], **other)])
     result = report(tmp_path, LEAKY, log(), baseline=elsewhere)
     assert exit_status(result) == 1
-    assert "the baseline has nothing for" in result.notes[0]
+    assert says(result.notes[0], Why.NO_BASELINE_SCOPE)
     assert len(update_baseline(result, elsewhere).scope) == 2
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import MACHINES, MIB, require_file
+from harness.model.reasons import Why
+from tests.support import MACHINES, MIB, require_file, says
 
 JAX = """
 import jax, jax.numpy as jnp
@@ -89,7 +90,7 @@ def test_a_leak_under_a_free_threaded_python_is_found(leakcov):
     require_file(python)
     _, script = leakcov.script("start()\nalloc(8 * MIB)")
     ran = leakcov("audit", "--out", "out", "--", python, script)
-    assert (ran.result["leaked_bytes"], "no Python lines" in ran.result["notes"][0]) == (8 * MIB, True)
+    assert (ran.result["leaked_bytes"], says(ran.result["notes"][0], Why.PYTHON_UNREAD)) == (8 * MIB, True)
 
 
 CUPY = """

@@ -7,7 +7,8 @@ import signal
 import psutil
 import pytest
 
-from tests.support import MIB, ROOT, wait_for
+from harness.model.reasons import Why
+from tests.support import MIB, ROOT, says, wait_for
 
 SRUN = "srun", "-N2", "-n", "2"
 HELD = [2 * MIB, 4 * MIB]
@@ -126,7 +127,7 @@ def test_an_earlier_jobs_folder_does_not_pass_for_this_one(login):
         login.wait_until_nothing_is_left()
         said.append((login.folder / f"slurm-{job}.out").read_text())
     assert [text.split()[-1] for text in said] == ["0", "3", "3"]
-    assert ("records are of job" in said[1], "may be a stale one" in said[2]) == (True, True)
+    assert (says(said[1], Why.OTHER_JOB), says(said[2], Why.SECOND_WRITER)) == (True, True)
 
 
 @one_mpi
