@@ -150,7 +150,7 @@ def test_objects_that_differ_are_counted_at_least(p, parts, count, at_least):
     assert [(item.count, item.at_least) for item in p.items("leak")] == [(count, at_least)]
 
 
-def test_an_objects_host_memory_has_a_item_of_its_own(p):
+def test_an_objects_host_memory_has_an_item_of_its_own(p):
     p.make(MIB, NCCL, 9), p.make(2 * MIB, NCCL, 9, kind="pinned")
     assert [(n.space, n.bytes, n.metered) for n in p.items("leak")] == [("device", MIB, MIB), ("host", 2 * MIB, 0)]
 

@@ -97,7 +97,7 @@ def test_without_names_only_what_depends_on_them_is_unsure(p, stack, kind, unsur
     assert not origin(p, *frames, kind=kind, unnamed=["/lib/other.so"]).unsure
 
 
-def test_an_site_with_no_stack_is_unsure(p):
+def test_a_site_with_no_stack_is_unsure(p):
     assert origin(p, stackless=True).unsure
 
 

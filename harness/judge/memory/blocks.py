@@ -153,7 +153,8 @@ def _cache_items(paths: Sequence[Path], inside: _Inside, stopped: bool) -> Itera
         counted = sum(item.bytes for item in inside.piles if item.origin.path == culprit.origin.path)
         pile = pile._replace(bytes=max(pile.bytes - counted, 0), kept_bytes=max(pile.kept_bytes - counted, 0))
         item, held = _take_growth(held, pile, like) if pile.trend == "abandoned" else (pile_item(like, pile), held)
-        yield from [item] if item.bytes else []
+        if item.bytes:
+            yield item
     if held.parts:
         yield held
 

@@ -103,7 +103,7 @@ def _code_items(sites: Sequence[ResolvedSite], capture: Capture, prices: Prices)
             yield held if is_the_programs else replace(held, item_class=ItemClass.RETAINED, cause="code")
 
 
-def _is_worth_a_item(held: Item) -> bool:
+def _is_worth_an_item(held: Item) -> bool:
     """A handle that cost nothing is shown only if the program itself can destroy it."""
     is_the_programs = held.origin.library in (None, RUNTIME, BINDINGS)
     return held.bytes > 0 or (is_the_programs and held.cause != "context")
@@ -122,9 +122,10 @@ def handle_items(sites: Sequence[ResolvedSite], capture: Capture, prices: Prices
         held, pile = _held(path, prices), path.pile
         if path.origin.owner and not (pile and pile.trend == "abandoned"):
             owned[path.origin.owner, path.sites[0].facts.kind] += path.sites
-            yield from [pile_item(held, pile)] if pile else []
+            if pile:
+                yield pile_item(held, pile)
         else:
-            yield from filter(_is_worth_a_item, with_pile(held, pile, capture.stopped))
+            yield from filter(_is_worth_an_item, with_pile(held, pile, capture.stopped))
     for (owner, _), theirs in owned.items():
         held = _held(_dearest_first(theirs, prices), prices, ItemClass.RETAINED)
         if held.bytes:
