@@ -108,10 +108,19 @@ class GroundTruth:
         return self.meter is None and not self.is_integrated
 
     @property
-    def failed_children(self) -> list[Reason]:
+    def _failed_children(self) -> list[Process]:
+        return [each for each in self.processes if each.fate is Fate.FAILED and each.capture.is_child]
+
+    @property
+    def failures_of_children(self) -> list[Reason]:
         """The program's own ending does not show these, as with `app | tee log`."""
-        failed = (each for each in self.processes if each.fate is Fate.FAILED and each.capture.is_child)
-        return [Why.PROCESS_FAILED(process=each.name, failure=failure_of(each.capture)) for each in failed]
+        return [Why.PROCESS_FAILED(process=n.name, failure=failure_of(n.capture)) for n in self._failed_children]
+
+    @property
+    def crashed(self) -> bool:
+        """A process was killed. What it would have done next is unknown, even if it held nothing."""
+        statuses = (each.capture.exit_status for each in self._failed_children)
+        return self.died or any(status is None or status < 0 for status in statuses)
 
     def had_no_chance(self, item: Item) -> bool:
         """Its process failed before it could free this."""

@@ -21,6 +21,13 @@ def test_a_process_that_fails_unnoticed_by_its_script_is_neither_ok_nor_a_leak(l
     assert (ran.status, ran.result["program"], said in ran.stderr) == (3, "failed", True)
 
 
+@pytest.mark.parametrize("line", ["exec {}", "{} | cat", "{}; true"])
+@pytest.mark.parametrize("signal", [9, 11])
+def test_a_crash_is_no_all_clear_though_everything_had_been_freed(leakcov, line, signal):
+    ran = audit_line(leakcov, f"start(); free(alloc(8 * MIB)); os.kill(os.getpid(), {signal})", line)
+    assert (ran.status, ran.junit["the program does not leak"]) == (3, "error")
+
+
 def test_an_error_exit_of_the_program_itself_is_no_leak(leakcov):
     ran = leakcov.audit("start(); alloc(8 * MIB); sys.exit(1)")
     assert (ran.status, ran.junit["the program does not leak"]) == (3, "error")

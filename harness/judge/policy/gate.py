@@ -61,8 +61,8 @@ def _program_check(
     if "unexplained" in policy.fail_on and (reason := unexplained(truth, policy.threshold)):
         return Outcome.FAILURE, reason
     unjudged = [item for item in faults(verdict.items, policy.fail_on, policy.threshold) if truth.had_no_chance(item)]
-    if (truth.died or set(unjudged) - {*verdict.suppressed, *verdict.allowed}) and not truth.problem:
-        return Outcome.ERROR, Why.CANNOT_TELL(reason=verdict.death or verdict.program_reason)
+    if (truth.crashed or set(unjudged) - {*verdict.suppressed, *verdict.allowed}) and not truth.problem:
+        return Outcome.ERROR, verdict.death or verdict.program_reason
     if warnings:
         return Outcome.ERROR, Why.ALL_OF(reasons=list(warnings))
     if tolerated := faults(verdict.items, [*policy.fail_on, "leak", "growth", "handle"], policy.threshold):

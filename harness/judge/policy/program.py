@@ -66,8 +66,8 @@ def judge_program(
         return ProgramVerdict.FAILED, why(failure=run.failure, live=live, last_words=last_words, problem=truth.problem)
     if found := faults((item for item in items if item.grows or not truth.had_no_chance(item)), FAIL_ON, threshold):
         return ProgramVerdict.LEAKS, Why.FAULTS(items=found)
-    if truth.failed_children and not truth.problem:
-        return ProgramVerdict.FAILED, Why.ALL_OF(reasons=truth.failed_children[:MAX_NAMED])
+    if truth.failures_of_children and not truth.problem:
+        return ProgramVerdict.FAILED, Why.ALL_OF(reasons=truth.failures_of_children[:MAX_NAMED])
     if warnings:
         return ProgramVerdict.UNKNOWN, Why.ALL_OF(reasons=list(warnings))
     return ProgramVerdict.OK, all_clear(truth)
