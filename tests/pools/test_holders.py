@@ -85,6 +85,12 @@ def test_an_object_that_outlives_its_function_in_a_cycle_is_named_by_its_class(p
     assert holder(ran) == "Model.outputs (list, 40 tensors)"
 
 
+def test_a_search_that_finds_no_name_does_not_undo_an_earlier_one(pooled):
+    """The loop is slow enough to be looked at. By the end, its list is garbage that no variable leads to."""
+    body = loop("import gc, time; gc.disable(); kept = []", "kept.append(Tensor()); time.sleep(0.05)")
+    assert holder(pooled(body + "kept.append(kept); del kept")).startswith("kept in app.py (list")
+
+
 def test_the_search_runs_none_of_the_programs_code(pooled):
     set_up = """
 class Noisy:

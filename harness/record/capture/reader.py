@@ -210,7 +210,8 @@ class _Reader:
 
         capture.holdings, capture.page_bytes = gatherer.holdings(live()), gatherer.page_bytes(live())
         for index, holder in holders[0]:
-            capture.sites[index].holder = holder
+            if holder.container or not capture.sites[index].holder:  # a search that names none undoes no earlier one
+                capture.sites[index].holder = holder
         for position, kept in kept_by_range(live(), self._ranges).items():
             capture.sites[self._sites[position]].kept_in = kept
         fill_scopes(scopes, self._chunks, entries(), gatherer, holders)
