@@ -396,7 +396,7 @@ CALL(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle * out, void *p),
      *out = (uintptr_t)*mapping((CUdeviceptr)p))
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t bytes, size_t a, CUdeviceptr p, unsigned long long f)
 {
-    *out = ADD(next_address, 1LL << 32);
+    *out = p ?: (CUdeviceptr)ADD(next_address, 1LL << 32);
     return 0;
 }
 CUresult cuMemAddressFree(CUdeviceptr p, size_t bytes)

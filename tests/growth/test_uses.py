@@ -145,16 +145,43 @@ def test_an_address_that_is_overwritten_is_no_longer_used(judged, enter):
     assert trend_of_blocks(judged, enter, "work()") == ["abandoned"]
 
 
-def test_mapped_virtual_memory_is_used_through_its_address(judged):
-    body = """
-        handles = []
-        for step in range(1, 9):
-            handles.append(made("cuMemCreate", c_size_t(2 * MIB), (ctypes.c_int * 8)(1, 0, 1), c_uint64(0)))
-            cuda.cuMemMap(c_uint64(step << 32), c_size_t(2 * MIB), c_size_t(0), handles[-1], c_uint64(0)), work()
-        for step in range(1, 9): launch({} + 4096)
+VIRTUAL = """
+def reserve(size, at=0): return made("cuMemAddressReserve", c_size_t(size), c_size_t(0), c_uint64(at), c_uint64(0)).value
+starts, first = [], reserve(16 * MIB)
+for step in range(8):
+    starts.append({where})
+    handle = made("cuMemCreate", c_size_t(2 * MIB), (ctypes.c_int * 8)(1, 0, 1), c_uint64(0))
+    cuda.cuMemMap(c_uint64(starts[-1]), c_size_t(2 * MIB), c_size_t(0), handle, c_uint64(0)), work()
+for start_ in starts: launch({used})
+"""
+
+
+@pytest.mark.parametrize(
+    ("where", "used", "trend"),
+    [
+        pytest.param("reserve(2 * MIB)", "start_ + 4096", "used", id="buffers that are used"),
+        pytest.param("reserve(2 * MIB)", "0", "abandoned", id="buffers that are not"),
+        pytest.param("first + step * 2 * MIB", "first", "unknown", id="one buffer that fills its reservation"),
+        pytest.param("reserve(2 * MIB, first + (8 + step) * 2 * MIB)", "first", "unknown", id="one that extends it"),
+    ],
+)
+def test_mapped_virtual_memory_is_used_through_its_buffers_address(judged, where, used, trend):
+    assert [line.trend for line in judged(VIRTUAL.format(where=where, used=used)).piles] == [trend]
+
+
+@pytest.mark.parametrize(("touched", "trend"), [("", "abandoned"), ("0", "unknown"), ("6 * MIB - 1", "unknown")])
+def test_managed_memory_that_the_host_has_touched_may_have_been_read(judged, touched, trend):
+    """The double's blocks are only addresses, so the program itself puts pages behind them."""
+    body = f"""
+        import mmap
+        FIXED, mapping = 0x10, ctypes.CDLL(None).mmap
+        for _ in range(8):
+            blocks.append(block := made("cuMemAllocManaged", c_size_t(6 * MIB), 1)); launch(block)
+            mapping(block, c_size_t(6 * MIB), mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON | FIXED, -1, c_size_t(0))
+        for block in blocks: [ctypes.memset(block.value + offset, 1, 1) for offset in [{touched}]]
+        tidy()
     """
-    assert [line.trend for line in judged(body.format("(step << 32)")).piles] == ["used"]
-    assert [line.trend for line in judged(body.format(0)).piles] == ["abandoned"]
+    assert [line.trend for line in judged(body).piles] == [trend]
 
 
 TYPES = {

@@ -81,6 +81,8 @@ static void virtual_memory(void)
 {
     CUmemGenericAllocationHandle handle = allocation(301, GPU), team;
     CUarray array;
+    CUdeviceptr reserved;
+    cuMemAddressReserve(&reserved, 4096, 0, 0, 0), cuMemAddressFree(reserved, 4096);
     cuMemMap(4096, 301, 0, handle, 0), cuMemRetainAllocationHandle(&handle, (void *)4096);
     cuMemExportToShareableHandle(&host, handle, 1, 0), cuMemRelease(handle), cuMemUnmap(4096, 301);
     allocation(302, NUMA);

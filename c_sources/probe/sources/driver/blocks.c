@@ -1,6 +1,11 @@
 /* Plain blocks and handles. */
 #include "decode.h"
 
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
 #include "driver.h"
 
 void created_handle(struct call *call)
@@ -46,9 +51,32 @@ void opened_ipc(struct call *call)
                        DRIVER(cuMemGetAddressRange_v2, &base, &bytes, address) ? (int64_t)bytes : 0, false);
 }
 
+/* A managed page is in the host's page table from when the host touches it until the GPU does. */
+static bool host_has_a_page(const struct entry *block)
+{
+    unsigned char resident[1024];
+    uint64_t page = (uint64_t)getpagesize(), end = block->key + (uint64_t)block->bytes;
+    for (uint64_t at = block->key / page * page; at < end; at += page * sizeof resident) {
+        uint64_t pages = MIN((end - at + page - 1) / page, sizeof resident);
+        if (mincore((void *)at, pages * page, resident))
+            return false;
+        for (uint64_t i = 0; i < pages; i++)
+            if (resident[i] & 1)
+                return true;
+    }
+    return false;
+}
+
+static bool is_managed(const struct entry *entry)
+{
+    return !strcmp(track_site_of(entry)->kind, KINDS[KIND_MANAGED].name);
+}
+
 void take(struct call *call)
 {
     call->taken = track_take(KINDS[call->hook->kind], ARGUMENT(call, uint64_t, a));
+    if (call->taken && is_managed(call->taken) && host_has_a_page(call->taken))
+        track_lose_sight(call->taken); /* no call shows when the host last read it */
 }
 
 /* An entry that is still in `taken` when the call ends is put back. */

@@ -80,6 +80,7 @@ void allocated_array_3d(struct call *); /* the same */
 void allocated_mipmap(struct call *);   /* the same, levels */
 
 /* vmm.c */
+void vmm_reserved(struct call *); /* where the address is returned, bytes, the address that was asked for */
 void vmm_created(struct call *);  /* where the handle is returned, bytes, properties */
 void vmm_retained(struct call *); /* where the handle is returned */
 void vmm_release(struct call *);  /* handle; goes before `vmm_released` */

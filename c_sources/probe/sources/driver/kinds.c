@@ -32,9 +32,10 @@ const struct kind KINDS[] = {
     KIND(EXTERNAL, "external", EXTERNAL, HANDLE),
 
     KIND(VMM_MAPPING, "", VMM_MAPPING, UNLISTED),
-    KIND(PLANNED, "", PLANNED, UNLISTED),     /* what a graph will allocate when it is launched */
-    KIND(CODE_PART, "", CODE_PART, UNLISTED), /* a kernel, function or module inside other code */
-    KIND(POOL_HOME, "", POOL_HOME, UNLISTED), /* where a pool that is not on a device keeps its blocks */
+    KIND(PLANNED, "", PLANNED, UNLISTED),         /* what a graph will allocate when it is launched */
+    KIND(CODE_PART, "", CODE_PART, UNLISTED),     /* a kernel, function or module inside other code */
+    KIND(POOL_HOME, "", POOL_HOME, UNLISTED),     /* where a pool that is not on a device keeps its blocks */
+    KIND(RESERVATION, "", RESERVATION, UNLISTED), /* addresses, at whose start a new buffer begins */
     KIND(RESERVE, "", RESERVE, UNLISTED | IN_PEAK | OUTLIVES), /* local memory, the device heap */
 };
 

@@ -33,6 +33,7 @@ enum kind_id {
     KIND_CODE_PART,
     KIND_RESERVE,
     KIND_POOL_HOME,
+    KIND_RESERVATION,
 };
 
 extern const struct kind KINDS[];

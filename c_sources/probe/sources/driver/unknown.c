@@ -30,8 +30,6 @@ static const char *const HARMLESS[] = {
     "cuVDPAU",
     "cuGraphics",
     "cuEventCreateFrom",
-    /* Addresses, whose memory is counted where it was made */
-    "cuMemAddress",
     /* Found by walking the graph when it is instantiated */
     "cuGraphAddMemFreeNode",
 };

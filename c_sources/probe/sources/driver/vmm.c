@@ -27,6 +27,14 @@ static bool hold(struct entry *entry)
     return grown;
 }
 
+/* A program asks for a certain address in order to extend a buffer. Any other reservation begins a new one. */
+void vmm_reserved(struct call *call)
+{
+    struct entry reservation = {.key = *ARGUMENT(call, uint64_t *, a), .bytes = ARGUMENT(call, int64_t, b)};
+    if (reservation.key != ARGUMENT(call, uint64_t, c))
+        track_allocated(call_site(call), KINDS[KIND_RESERVATION], reservation);
+}
+
 void vmm_created(struct call *call)
 {
     int device = device_at(&ARGUMENT(call, struct placement *, c)->location);
@@ -64,6 +72,8 @@ void vmm_mapped(struct call *call)
     if (!allocated || !allocation)
         return;
     track_place(allocated, mapping.key, (uint64_t)mapping.bytes);
+    if (!track_find(KINDS[KIND_RESERVATION], mapping.key))
+        track_lose_sight(allocated); /* it continues a buffer, and a kernel reaches it from that one's start */
     ADD(allocation->references, 1);
     if (!allocation->bytes)
         track_resize(allocation, mapping.bytes); /* an import does not say how large it is */
