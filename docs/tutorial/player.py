@@ -1,5 +1,7 @@
 """Plays 200 frames of video: each is decoded on the GPU, and copied to the screen."""
 
+import time
+
 from cuda.bindings import driver as cuda
 
 FRAME_BYTES = 8 << 20
@@ -22,6 +24,7 @@ def play(screen):
     for number in range(200):
         frames.append(decode(number))
         checked(cuda.cuMemcpyDtoD(screen, frames[-1], FRAME_BYTES))
+        time.sleep(0.01)
     for frame in frames:
         checked(cuda.cuMemFree(frame))
 

@@ -1,5 +1,7 @@
 """Plays 200 frames of video: each is decoded on the GPU, and copied to the screen."""
 
+import time
+
 from cuda.bindings import driver as cuda
 
 FRAME_BYTES = 8 << 20
@@ -21,6 +23,7 @@ def play(screen):
     for number in range(200):
         frame = decode(number)
         checked(cuda.cuMemcpyDtoD(screen, frame, FRAME_BYTES))
+        time.sleep(0.01)
         checked(cuda.cuMemFree(frame))
 
 
