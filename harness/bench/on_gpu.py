@@ -185,9 +185,7 @@ def startup(request: BenchRequest, work: Path) -> str:
     program = bench.plan(Workload("launches rounds=1")).job.command
     commands = {
         "Plain": program,
-        "`leakcov audit --no-tool`": leakcov(
-            "audit", "--no-tool", "--build-dir", bench.build, "--out", work / "out", "--", *program
-        ),
+        "`leakcov audit`": leakcov("audit", "--build-dir", bench.build, "--out", work / "out", "--", *program),
     }
     if not bench.tool.problem:
         commands[bench.tool.label] = tool_command(bench.tool, work / "log", program)

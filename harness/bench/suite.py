@@ -38,7 +38,7 @@ def suite(request: BenchRequest, work: Path) -> str:
     plugin = ["-p", f"{places.PACKAGE.name}.pytest_plugin"]
     commands = {
         "`pytest`": [*pytest, *plugin],
-        "`leakcov audit --no-tool -- pytest`": leakcov("audit", "--no-tool", "--out", work / "out", "--", *pytest),
+        "`leakcov audit -- pytest`": leakcov("audit", "--out", work / "out", "--", *pytest),
         "`pytest --leakcov`": [*pytest, *plugin, "--leakcov", f"--leakcov-out={work / 'out'}"],
     }
     rounds = [
