@@ -146,7 +146,8 @@ def test_an_address_that_is_overwritten_is_no_longer_used(judged, enter):
 
 
 VIRTUAL = """
-def reserve(size, at=0): return made("cuMemAddressReserve", c_size_t(size), c_size_t(0), c_uint64(at), c_uint64(0)).value
+def reserve(size, at=0):
+    return made("cuMemAddressReserve", c_size_t(size), c_size_t(0), c_uint64(at), c_uint64(0)).value
 starts, first = [], reserve(16 * MIB)
 for step in range(8):
     starts.append({where})
@@ -175,9 +176,10 @@ def test_managed_memory_that_the_host_has_touched_may_have_been_read(judged, tou
     body = f"""
         import mmap
         FIXED, mapping = 0x10, ctypes.CDLL(None).mmap
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANON | FIXED
         for _ in range(8):
             blocks.append(block := made("cuMemAllocManaged", c_size_t(6 * MIB), 1)); launch(block)
-            mapping(block, c_size_t(6 * MIB), mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON | FIXED, -1, c_size_t(0))
+            mapping(block, c_size_t(6 * MIB), mmap.PROT_WRITE, flags, -1, c_size_t(0))
         for block in blocks: [ctypes.memset(block.value + offset, 1, 1) for offset in [{touched}]]
         tidy()
     """

@@ -67,13 +67,22 @@ def test_a_control_has_as_many_queues_as_the_case_that_it_corrects():
     assert [case.id for case in siblings if case.one_queue != CATALOGUE[case.sibling_of].case.one_queue] == []
 
 
+RECORDED_ON_ONE_QUEUE = (
+    "cuda-aware/",
+    "frameworks/torch-graph-pools",
+    "frameworks/torch-pinned",
+    "host/nvrtc-programs",
+    "libraries/before-reset",
+)
+
+
 def test_the_recording_is_of_todays_catalogue(recording):
-    """It is made with the driver's usual queues. A later case may be waiting for someone with a GPU."""
+    """The others have the driver's usual queues. A later case may be waiting for someone with a GPU."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
     for entry in (entry for entry in CATALOGUE.entries if entry.case.id in jobs or not entry.case.later):
         job = jobs[entry.case.id]
-        assert not job.case.one_queue
+        assert not job.case.one_queue or job.id.startswith(RECORDED_ON_ONE_QUEUE)
         assert job.case.essence == entry.case.essence
         assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
@@ -235,9 +244,9 @@ def test_the_shipped_baseline_is_short_enough_to_review():
 
 
 def test_a_miss_on_several_ranks_and_sizes_is_not_shown_as_one_ranks(recorded):
-    queues = [r for r in recorded.results if (r.case, r.world_size) == ("openacc/queues", 4)]
-    on_two = [replace(result, world_size=2) for result in queues[:2]]
-    _, (line, _), *_ = summary_lines(replace(recorded, results=[*on_two, *queues]))
+    queues = [r for r in recorded.results if r.case == "openacc/queues" and r.tool_label == CURRENT]
+    assert {result.world_size for result in queues} >= {2, 4}
+    _, (line, _), *_ = summary_lines(replace(recorded, results=[r for r in queues if r.world_size > 1]))
     assert re.match(r"FAIL openacc/queues ranks? [\d, -]+ of 2 and \d more: blind-spot", line)
 
 

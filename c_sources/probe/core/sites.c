@@ -89,8 +89,9 @@ static uint64_t python_site(uint64_t call, const struct frame *frames, int64_t n
 }
 
 /* It is kept apart so that its room for frames is taken from the stack only when it is needed. */
-__attribute__((noinline)) static struct site *open_site(uint64_t call, uint64_t way, const struct request *request, int64_t pool,
-                              const struct stack *native, struct python_stack python)
+__attribute__((noinline)) static struct site *open_site(uint64_t call, uint64_t way, const struct request *request,
+                                                        int64_t pool, const struct stack *native,
+                                                        struct python_stack python)
 {
     struct site model = model_of(way, request, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
