@@ -24,6 +24,15 @@ def test_each_audit_gives_the_verdict_that_the_tutorial_shows(leakcov):
     assert statuses == [1, 1, 0]
 
 
+def test_the_stored_run_gives_the_second_audits_output_with_no_gpu(bare):
+    shutil.copytree(ROOT / "docs/tutorial", bare.folder / "docs/tutorial")
+    (command,) = re.findall(r"^leakcov (report docs/.*)", TEXT, re.MULTILINE)
+    ran = bare(*shlex.split(command))
+    _, shown = STEPS[1]
+    assert ran.status == 1
+    assert set(shown.splitlines()) - set(ran.said.splitlines()) == {"  ..."}
+
+
 def test_the_code_that_it_shows_is_the_programs():
     broken, mended = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
     assert broken in (ROOT / "docs/tutorial/player.py").read_text()
