@@ -211,6 +211,35 @@ def test_the_programs_python_need_not_be_ours(pooled, python):
     assert (pile["site"], pile["held_by"]) == ("app.py:8", "log.kept in app.py (list, 40 arrays)")
 
 
+@pytest.mark.parametrize("python", pythons(9), ids=version_of)
+def test_scripts_that_are_run_one_after_another_are_each_blamed_for_their_own(pooled, leakcov, python):
+    for number in range(6):
+        (leakcov.folder / f"job{number}.py").write_text("alloc(1 << 20)\n")
+    body = """
+        import runpy
+        for number in range(6):
+            runpy.run_path(f"job{number}.py", dict(alloc=alloc))
+    """
+    leaks = audit_with(pooled, body, python).items("leak")
+    assert sorted(item["site"] for item in leaks) == [f"job{number}.py:1" for number in range(6)]
+
+
+@pytest.mark.parametrize("python", pythons(9), ids=version_of)
+def test_a_files_name_is_hashed_once_and_by_none_of_the_programs_code(pooled, python):
+    body = """
+        class Name(str):
+            def __hash__(self):
+                print("the program's code ran")
+                return 0
+        code = compile("alloc(1 << 20)", "plugin.py", "exec")
+        plain, odd = (code.replace(co_filename=kind("".join(["plugin", ".py"]))) for kind in (str, Name))
+        exec(plain); exec(odd)
+        stored = ctypes.c_ssize_t.from_address(id(plain.co_filename) + 24).value
+        print("kept", stored == hash(b"plugin.py"))
+    """
+    assert audit_with(pooled, body, python).stdout == "kept True\n"
+
+
 @pytest.mark.parametrize("python", pythons(12), ids=version_of)
 def test_a_variable_of_main_is_found_before_it_goes(pooled, python):
     body = """

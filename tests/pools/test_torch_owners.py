@@ -85,14 +85,3 @@ def test_an_installed_application_has_its_own_lines_and_holder(pooled, leakcov):
     (pile,) = ran.items("growth")
     assert pile["held_by"] == "KEPT in engine.py (list, 20 tensors)"
     assert pile["path"][-2:] == ["<module> (engine.py:2)", "<module> (__main__.py:1)"]
-
-
-def test_scripts_that_are_run_one_after_another_are_each_blamed_for_their_own(pooled, leakcov):
-    for number in range(6):
-        (leakcov.folder / f"job{number}.py").write_text("alloc(1 << 20)\n")
-    ran = pooled("""
-        import runpy
-        for number in range(6):
-            runpy.run_path(f"job{number}.py", dict(alloc=alloc))
-    """)
-    assert sorted(item["site"] for item in ran.items("leak")) == [f"job{number}.py:1" for number in range(6)]

@@ -25,6 +25,7 @@ static const struct layout {
 static const struct layout *layout;
 static char *(*thread_state)(void);
 static int (*initialized)(void), (*frame_line)(char *), (*code_line)(char *, int);
+static intptr_t (*object_hash)(char *);
 static char *code_type, *string_type;
 
 static int unread;
@@ -48,9 +49,11 @@ static const struct layout *find_layout(int minor)
     initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     code_line = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
     frame_line = dlsym(RTLD_DEFAULT, minor < 12 ? "PyFrame_GetLineNumber" : "PyUnstable_InterpreterFrame_GetLine");
+    object_hash = dlsym(RTLD_DEFAULT, "PyObject_Hash");
     code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
     string_type = dlsym(RTLD_DEFAULT, "PyUnicode_Type");
-    for (size_t i = 0; thread_state && initialized && code_line && frame_line && i < COUNT_OF(LAYOUTS); i++)
+    bool has_all = thread_state && initialized && code_line && frame_line && object_hash;
+    for (size_t i = 0; has_all && i < COUNT_OF(LAYOUTS); i++)
         if (LAYOUTS[i].minor == minor)
             return &LAYOUTS[i];
     return NULL;
@@ -116,17 +119,17 @@ static char *code_of(const char *frame, const struct layout *offsets)
     return is_code ? code : NULL;
 }
 
-/* Python has mostly hashed a file's name already. */
-static uint64_t hash_of_string(const char *string, const struct layout *offsets)
+/* A string keeps its hash, so each is read through only once. Before 3.13, nothing else hashes a file's name.
+ * Hashing a plain string needs no GIL: it allocates nothing, and every thread would store the same value.
+ * A subclass, which could run Python code, is never compact. */
+static uint64_t hash_of_string(char *string)
 {
-    enum { NOT_YET = -1, COMPACT = 1 << 5, ASCII = 1 << 6 };
+    enum { NOT_YET = -1, COMPACT = 1 << 5 };
     intptr_t known = (intptr_t)field(string, HASH);
     if (known != NOT_YET)
         return (uint64_t)known;
-    unsigned state = *(const unsigned *)(string + STATE);
-    if (!(state & COMPACT))
-        return (uintptr_t)string;
-    return mix_text(0, string + (state & ASCII ? offsets->ascii : offsets->wide), (size_t)field(string, LENGTH));
+    bool is_plain = *(const unsigned *)(string + STATE) & COMPACT;
+    return is_plain ? (uint64_t)object_hash(string) : (uintptr_t)string;
 }
 
 /* When one script has ended, the next one's code and file name may be given the very same addresses. */
@@ -136,8 +139,7 @@ static uint64_t signature_of(const char *frame, const struct layout *offsets)
     if (!code)
         return 0;
     uint64_t instruction = *(const uint32_t *)(frame + offsets->instruction);
-    uint64_t names =
-        hash_of_string(field(code, offsets->file), offsets) + ((uintptr_t)field(code, offsets->file + 8) << 13);
+    uint64_t names = hash_of_string(field(code, offsets->file)) + ((uintptr_t)field(code, offsets->file + 8) << 13);
     return (uintptr_t)code + (instruction << 32) + names;
 }
 
