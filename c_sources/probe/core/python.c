@@ -119,7 +119,7 @@ static char *code_of(const char *frame, const struct layout *offsets)
     return is_code ? code : NULL;
 }
 
-/* A string keeps its hash, so each is read through only once. Before 3.13, nothing else hashes a file's name.
+/* A string keeps its hash, so each is read through only once. Before 3.13, Python seldom hashes a file's name.
  * Hashing a plain string needs no GIL: it allocates nothing, and every thread would store the same value.
  * A subclass, which could run Python code, is never compact. */
 static uint64_t hash_of_string(char *string)
