@@ -142,7 +142,24 @@ def test_a_program_built_for_another_mpi_is_caught(leakcov, built, through_scrip
     app = build_with(leakcov, built, "openmpi")
     command = ["sh", "-c", f"{app} one"] if through_script else [app, "one"]
     ran = leakcov("audit", "--ranks", 2, "--no-tool", "--out", "out", "--", *command, env=ROOT_IS_FINE)
-    assert (ran.status, "built for another MPI" in ran.stderr) == (3, True)
+    assert (ran.status, "built for another MPI" in ran.stderr) == (3, True), ran.said
+
+
+@pytest.mark.parametrize("aborting", ["0", "2", "012"])
+@pytest.mark.parametrize("stated", [[], ["--ranks", 3]], ids=["size-unstated", "size-stated"])
+def test_an_mpi4py_that_aborts_in_any_rank_does_not_stop_the_audit(leakcov, built, aborting, stated):
+    """The hand-made mpi4py aborts last, so that the other ranks' answers always arrive."""
+    (leakcov.folder / "site").mkdir()
+    (leakcov.folder / "site/mpi4py.py").write_text(
+        f"import os, time\nif os.environ['PMI_RANK'] in {aborting!r}:\n    time.sleep(1)\n    os._exit(1)\n"
+    )
+    (leakcov.folder / "launch").write_text(f'#!/bin/sh\nexec {require("mpirun.mpich")} -n 3 "$@"\n')
+    (leakcov.folder / "launch").chmod(0o755)
+    leakcov.environment["PYTHONPATH"] += f":{leakcov.folder / 'site'}"
+    app = build_with(leakcov, built, "mpich")
+    ran = leakcov("audit", "--launcher", "./launch", *stated, "--out", "out", "--", app, "one")
+    assert "preflight: ranks 0-2 on" in ran.stderr
+    assert [(result["world_size"], result["program"]) for result in ran.results] == [(3, "ok"), (3, "leaks"), (3, "ok")]
 
 
 def test_a_launcher_that_starts_the_wrong_world_is_caught(leakcov):

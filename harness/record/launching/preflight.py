@@ -54,10 +54,15 @@ def _ask(launches: Launches, launcher: Launcher, timeout: float, *options: str) 
     return sorted(seats, key=lambda seat: seat.rank), masked_text(said.decode(errors="replace"), secrets)[:600]
 
 
+def _all_answered(seats: Sequence[Seat], launcher: Launcher) -> bool:
+    stated_sizes = [launcher.world_size or 1, *(seat.world_size for seat in seats)]
+    return len(seats) >= max(stated_sizes)
+
+
 def run_preflight(launches: Launches, launcher: Launcher, timeout: float) -> list[Seat]:
     seats, said = _ask(launches, launcher, timeout)
-    if not seats and not launches.interrupted:
-        # An mpi4py built for another MPI can abort in MPI_Init. That says nothing of the user's program.
+    if not _all_answered(seats, launcher) and not launches.interrupted:
+        # An mpi4py built for another MPI can abort in MPI_Init, in any rank. That says nothing of the user's program.
         seats, said = _ask(launches, launcher, timeout, _WITHOUT_MPI)
     name = " ".join(outline(launcher.prefix))
     if not seats:
