@@ -24,6 +24,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_root_for_inner_pytests(tmp_path_factory):
+    """As it ends, a pytest deletes the folders of earlier runs under its root. A whole suite's can take minutes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path_factory.mktemp("inner")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A build folder with the real probe in it, and the driver double."""

@@ -111,6 +111,11 @@ def test_the_projects_conftest_runs_once_and_its_options_work(suite):
     assert (ran.status, (suite.folder / "ran").read_text(), outcomes(ran)) == (0, "x", {"test_it": "passed"})
 
 
+def test_the_pytest_under_test_keeps_out_of_the_folders_of_real_runs(suite, tmp_path_factory):
+    ran = suite.write("def test_it(tmp_path): print('folder', tmp_path)").audit("-s")
+    assert f"folder {tmp_path_factory.getbasetemp()}/" in ran.stdout
+
+
 def test_pytests_own_status_is_kept(suite):
     assert suite.write("def test_it(): pass").inside("-k", "nothing").status == pytest.ExitCode.NO_TESTS_COLLECTED
 
