@@ -54,7 +54,8 @@ class _Watch:
 
     def compare(self) -> None:
         with probe.guarded(NAME):
-            pools = (found for found in gc.get_objects() if type(found) is self._module.SingleDeviceMemoryPool)
+            everything = probe.listed_by(gc.get_objects)
+            pools = (found for found in everything if type(found) is self._module.SingleDeviceMemoryPool)
             theirs = sum(pool.used_bytes() for pool in pools)
             self._library.leakcov_compared(NAME, theirs, theirs == self._library.leakcov_held(NAME))
 

@@ -13,7 +13,7 @@ from types import CellType, FunctionType, TracebackType
 from typing import Any
 
 from .names import attribute_name, spell
-from .probe import Suspect
+from .probe import Suspect, listed_by
 from .returns import When, is_users
 from .roots import Root, frames, namespaces, roots_of
 from .search import Chain, Search, in_cycle
@@ -76,9 +76,9 @@ def _nameable(start: Chain) -> Chain:
 
 def _owner_of(container: object) -> str:
     """Such as "Model.outputs", for a container that no variable leads to."""
-    referrers = gc.get_referrers(container)
+    referrers = listed_by(gc.get_referrers, container)
     dictionaries = [each for each in referrers if type(each) is dict]
-    for owner in (*referrers, *gc.get_referrers(*dictionaries[:4])):
+    for owner in (*referrers, *listed_by(gc.get_referrers, *dictionaries[:4])):
         if issubclass(type(owner), type) and (
             names := [name for name, each in vars(owner).items() if each is container]
         ):
@@ -135,7 +135,7 @@ def _find(
     suspects: Mapping[int, Suspect], seconds: float, when: When, piles: bool, case: object
 ) -> dict[int, dict[str, object]]:
     everywhere = when == "end"
-    everything = gc.get_objects() if everywhere else []  # before the search has made containers of its own
+    everything = listed_by(gc.get_objects) if everywhere else []  # before the search has made containers of its own
     modules, stack = namespaces(), list(frames())
     barriers = [*modules, *stack, sys.modules]
     roots = roots_of(modules, stack, when)

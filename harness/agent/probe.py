@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int64, c_uint64, c_void_p, py_object
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "hand_over": (None, c_uint64, c_int64),
     "suspects": (c_int64, c_int64, c_void_p, c_int64),
     "held_by": (None, c_int64, c_int64, c_char_p),
+    "without_tuples": (py_object, py_object, py_object),
     "cupy_watch": (None, py_object, py_object, Visit),
     "jax_watch": (None, py_object, Survey),
     "jax_begin_survey": (None,),
@@ -75,6 +76,12 @@ def checked_type(kind: type) -> type:
     if any(c_uint64.from_address(id(kind) + offset).value != value for offset, value in expected.items()):
         raise TypeError("this Python lays types out in another way")
     return kind
+
+
+def listed_by(lister: Callable[..., list[Any]], *arguments: object) -> list[Any]:
+    """What `gc.get_objects` or `gc.get_referrers` gives, less the tuples. To hold one could break another thread."""
+    assert _library is not None
+    return [each for each in _library.leakcov_without_tuples(lister, arguments) if each is not None]
 
 
 class Suspect(NamedTuple):

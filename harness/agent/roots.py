@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,14 @@ def namespaces() -> list[dict[str, Any]]:
     return [object.__getattribute__(module, "__dict__") for module in modules]
 
 
+def _may_ask_for_threads() -> bool:
+    """Python 3.11 can deadlock if a collection starts inside `sys._current_frames`.
+
+    The collector is on only while the program runs, and then 3.11 gives us no frame's variables anyway.
+    """
+    return sys.version_info[:2] != (3, 11) or not gc.isenabled()
+
+
 def frames() -> Iterator[FrameType]:
     """This thread's, then those of the exception that ended the program, then those of threads that still run."""
     yield from stack_from(sys._getframe())
@@ -37,6 +46,8 @@ def frames() -> Iterator[FrameType]:
     while traceback:
         yield traceback.tb_frame
         traceback = traceback.tb_next
+    if not _may_ask_for_threads():
+        return
     # No variable may hold this very frame. That cycle would keep the program's tensors alive until a collection.
     for stack in map(stack_from, sys._current_frames().values()):
         yield from stack

@@ -275,6 +275,49 @@ def test_a_return_stops_the_program_for_a_search_only_if_there_may_be_a_pile(poo
     assert f"searched {searches}" in ran.stdout
 
 
+@pytest.mark.parametrize("python", pythons(9), ids=version_of)
+def test_a_search_in_the_middle_of_the_work_does_not_deadlock_the_collector(pooled, python):
+    """Dropping a `threading.local` takes the interpreter's lock on its list of threads."""
+    body = """
+        import faulthandler, gc, threading
+        faulthandler.dump_traceback_later(60, exit=True)
+        for _ in range(8):
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+        gc.callbacks.append(lambda *_: threading.local()); gc.set_threshold(1)
+        kept = []
+        while "_leakcov.holders" not in sys.modules:
+            launch(); kept.append(Tensor(1024)); time.sleep(0.01)
+        time.sleep(0.5)
+        print("finished")
+    """
+    assert audit_with(pooled, body, python).stdout == "finished\n"
+
+
+BUILDS_TUPLES = """
+        import atexit, threading, cupy
+        errors = []
+        threading.excepthook = lambda fault: errors.append(fault.exc_value)
+        def load():
+            while True:
+                tuple(time.sleep(0) for _ in range(3))
+        for _ in range(4):
+            threading.Thread(target=load, daemon=True).start()
+        atexit.register(lambda: (time.sleep(0.2), print("errors", errors)))
+        ballast = [[] for _ in range(300_000)]
+"""
+
+
+@pytest.mark.parametrize("python", pythons(9), ids=version_of)
+@pytest.mark.parametrize(
+    ("work", "piles"),
+    [("kept = [(Tensor(), launch()) for step in range(40)]", 1), ("cupy.empty(MIB); launch()", 0)],
+    ids=["the search for holders", "the check of CuPy's counter"],
+)
+def test_a_look_at_every_object_breaks_no_tuple_that_a_thread_is_building(pooled, python, work, piles):
+    ran = audit_with(pooled, f"{BUILDS_TUPLES}        {work}", python)
+    assert (ran.stdout, ran.status, len(ran.items("growth"))) == ("errors []\n", piles, piles)
+
+
 @pytest.mark.parametrize("flags", ["-I", "-E", "-sP", "-Xdev"])
 def test_python_is_hooked_whatever_its_flags_and_path(pooled, flags):
     body = "kept = [(Tensor(), launch()) for step in range(40)]"
