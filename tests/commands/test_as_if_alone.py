@@ -109,7 +109,9 @@ SAVES = """
         sys.exit(0)
     for number in (1, 2, 10, 15):
         signal.signal(number, save)
-    start(), open("ready", "w").close(), time.sleep(600)
+    start(), open("ready", "w").close()
+    for _ in range(6000):  # Python would not handle a signal that came as one long sleep began
+        time.sleep(0.1)
 """
 
 

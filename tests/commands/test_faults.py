@@ -13,7 +13,12 @@ from harness.cli.main import main
 from tests.handmade import log, make_run, process
 from tests.support import MIB, wait_for
 
-WAITING = "start(); alloc(8 * MIB); open('ready', 'w'); time.sleep(600)"
+# Python drops an interrupt that comes while it closes a forgotten file, and puts off one that comes as a sleep begins.
+WAITING = """
+    start(), alloc(8 * MIB), os.mkdir("ready")
+    for _ in range(6000):
+        time.sleep(0.1)
+"""
 
 
 def start_waiting(leakcov):
