@@ -91,7 +91,9 @@ def test_on_a_busy_gpu_the_meter_prices_only_some_handles(leakcov):
     body = "start(); streams = [made('cuStreamCreate', 0) for _ in range(2000)]"
     ran = leakcov.audit(body, env={"DOUBLE_BUSY": "1"})
     (record,) = ran.out.rglob("process-0.json")
-    assert json.loads(record.read_text())["readings"] < 500
+    capture = json.loads(record.read_text())
+    assert capture["readings"] < 500
+    assert [site["made"] for site in capture["accounts"] if site["kind"] == "stream"] == [2000]
     assert [(item["count"], item["bytes"]) for item in ran.items("handle")] == [(2000, 4000 * MIB)]
 
 

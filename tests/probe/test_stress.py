@@ -65,6 +65,13 @@ def test_each_of_many_kernels_is_metered_only_on_its_first_launch(plain):
     assert many.readings - few.readings < 1500
 
 
+@pytest.mark.parametrize("frames", [0, 100])
+def test_a_line_stays_one_site_when_the_meter_has_had_its_share(plain, frames):
+    capture = plain.capture_of(plain.compile("streams.c", "-O0"), 500, frames, DOUBLE_BUSY="1")
+    (site,) = (site for site in capture.sites if site.kind == "stream")
+    assert 0 < site.disturbed < site.allocated == 500
+
+
 def test_another_threads_allocation_is_never_charged_to_a_call(plain, stress):
     capture = plain.capture_of(stress, 5000, 0)
     assert sum(site.allocated for site in capture.sites if site.cause == "stream") == 400

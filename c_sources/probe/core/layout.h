@@ -40,7 +40,7 @@ enum trait {
     IN_METER = 2, /* the meters are expected to show exactly its bytes */
     ON_HOST = 4,
     PRICED = 8,         /* a handle: its bytes are what the meter showed for it */
-    PRICE_UNKNOWN = 16, /* another thread disturbed that reading */
+    PRICE_UNKNOWN = 16, /* that reading was disturbed, or not taken */
     UNLISTED = 32,      /* a source's own bookkeeping */
     OUTLIVES = 64,      /* its context's teardown does not end it, and it is priced afresh in the next */
     CAPTURED = 128,     /* of a site: it allocates while a graph is being captured */
@@ -172,7 +172,7 @@ struct site {
     int64_t levels, level_count, level_shift;
 
     int64_t charged[METERS]; /* the meters' change during its calls */
-    int64_t disturbed;       /* calls during which another thread moved memory */
+    int64_t disturbed;       /* calls with no reading of their own */
     int64_t bad_frees;       /* calls that the driver refused, for an address that was no block's */
     int64_t local_bytes, stack_bytes, heap_bytes; /* limits that the call raised or relied on */
     int64_t guess_bytes, guess_until; /* where sizes are learnt late: the last, and the count it serves up to */

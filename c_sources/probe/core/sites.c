@@ -95,9 +95,12 @@ __attribute__((noinline)) static struct site *open_site(uint64_t call, uint64_t 
 {
     struct site model = model_of(way, request, pool);
     struct frame frames[MAX_FRAMES + MAX_PYTHON_FRAMES];
-    model.frame_count = native ? native->depth : 0;
-    if (native)
-        modules_locate(native->returns, native->depth, frames); /* takes the loader's lock: not under ours */
+    if (native) {
+        int count = native->depth - native->own_frames;
+        /* This takes the loader's lock, so it must not be done under ours. */
+        modules_locate(native->returns + native->own_frames, count, frames);
+        model.frame_count = count;
+    }
     model.python_count = python_describe(python, frames + model.frame_count);
     if (model.python_count)
         model.hash = python_site(call, frames, model.frame_count, model.python_count);

@@ -14,11 +14,26 @@ static __thread struct {
     unsigned next;
 } recent;
 
+static void empty(struct stack *stack)
+{
+    stack->hash = 0;
+    stack->depth = stack->own_frames = 0;
+}
+
+/* The linker defines both symbols. */
+static bool is_own_code(uintptr_t address)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char _etext[] __attribute__((visibility("hidden")));
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext;
+}
+
 READS_STACK static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data)
 {
     struct stack *stack = data;
     uintptr_t address = _Unwind_GetIP(context);
-    if (!address || stack->depth == MAX_FRAMES)
+    int programs_frames = stack->depth - stack->own_frames;
+    if (!address || programs_frames == MAX_FRAMES)
         return _URC_END_OF_STACK;
     /* On x86-64 a return address lies just under its frame. Elsewhere nothing is remembered. */
     const uintptr_t *slot = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
@@ -28,7 +43,10 @@ READS_STACK static _Unwind_Reason_Code visit(struct _Unwind_Context *context, vo
         slot = NULL;
     stack->slots[stack->depth] = slot;
     stack->returns[stack->depth++] = address;
-    stack->hash = mix(stack->hash, address);
+    if (!programs_frames && stack->own_frames < MAX_OWN_FRAMES && is_own_code(address))
+        stack->own_frames++;
+    else
+        stack->hash = mix(stack->hash, address);
     return _URC_NO_REASON;
 }
 
@@ -48,8 +66,7 @@ __attribute__((noinline)) const struct stack *unwind(void)
         if (stacks[i].base == base && still_there(&stacks[i]))
             return &stacks[i];
     struct stack *stack = &stacks[recent.next++ % REMEMBERED];
-    stack->hash = 0;
-    stack->depth = 0;
+    empty(stack);
     stack->base = base;
     _Unwind_Backtrace(visit, stack);
     return stack;
@@ -64,13 +81,13 @@ static _Unwind_Reason_Code visit_and_trim(struct _Unwind_Context *context, void 
 {
     struct trimming *trimming = data;
     if (trimming->is_in_library(_Unwind_GetIP(context)))
-        trimming->stack->hash = trimming->stack->depth = 0;
+        empty(trimming->stack);
     return visit(context, trimming->stack);
 }
 
 void unwind_from_outermost(struct stack *stack, bool (*is_in_library)(uintptr_t code))
 {
-    stack->hash = stack->depth = 0;
+    empty(stack);
     stack->base = (uintptr_t)__builtin_frame_address(0);
     _Unwind_Backtrace(visit_and_trim, &(struct trimming){stack, is_in_library});
 }

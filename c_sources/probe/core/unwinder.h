@@ -3,14 +3,15 @@
 
 #include "scratch.h"
 
-enum { MAX_FRAMES = 64 };
+enum { MAX_FRAMES = 64, MAX_OWN_FRAMES = 16 };
 
+/* It begins with the probe's own frames. One call can come through several sets of those, so they are in no site. */
 struct stack {
-    uint64_t hash;
-    int depth;
+    uint64_t hash; /* of the program's frames */
+    int depth, own_frames;
     uintptr_t base; /* where unwinding began */
-    uintptr_t returns[MAX_FRAMES];
-    const uintptr_t *slots[MAX_FRAMES];
+    uintptr_t returns[MAX_OWN_FRAMES + MAX_FRAMES];
+    const uintptr_t *slots[MAX_OWN_FRAMES + MAX_FRAMES];
 };
 
 /* Valid until the thread's next call. */
