@@ -190,7 +190,7 @@ class Site(Struct, omit_defaults=True, gc=False, rename=_STORED_AS):
     charged: Pair = (0, 0)
     """The meters' change during its calls."""
     disturbed: Count = 0
-    """Calls during which another thread moved memory."""
+    """Calls with no reading of their own: another thread moved memory meanwhile, or the meter had had its share."""
     bad_frees: Count = 0
     """Calls that the driver refused, for an address that was no block's."""
     local_bytes: Signed = 0

@@ -62,7 +62,7 @@ _ADVICE: dict[str, tuple[str, str]] = {
               "if it is an arena, look for parts that are never given back; NVTX's regions would show each"),
     "unexplained-growth": ("device memory rises with no call to explain it", "look at what the loop at this site does"),
     "code": ("a library has loaded more code than counts as overhead", ""),
-    "contended": ("the driver kept this after calls that ran beside other threads, so it has no one line", ""),
+    "contended": ("the driver kept this after calls that could not be measured singly, so it has no one line", ""),
     "first-use": ("code and buffers that are loaded once", ""),
     "granularity": ("the driver takes memory in pages of 2 MiB", ""),
     "managed-pages": ("pages and page tables of managed memory", ""),

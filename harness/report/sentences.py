@@ -136,7 +136,7 @@ SENTENCES = {
     Why.POOL_UNCHECKED: "{pool:opaque}; {pool:opaque-remedy}",
     Why.UNEXPLAINED: "{bytes:size} is unexplained; {likely}",
     Why.LIKELY_NEIGHBOUR: "only the whole device could be metered, so another process may have taken it",
-    Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path} while other threads moved memory",
+    Why.LIKELY_CONTENTION: "most likely it was taken by a call at {origin:path}, which could not be measured singly",
     Why.LIKELY_UNSEEN_CALL: "most likely a call that the probe does not hook took it{origin:, near %s}",
     Why.LIKELY_UNKNOWN_CALL: "most likely it was taken by {calls}, which this leakcov does not know",
     Why.UNKNOWN_CALLS: "the program called {calls}, which this leakcov does not know and can only meter",

@@ -4,7 +4,7 @@ import pytest
 
 from harness.judge.memory.libraries import library_named
 from harness.model.analysis import Rate
-from harness.model.records import Cycles, Frame, Moment
+from harness.model.records import Checkpoint, Cycles, Frame, Moment
 from tests.captures import MIB
 
 KIB = 1 << 10
@@ -247,11 +247,40 @@ def test_the_remedy_is_a_call_that_the_user_can_make(library, call, destroyer):
     assert library_named(library).destroyer(call) == destroyer
 
 
+def read_the_meter(p, mib):
+    p.checkpoints.append(Checkpoint(p.now, (mib * MIB, mib * MIB), 0, 0, 0, None))
+
+
 @pytest.mark.parametrize(("released", "summary"), [(True, {"growth stream": 40}), (False, {"handle stream": 40})])
 def test_handles_that_were_made_beside_other_threads_cost_what_the_others_did(p, released, summary):
     p.crowded = True
-    p.free(*p.loop(20, size=2 * MIB, kind="stream") * released)
+    streams = p.loop(20, size=2 * MIB, kind="stream")
+    read_the_meter(p, 40)
+    p.free(*streams * released)
     assert p.summary() == pytest.approx(summary, rel=0.001)
+
+
+@pytest.mark.parametrize(("released", "summary"), [(True, {"growth stream": 6}), (False, {"handle stream": 6})])
+def test_small_handles_are_not_each_charged_the_page_that_the_first_one_opened(p, released, summary):
+    p.crowded = True
+    streams = p.loop(1, size=2 * MIB, kind="stream") + p.loop(1024, size=4 * KIB, kind="stream")
+    read_the_meter(p, 6)
+    p.free(*streams * released)
+    assert p.summary() == pytest.approx(summary, rel=0.001)
+
+
+def test_a_pile_that_came_and_went_between_two_readings_costs_at_least_its_whole_pages(p):
+    streams = p.loop(10, size=2 * MIB, kind="stream")
+    p.crowded = True
+    p.free(*streams, *p.loop(90, size=2 * MIB, kind="stream"))
+    assert p.summary() == pytest.approx({"growth stream": 180}, rel=0.001)
+
+
+def test_plans_that_are_priced_from_the_meter_are_not_estimated_as_well(p):
+    p.crowded = True
+    p.loop(1, fft(1), 9, size=2 * MIB, kind="module"), p.loop(1023, fft(1), 9, size=22 * KIB, kind="module")
+    (plans,) = p.items("handle")
+    assert (plans.count, plans.bytes, plans.rate.bytes) == pytest.approx((1024, 24 * MIB, 24 * MIB), rel=0.01)
 
 
 def test_what_may_be_a_live_handles_is_never_excused_as_contention(p):

@@ -12,7 +12,7 @@ from ...model.units import clamped
 from . import balance
 from .arenas import arena_items, carved_blocks
 from .calls import cycle_item, remainder_items, take_reserves
-from .estimates import with_estimates
+from .estimates import room_for_estimates, with_estimates
 from .handles import UNBOUNDED, Prices, fund_of, is_library_code
 from .host import host_items
 from .live_table import live_table_items
@@ -33,12 +33,12 @@ from .trends import busiest_site, checkpoint_rise
 class _Funds:
     """The net charge of each kind of call, which pays first for that kind's live handles.
 
-    Where other threads disturbed some calls, a handle's making may be charged and its destruction not.
+    Where some calls were disturbed, a handle's making may be charged and its destruction not.
     Such a fund's net means nothing, so its handles are paid from the meter's own total. So are
     imports, since their memory is charged to a process when its owner frees it, and not in any call.
     """
 
-    def __init__(self, capture: Capture, sites: Sequence[ResolvedSite], charged: Sequence[int]) -> None:
+    def __init__(self, capture: Capture, sites: Sequence[ResolvedSite], charged: Sequence[int], room: int) -> None:
         self._sites, self._charged = sites, charged
         self.unsound = {"import", *(fund_of(site.facts) for site in sites if site.facts.disturbed)}
         self.net: Counter[str] = Counter()
@@ -50,7 +50,7 @@ class _Funds:
                 self._one_off[fund_of(facts)] += amount
         if "context" in self.net:
             self.net["context"] += capture.torn_down_bytes  # those blocks have items of their own
-        self.prices = Prices(sites, charged, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)})
+        self.prices = Prices(sites, charged, {**self.net, **dict.fromkeys(self.unsound, UNBOUNDED)}, room)
 
     def payer(self, fund: str, sign: int) -> ResolvedSite:
         """The site that moved the fund most, in this direction."""
@@ -147,7 +147,7 @@ def analyse(capture: Capture, meter: int | None) -> Analysis:
     sites = _sites(capture, meter)
     charged = [0 if meter is None else site.facts.charged[meter] for site in sites]
     reserves, charged = take_reserves(sites, charged)
-    funds = _Funds(capture, sites, charged)
+    funds = _Funds(capture, sites, charged, 0 if meter is None else room_for_estimates(capture, sites, meter))
     pools = Pools(capture, sites)
     suite = Suite(capture, sites, pools)
     items = [*_site_items(capture, sites, funds.prices, pools, suite), *reserves]

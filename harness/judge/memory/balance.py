@@ -93,7 +93,7 @@ def managed(capture: Capture, sites: Sequence[ResolvedSite], left: int) -> Itera
 
 
 def contended(_: Capture, sites: Sequence[ResolvedSite], left: int) -> Iterator[Item]:
-    """The net cost of calls that other threads disturbed, which cannot be told call by call."""
+    """The net cost of the disturbed calls, which cannot be told call by call."""
     disturbed = [site for site in sites if site.facts.disturbed]
     if not disturbed:
         return

@@ -39,31 +39,43 @@ def _repriced(site: ResolvedSite, each: int) -> ResolvedSite:
     return ResolvedSite(facts, site.origin, [replace(held, price=held.price + each) for held in site.holdings])
 
 
+def _unseen_bytes(site: ResolvedSite) -> int:
+    return library_named(site.origin.library).unseen_module_bytes if site.facts.kind == "module" else 0
+
+
 def _with_private_calls(capture: Capture, sites: Sequence[ResolvedSite], meter: int) -> Sequence[ResolvedSite]:
     """A library may load a module's functions through private calls, so the meter moves between charged ones."""
-    modules = ((index, site) for index, site in enumerate(sites) if site.facts.kind == "module")
-    bounds = {index: library_named(site.origin.library).unseen_module_bytes for index, site in modules}
-    count = sum(_survivors(sites[index]) for index, bound in bounds.items() if bound)
+    count = sum(_survivors(site) for site in sites if _unseen_bytes(site))
     gained = _between_calls(capture, meter) if count else 0
     if gained <= PAGE:
         return sites
-    return [
-        _repriced(site, min(gained // count, bounds[index])) if bounds.get(index) else site
-        for index, site in enumerate(sites)
-    ]
+    return [_repriced(site, min(gained // count, bound)) if (bound := _unseen_bytes(site)) else site for site in sites]
 
 
-def _with_disturbed_allocations(site: ResolvedSite, meter: int) -> ResolvedSite:
-    """In a pile, a handle that was made beside other threads counts as much as those of its site that were not."""
+def _with_disturbed_allocations(site: ResolvedSite, meter: int, most_shown: int) -> ResolvedSite:
+    """In a pile, a handle whose call was disturbed counts as much as those of its site that were measured.
+
+    Their last page may be nearly empty, so it is multiplied only as far as the meter has shown.
+    """
     facts = site.facts
     priced = facts.allocated - facts.disturbed
-    if not facts.disturbed or priced <= 0:
+    if not facts.disturbed or priced <= 0 or _unseen_bytes(site):
         return site
-    seen = sum(cohort.bytes for cohort in facts.cohorts)
-    missing = facts.charged[meter] * _survivors(site) // priced - seen
+    with_that_page = facts.charged[meter] * _survivors(site) // priced
+    without_it = (facts.charged[meter] - PAGE) * _survivors(site) // priced
+    estimate = max(without_it, min(with_that_page, most_shown))
+    missing = estimate - sum(cohort.bytes for cohort in facts.cohorts)
     each = max(missing, 0) // max(_survivors(site), 1)
     return site._replace(facts=replace(facts, cohorts=_dearer(site, each)))
 
 
 def with_estimates(capture: Capture, sites: Sequence[ResolvedSite], meter: int) -> Sequence[ResolvedSite]:
-    return _with_private_calls(capture, [_with_disturbed_allocations(site, meter) for site in sites], meter)
+    most_shown = max((point.measured[meter] - point.live_bytes for point in capture.checkpoints), default=0)
+    return _with_private_calls(capture, [_with_disturbed_allocations(site, meter, most_shown) for site in sites], meter)
+
+
+def room_for_estimates(capture: Capture, sites: Sequence[ResolvedSite], meter: int) -> int:
+    """What the meter shows at the end, beyond the blocks and the prices that are known."""
+    priced = sum(holding.count * holding.price for site in sites for holding in site.holdings)
+    blocks = capture.metered_live_bytes - capture.torn_down_bytes
+    return max(capture.measured[meter] - blocks - priced, 0)

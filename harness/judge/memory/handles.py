@@ -38,9 +38,14 @@ def is_library_code(site: ResolvedSite) -> bool:
 
 
 class Prices:
-    """What each site's live handles cost. Those of one fund never cost more than the fund holds."""
+    """What each site's live handles cost. Those of one fund never cost more than the fund holds.
 
-    def __init__(self, sites: Sequence[ResolvedSite], charged: Sequence[int], funds: Mapping[str, int]) -> None:
+    An average stands in where a reading is missing. All of those together add no more than `room`.
+    """
+
+    def __init__(
+        self, sites: Sequence[ResolvedSite], charged: Sequence[int], funds: Mapping[str, int], room: int = 0
+    ) -> None:
         spent: Counter[str] = Counter()
         made: Counter[str] = Counter()
         for site, amount in zip(sites, charged, strict=True):
@@ -53,11 +58,12 @@ class Prices:
         holders = (site for site in sites if site.holdings and site.facts.cause)
         for site in sorted(holders, key=is_library_code):
             cause = site.facts.cause
-            # An average stands in only where a reading is missing.
             average = 0 if is_library_code(site) else spent[cause] / max(made[cause], 1)
-            handles = (holding for holding in site.holdings if not holding.bytes)
-            wanted = round(sum(h.count * (max(h.price, average) if h.unpriced else h.price) for h in handles))
-            self._prices[id(site.facts)] = price = clamped(wanted, 0, left.get(cause, 0))
+            handles = [holding for holding in site.holdings if not holding.bytes]
+            measured = sum(h.count * h.price for h in handles)
+            estimated = min(round(sum(h.count * max(average - h.price, 0) for h in handles if h.unpriced)), room)
+            room -= estimated
+            self._prices[id(site.facts)] = price = clamped(measured + estimated, 0, left.get(cause, 0))
             left[cause] = left.get(cause, 0) - price
         self.paid = {cause: funds.get(cause, 0) - rest for cause, rest in left.items()}
 
