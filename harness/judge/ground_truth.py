@@ -21,6 +21,7 @@ from .deaths import is_death_test
 from .endings import Fate, failure_of, fate_of
 from .memory.analysis import analyse
 from .memory.balance import choose_meter
+from .memory.estimates import with_estimated_peak
 from .passes import Pass
 
 _DETACHED = {
@@ -263,6 +264,7 @@ def _meant_to_die(found: Analysis) -> Analysis:
 def _process(capture: Capture, number: int, captures: Sequence[Capture], meter: int | None, fate: Fate) -> Process:
     dies = is_death_test(capture, captures)
     fate = Fate.FINISHED if dies else fate
+    capture = with_estimated_peak(capture, meter)
     found, name = analyse(replace(capture, stopped=fate is Fate.STOPPED), meter), None
     if capture.worker is not None and capture.is_child:
         name = f"rank {capture.worker}"

@@ -97,6 +97,20 @@ def test_on_a_busy_gpu_the_meter_prices_only_some_handles(leakcov):
     assert [(item["count"], item["bytes"]) for item in ran.items("handle")] == [(2000, 4000 * MIB)]
 
 
+def test_the_handles_that_were_not_priced_count_towards_the_peak_of_their_gpu(leakcov):
+    body = "start(); alloc(1000 * MIB); start(1); streams = [made('cuStreamCreate', 0) for _ in range(500)]"
+    ran = leakcov.audit(body, "--fail-on", "peak", "--max-peak", "1001MiB", env={"DOUBLE_BUSY": "1"})
+    peaks = [device["peak_bytes"] for device in ran.result["devices"]]
+    assert peaks == [1000 * MIB, pytest.approx(1000 * MIB, rel=0.001)]
+    assert (ran.result["peak_bytes"], ran.status) == (sum(peaks), 0)
+
+
+def test_a_peak_of_handles_that_were_not_priced_is_over_its_budget(leakcov):
+    body = "start(); streams = [made('cuStreamCreate', 0) for _ in range(500)]"
+    ran = leakcov.audit(body, "--fail-on", "peak", "--max-peak", "900MiB", env={"DOUBLE_BUSY": "1"})
+    assert (ran.result["peak_bytes"], ran.status) == (pytest.approx(1000 * MIB, rel=0.001), 1)
+
+
 def test_objects_that_lose_memory_each_cycle_are_growth(leakcov):
     ran = leakcov.audit("""
         start()
