@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ...model.records import Capture, Cohort, Site
-from ...model.units import PAGE
+from ...model.units import PAGE, clamped
 from .libraries import library_named
 from .paths import ResolvedSite
 
@@ -67,7 +67,7 @@ def _missing_bytes(site: Site, meter: int, most_shown: int) -> int:
         return 0
     with_that_page = site.charged[meter] * _survivors(site) // priced
     without_it = (site.charged[meter] - PAGE) * _survivors(site) // priced
-    estimate = max(without_it, min(with_that_page, most_shown))
+    estimate = clamped(most_shown, without_it, with_that_page)
     return max(estimate - sum(cohort.bytes for cohort in site.cohorts), 0)
 
 
