@@ -67,22 +67,13 @@ def test_a_control_has_as_many_queues_as_the_case_that_it_corrects():
     assert [case.id for case in siblings if case.one_queue != CATALOGUE[case.sibling_of].case.one_queue] == []
 
 
-RECORDED_ON_ONE_QUEUE = (
-    "cuda-aware/",
-    "frameworks/torch-graph-pools",
-    "frameworks/torch-pinned",
-    "host/nvrtc-programs",
-    "libraries/before-reset",
-)
-
-
 def test_the_recording_is_of_todays_catalogue(recording):
-    """The others have the driver's usual queues. A later case may be waiting for someone with a GPU."""
+    """It has the driver's usual queues. A later case may be waiting for someone with a GPU."""
     manifest = read_run(recording)
     jobs = {job.id: job for job in manifest.jobs}
     for entry in (entry for entry in CATALOGUE.entries if entry.case.id in jobs or not entry.case.later):
         job = jobs[entry.case.id]
-        assert not job.case.one_queue or job.id.startswith(RECORDED_ON_ONE_QUEUE)
+        assert not job.case.one_queue
         assert job.case.essence == entry.case.essence
         assert (job.source_digest, job.skipped, job.error) == (Sources(entry).digest, None, None)
     assert len({tool.version for tool in manifest.tools if tool.name == "compute-sanitizer"}) >= 7
